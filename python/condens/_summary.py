@@ -148,9 +148,10 @@ class Summary:
 def _cell(value: object) -> str:
     if not isinstance(value, float | np.floating):
         return str(value)
-    if value == 0 or 0.01 <= abs(value) < 1e4:
+    size = abs(float(value))
+    if size == 0 or 0.01 <= size < 1e4:
         return f"{value:.4f}"
-    return f"{value:.2f}" if 1e4 <= abs(value) < 1e8 else f"{value:.3e}"
+    return f"{value:.2f}" if 1e4 <= size < 1e8 else f"{value:.3e}"
 
 
 def _widths(grid: list[list[str]]) -> list[int]:
