@@ -1,0 +1,241 @@
+"""Heston's model fitted to an option chain, by Levenberg-Marquardt on implied volatilities."""
+
+from __future__ import annotations
+
+from dataclasses import astuple, dataclass, field, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from condens._errors import ConvergenceWarning, NotIdentifiedError
+from condens._types import Booleans, Floats
+from condens.finance import _plot
+from condens.finance._black import (
+    VOL_POINTS,
+    black_price,
+    black_vega,
+    implied_spread,
+    price_ceiling,
+)
+from condens.finance._chain import OptionChain, require_chain
+from condens.finance._checks import horizon, warn
+from condens.finance._density import RiskNeutralDensity
+from condens.finance._fourier import (
+    Exponent,
+    Parameters,
+    Phases,
+    cut_off,
+    midpoints,
+    square_shape,
+    tails,
+)
+from condens.finance._heston import Heston
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+TOL = 1e-9
+MOST_NODES = 2**14  # Only degenerate models ask for more, and a search only passes through them.
+MOST_STEPS = 300
+
+
+def _coordinates(v0: float, kappa: float, theta: float, sigma: float, rho: float) -> Floats:
+    with np.errstate(divide="ignore"):  # A start on the edge is then moved into the box.
+        return np.append(np.log([v0, kappa, theta, sigma]), np.arctanh(rho))
+
+
+def _parameters(x: Floats) -> Parameters:
+    return Parameters(*np.exp(x[:4]).tolist(), float(np.tanh(x[4])))
+
+
+LOWER = _coordinates(1e-4, 0.01, 1e-4, 0.01, -0.999)
+UPPER = _coordinates(4, 50, 4, 10, 0.999)
+
+
+class _Point(NamedTuple):
+    x: Floats
+    errors: Floats
+    jacobian: Floats
+    spread: Floats
+
+    @property
+    def loss(self) -> float:
+        return float(self.errors @ self.errors)
+
+
+class _Objective:
+    """The errors in volatility points of all quotes at once, on nodes chosen for one model."""
+
+    def __init__(self, chain: OptionChain) -> None:
+        self.expiries = expiries = chain.expiries
+        self.maturities = np.array([expiry.maturity for expiry in expiries])
+        self.log_strikes = [expiry.log_strike for expiry in expiries]
+        self.k = np.concatenate(self.log_strikes)
+        self.maturity = np.repeat(self.maturities, [len(k) for k in self.log_strikes])
+        self.spread = np.concatenate([expiry.spread for expiry in expiries])
+        self.points = VOL_POINTS / np.sqrt(self.maturity)
+        self.floor = 1e-3 * black_price(self.k, self.spread)
+        self.ceiling = (1 - 1e-9) * price_ceiling(self.k)
+        self.damping = np.exp(self.k / 2)
+        self.lowest, self.highest = np.array([k[[0, -1]] for k in self.log_strikes]).T
+
+    def choose_nodes(self, x: Floats) -> None:
+        model, self.centre = _parameters(x), x
+        low, high = tails(model, self.maturities, TOL)
+        period = np.maximum(high - self.lowest, self.highest - low)
+        steps, counts = midpoints(period, cut_off(model, self.maturities, TOL, density=False))
+        shapes = [square_shape(count) for count in np.minimum(counts, MOST_NODES).tolist()]
+        sizes = [rows * columns for rows, columns in shapes]
+        self.phases = list(map(Phases, self.log_strikes, steps, shapes))
+        self.slices = [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())]
+        u = (np.concatenate([np.arange(size) for size in sizes]) + 0.5) * np.repeat(steps, sizes)
+        self.z, self.a = u - 0.5j, u**2 + 0.25
+        self.node_maturity = np.repeat(self.maturities, sizes)
+        # Any variance serves for the control variate, so it stays fixed with the nodes.
+        self.black_transform = (
+            np.exp(-model.mean_variance(self.node_maturity) / 2 * self.a) / self.a
+        )
+        self.black_price = black_price(self.k, np.sqrt(model.mean_variance(self.maturity)))
+
+    def evaluate(self, x: Floats, guess: Floats) -> _Point:
+        exponent = Exponent(_parameters(x), self.z, self.node_maturity)
+        transform = np.exp(exponent.value) / -self.a
+        terms = np.vstack([self.black_transform + transform, exponent.gradient() * transform])
+        blocks = zip(self.phases, self.slices, strict=True)
+        sums = self.damping * np.hstack([phases.sum(terms[:, nodes]) for phases, nodes in blocks])
+        price = self.black_price + sums[0]
+        # Far below the quote the price may be rounding noise, so the error goes on linearly.
+        invertible = np.clip(price, self.floor, self.ceiling)
+        spread = implied_spread(self.k, invertible, guess)
+        vega = black_vega(self.k, spread)
+        errors = self.points * (spread - self.spread + (price - invertible) / vega)
+        return _Point(x, errors, sums[1:] * (self.points / vega), spread)
+
+    def restart(self, x: Floats, guess: Floats) -> _Point:
+        self.choose_nodes(x)
+        return self.evaluate(x, guess)
+
+
+def _step(point: _Point, free: Booleans, damping: float) -> Floats:
+    """The next coordinates; those that the gradient presses against the box stay where they are."""
+    gradient = point.jacobian @ point.errors
+    moving = free & ~np.where(gradient > 0, point.x <= LOWER, point.x >= UPPER)
+    jacobian = point.jacobian * moving[:, None]
+    curvature = jacobian @ jacobian.T
+    ridge = damping * curvature.trace() / 5 + 1e-300
+    step = np.linalg.solve(curvature + ridge * np.eye(5), -gradient * moving)
+    return np.clip(point.x + np.clip(step, -1, 1), LOWER, UPPER)
+
+
+def _minimise(objective: _Objective, start: Floats, free: Booleans) -> _Point:
+    point, damping = objective.restart(start, objective.spread), 0.01
+    for _ in range(MOST_STEPS):
+        x = _step(point, free, damping)
+        trial = objective.evaluate(x, point.spread)
+        gain = point.loss - trial.loss
+        settled = abs(gain) <= 1e-8 * point.loss + 1e-14 or damping > 1e8
+        point, damping = (trial, max(damping / 10, 1e-14)) if gain > 0 else (point, damping * 10)
+        moved = np.abs(point.x - objective.centre).max()
+        if moved > 0.5 or (settled and moved > 1e-3):
+            before, point = point.loss, objective.restart(point.x, point.spread)
+            if abs(point.loss - before) > 1e-5 * before + 1e-10:
+                settled, damping = False, min(damping, 0.01)
+        if settled:
+            return point
+    warn(f"The Heston fit was still improving after {MOST_STEPS} steps", ConvergenceWarning)
+    return point
+
+
+@dataclass(frozen=True, eq=False)
+class HestonFit:
+    """A calibrated Heston model.
+
+    Attributes
+    ----------
+    model : Heston
+    rmse : float
+        The root mean square error, in volatility points.
+    errors : ndarray
+        Model minus market in volatility points, for each row of ``chain.to_frame()``.
+    chain : OptionChain
+    """
+
+    model: Heston
+    rmse: float
+    errors: Floats = field(repr=False)
+    chain: OptionChain = field(repr=False)
+
+    def density(self, days: float) -> RiskNeutralDensity:
+        """The risk-neutral density of the gross return over `days` calendar days.
+
+        Between expiries, the forward and the range of quoted strikes are interpolated.
+        Outside them the model extrapolates, with a warning.
+        """
+        days, chain = horizon(days), self.chain
+        if not chain.days[0] <= days <= chain.days[-1]:
+            warn(f"No quotes pin down {days} days: the expiries are at {list(chain.days)} days")
+
+        def between(values: list[float], power: float) -> float:
+            """Interpolate a quantity that grows as days**power."""
+            rates = np.array(values) / np.array(chain.days) ** power
+            return float(np.interp(days, chain.days, rates) * days**power)
+
+        carry = between([np.log(expiry.forward / chain.spot) for expiry in chain.expiries], 1)
+        low, high = (between([e.log_strike[end] for e in chain.expiries], 0.5) for end in (0, -1))
+        return replace(
+            self.model.density(days, chain.spot * np.exp(carry), chain.spot),
+            date=chain.date,
+            quoted=(float(np.exp(carry + low)), float(np.exp(carry + high))),
+            expiry=chain.expiry(days) if days in chain.days else None,
+        )
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the fitted smile of each expiry through its quotes, and return the axes."""
+        return _plot.smiles([self.density(days) for days in self.chain.days], ax)
+
+
+def calibrate_heston(chain: OptionChain, start: Heston | None = None) -> HestonFit:
+    """Fit Heston's model to all expiries of a chain, by least squares on implied volatilities.
+
+    One expiry cannot identify five parameters, so `kappa` and `theta` then stay at the start.
+
+    Parameters
+    ----------
+    chain : OptionChain
+    start : Heston, optional
+        By default, taken from the at-the-money volatilities of the first and last expiry.
+
+    Returns
+    -------
+    HestonFit
+
+    Warns
+    -----
+    UserWarning
+        If a parameter ends at its bound, or the error is over 1 volatility point.
+    """
+    require_chain(chain)
+    free = np.array([True, len(chain.days) > 1, len(chain.days) > 1, True, True])
+    if len(chain) < free.sum():
+        raise NotIdentifiedError(f"{len(chain)} quotes cannot identify {free.sum()} parameters")
+    if start is None:
+        first, last = chain.expiries[0].atm_vol, chain.expiries[-1].atm_vol
+        x = _coordinates(first**2, 2, last**2, 4 * first, -0.6)
+    elif isinstance(start, Heston):
+        x = _coordinates(*astuple(start))
+    else:
+        raise ValueError(f"start must be a Heston model; got {start!r}")
+
+    point = _minimise(_Objective(chain), np.clip(x, LOWER, UPPER), free)
+    model = _parameters(point.x)
+    rmse = float(np.sqrt(point.loss / len(chain)))
+    doubts = [
+        f"{Parameters._fields[i]} ended at its bound, {model[i]:.3g}"
+        for i in np.flatnonzero(free & ((point.x <= LOWER) | (point.x >= UPPER)))
+    ]
+    if rmse > 1:
+        doubts.append(f"the error is {rmse:.2f} volatility points")
+    if doubts:
+        warn(f"In the Heston fit {' and '.join(doubts)}. Compare it with mixture_density.")
+    return HestonFit(Heston(*model), rmse, point.errors, chain)

@@ -1,0 +1,54 @@
+"""Checks of numeric arguments, and warnings that point at the caller's line."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from collections.abc import Collection
+from numbers import Real
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from condens._types import Floats
+
+DAYS_PER_YEAR = 365
+LONGEST_HORIZON = 36_500
+
+
+def number(name: str, value: object, low: float = -np.inf, high: float = np.inf) -> float:
+    """`value` as a finite float from `low` to `high`."""
+    if isinstance(value, Real) and np.isfinite(float(value)) and low <= float(value) <= high:
+        return float(value)
+    raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}; got {value!r}")
+
+
+def positive(name: str, values: ArrayLike) -> Floats:
+    """`values` as an array of finite floats above 0."""
+    array = np.asarray(values, dtype=float)
+    bad = ~(np.isfinite(array) & (array > 0))
+    if bad.any():
+        raise ValueError(f"{name} must be positive and finite; got {array[bad][0]}")
+    return array
+
+
+def horizon(days: object) -> float:
+    """A horizon in calendar days, as an int if it is whole."""
+    value = number("days (calendar days, not years)", days, 1, LONGEST_HORIZON)
+    return int(value) if value.is_integer() else value
+
+
+def choice(name: str, value: str, choices: Collection[str]) -> str:
+    """`value` in lower case, which must be one of `choices`."""
+    if str(value).lower() not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+    return value.lower()
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the first line outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

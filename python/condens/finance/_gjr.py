@@ -1,0 +1,162 @@
+"""The GJR-GARCH(1,1) model of daily returns: its fit, its paths and its bootstrap."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dtbtrs
+from scipy.optimize import nnls
+
+from condens._errors import ConvergenceWarning
+from condens._extras import require
+from condens._types import Floats
+from condens.finance._checks import warn
+
+START_DAYS = 60
+PATHS = 200_000
+REPLICATE_PATHS = 10_000
+HISTORIES_AT_ONCE = 256
+
+
+def recursion(inputs: Floats, decay: float) -> Floats:
+    """y[t] = inputs[t] + decay * y[t - 1] along the last axis, as a banded triangular solve."""
+    band = np.full((2, inputs.shape[-1]), -decay, order="F")
+    return dtbtrs(band, inputs.T, uplo="L", diag="U")[0].T
+
+
+class GJR(NamedTuple):
+    """After a shock e, the daily variance v becomes omega + (alpha + gamma [e < 0]) e² + beta v."""
+
+    omega: float
+    alpha: float
+    gamma: float
+    beta: float
+
+    def variances(self, shocks: Floats) -> Floats:
+        """The variance of each day, and then of the day after the last."""
+        news = self.omega + (self.alpha + self.gamma * (shocks < 0)) * shocks**2
+        return recursion(np.append(np.mean(shocks[:START_DAYS] ** 2), news), self.beta)
+
+    def growth(self, residuals: Floats) -> Floats:
+        """The factor by which each standardised shock multiplies the variance."""
+        return (self.alpha + self.gamma * (residuals < 0)) * residuals**2 + self.beta
+
+    def histories(self, variance: float, residuals: Floats) -> Floats:
+        """The shocks that `residuals`, with a row for each day, make from a first `variance`."""
+        variances = np.empty_like(residuals)
+        variances[0] = variance
+        for day, growth in enumerate(self.growth(residuals[:-1])):
+            variances[day + 1] = self.omega + growth * variances[day]
+        return np.sqrt(variances) * residuals
+
+    def totals(
+        self, variance: float, residuals: Floats, steps: int, paths: int, rng: np.random.Generator
+    ) -> Floats:
+        """The sum of `steps` shocks on each of many paths, drawn from the pool of `residuals`."""
+        # Single precision is far finer than the sampling error, and halves the time.
+        pool = np.column_stack([residuals, self.growth(residuals)]).astype(np.float32)
+        pairs, omega = pool.view(np.uint64).ravel(), np.float32(self.omega)
+        variances, total = np.full(paths, variance, np.float32), np.zeros(paths, np.float32)
+        for _ in range(steps):
+            drawn = pairs.take(rng.integers(len(pairs), size=paths), mode="wrap").view(np.float32)
+            total += np.sqrt(variances) * drawn[0::2]
+            variances *= drawn[1::2]
+            variances += omega
+        return total.astype(float)
+
+
+def fit_gjr(shocks: Floats) -> GJR:
+    """The Gaussian quasi-likelihood estimate, by `arch`."""
+    scale = float(shocks.std())
+    unit = shocks / scale
+    model = require("arch", "finance").arch_model(unit, mean="Zero", p=1, o=1, q=1, rescale=False)
+    fit = model.fit(disp="off", show_warning=False, backcast=np.mean(unit[:START_DAYS] ** 2))
+    if fit.convergence_flag:
+        warn(f"The GJR fit stopped early: {fit.optimization_result.message}", ConvergenceWarning)
+    omega, alpha, gamma, beta = fit.params.tolist()
+    # The optimiser may overstep its constraints by a rounding error.
+    alpha = max(alpha, 0.0)
+    return GJR(omega * scale**2, alpha, max(gamma, -alpha), max(beta, 0.0))
+
+
+def refit_gjr(shocks: Floats, start: GJR) -> GJR:
+    """The estimate of `fit_gjr`, by Fisher scoring from a nearby model.
+
+    The bootstrap needs hundreds of fits, and exact derivatives make each several times cheaper.
+    In omega, the responses to good and to bad news, and beta, the constraints are signs and one
+    sum, so each step is a small non-negative least-squares problem.
+    """
+    unit = float(np.mean(shocks**2))
+    squares, bad = shocks**2 / unit, shocks < 0
+    first = np.mean(squares[:START_DAYS])
+    inputs = np.zeros((4, len(shocks)))
+    inputs[:3, 1:] = np.ones_like(squares[1:]), (squares * ~bad)[:-1], (squares * bad)[:-1]
+
+    def loss_at(x: Floats) -> tuple[float, Floats]:
+        news = x[:3] @ inputs[:3]
+        news[0] = first
+        variance = recursion(news, x[3]) + 1e-12
+        return float(np.sum(np.log(variance) + squares / variance)), variance
+
+    # The fifth unknown is the slack in: persistence + slack = 1.
+    design, target = np.zeros((5, 5)), np.zeros(5)
+    design[4], target[4] = 1e6 * np.array([0, 0.5, 0.5, 1, 1]), 1e6
+    x = np.array([start.omega / unit, start.alpha, start.alpha + start.gamma, start.beta])
+    loss, variance = loss_at(x)
+    for _ in range(50):
+        inputs[3, 1:] = variance[:-1]
+        slopes = recursion(inputs, x[3]) / variance
+        information = slopes @ slopes.T
+        score = slopes @ (squares / variance - 1)
+        root = np.linalg.cholesky(information + 1e-10 * information.trace() * np.eye(4))
+        design[:4, :4], target[:4] = root.T, root.T @ x + np.linalg.solve(root, score)
+        step = nnls(design, target)[0][:4] - x
+        while (gain := step @ score) > 1e-3 and (trial := loss_at(x + step))[0] > loss - gain / 10:
+            step /= 2
+        if gain <= 1e-3:
+            break
+        x, (loss, variance) = x + step, trial
+    omega, good_news, bad_news, beta = x.tolist()
+    return GJR(omega * unit, good_news, bad_news - good_news, beta)
+
+
+def _standardised(shocks: Floats, model: GJR) -> Floats:
+    residuals = shocks / np.sqrt(model.variances(shocks)[:-1] + 1e-12 * shocks.var())
+    return (residuals - residuals.mean()) / residuals.std()
+
+
+@dataclass(frozen=True, eq=False)
+class FilteredSimulation:
+    """Returns over `steps` days, from a GJR model driven by its own residuals."""
+
+    model: GJR
+    returns: Floats = field(repr=False)
+    steps: int
+
+    replicates = 499
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """Log returns over the horizon, starting from tomorrow's variance."""
+        return self._forecast(self.model, self.returns, PATHS, rng)
+
+    def resamples(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
+        """What `draw` would give had the model been fitted to other histories like this one."""
+        mean = self.returns.mean()
+        shocks = self.returns - mean
+        residuals, first = _standardised(shocks, self.model), self.model.variances(shocks)[0]
+        for done in range(0, count, HISTORIES_AT_ONCE):
+            drawn = rng.choice(residuals, (len(shocks), min(HISTORIES_AT_ONCE, count - done)))
+            for history in self.model.histories(first, drawn).T:
+                refit = refit_gjr(history - history.mean(), self.model)
+                yield self._forecast(refit, history + mean, REPLICATE_PATHS, rng)
+
+    def _forecast(
+        self, model: GJR, fitted_to: Floats, paths: int, rng: np.random.Generator
+    ) -> Floats:
+        mean = fitted_to.mean()
+        residuals = _standardised(fitted_to - mean, model)
+        tomorrow = model.variances(self.returns - mean)[-1]
+        return self.steps * mean + model.totals(tomorrow, residuals, self.steps, paths, rng)
