@@ -1,0 +1,34 @@
+"""Passes over the rows in pieces that stay in the cache, so that no temporary grows with N."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+ELEMENTS_PER_BLOCK = 1 << 16
+THINNING = 20
+FEWEST_THINNED_ROWS = 200
+
+
+class Block(NamedTuple):
+    sample: int
+    rows: slice
+    weight: float  # How many of the sample's rows each of these stands for.
+
+
+def row_blocks(count: int, width: int) -> Iterator[slice]:
+    """Slices over `count` rows that have `width` numbers each."""
+    return (block.rows for block in sample_blocks([slice(0, count)], width))
+
+
+def sample_blocks(samples: Sequence[slice], width: int, thin: bool = False) -> Iterator[Block]:
+    """Blocks that each lie in one sample. `thin` skips most rows of the large samples."""
+    length = min(max(ELEMENTS_PER_BLOCK // width, 256), 8192)
+    for sample, span in enumerate(samples):
+        size = span.stop - span.start
+        stride = min(max(size // FEWEST_THINNED_ROWS, 1), THINNING) if thin else 1
+        weight = size / len(range(0, size, stride))
+        for start in range(span.start, span.stop, length * stride):
+            yield Block(
+                sample, slice(start, min(start + length * stride, span.stop), stride), weight
+            )

@@ -1,0 +1,121 @@
+"""Newton's method in a trust region, which fits every model of this package."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from condens._errors import ConvergenceWarning
+from condens._types import Floats
+
+MAX_STEPS = 500
+FIRST_RADIUS = 5.0
+ROWS_WORTH_A_WARM_START = 10_000
+# Scaled information below this counts as none.
+SINGULAR = 1e-12
+# The Newton decrement is the squared distance to the maximum, in standard errors.
+TOLERANCE = 1e-20
+ROUNDING_TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """A log-likelihood near `params`. Information is judged in units of `scale` squared."""
+
+    params: Floats
+    loglik: float
+    score: Floats
+    information: Floats
+    scale: Floats
+
+    def is_finite(self) -> bool:
+        return all(np.isfinite(part).all() for part in (self.loglik, self.score, self.information))
+
+    def least_information(self) -> float:
+        scaled = self.information / np.outer(self.scale, self.scale)
+        return float(np.linalg.eigvalsh(scaled)[0])
+
+
+class Maximum(NamedTuple):
+    at: Quadratic
+    converged: bool
+    least_information: float  # In the largest scale that the search met.
+
+    def warn_if_stalled(self) -> None:
+        if not self.converged:
+            message = "The search stopped short of the likelihood's maximum."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def maximise(
+    evaluate: Callable[[Floats], Quadratic | None],
+    here: Quadratic,
+    give_up_below: float = -np.inf,
+    tolerance: float = TOLERANCE,
+) -> Maximum:
+    """Climb from `here`, unless the scaled information falls under `give_up_below`.
+
+    `evaluate` returns None, or numbers that are not finite, outside the likelihood's domain.
+    """
+    scale, radius, previous = here.scale, FIRST_RADIUS, np.inf
+    for _ in range(MAX_STEPS):
+        scale = np.maximum(scale, here.scale)
+        curvatures, axes = np.linalg.eigh(here.information / np.outer(scale, scale))
+        least = float(curvatures[0])
+        if least < give_up_below:
+            break
+        curvatures = np.maximum(curvatures, max(1e-16 * curvatures[-1], 1e-100))
+        slopes = axes.T @ (here.score / scale)
+        move = slopes / curvatures
+        decrement = slopes @ move
+        if decrement < tolerance or previous <= decrement < ROUNDING_TOLERANCE:
+            return Maximum(here, True, least)
+        previous = decrement
+
+        if np.linalg.norm(move) > radius:
+            move = slopes / (curvatures + np.linalg.norm(slopes) / radius)
+        promised = move @ (slopes - curvatures * move / 2)
+        if promised < 1e-14 * min(decrement, 1.0):
+            break
+        step = axes @ move / scale
+        there = evaluate(here.params + step)
+        gain = -np.inf
+        if there is not None and there.is_finite():
+            # Near the top, rounding hides the gain in the values but not in the slopes.
+            by_slopes = step @ (here.score + there.score) / 2
+            gain = by_slopes if decrement < 1e-4 else there.loglik - here.loglik
+            if gain > 0:
+                here = there
+        if gain < promised / 4:
+            radius = float(np.linalg.norm(move)) / 2
+        elif gain > promised / 2:
+            radius = min(3 * radius, 1e100)
+    return Maximum(here, False, least)
+
+
+def maximise_concave(
+    evaluate: Callable[..., Quadratic], start: Floats, rows: int, give_up_below: float = -np.inf
+) -> Maximum:
+    """As `maximise`, but with the first steps taken cheaply, on `evaluate(params, thin=True)`."""
+    if rows >= ROWS_WORTH_A_WARM_START:
+        thinned = partial(evaluate, thin=True)
+        rough = maximise(thinned, thinned(start), give_up_below, tolerance=1e-2)
+        # Thinning can lose the few rows that tie a parameter down.
+        if rough.converged and rough.least_information > 1e-6:
+            warm = evaluate(rough.at.params)
+            if warm.is_finite():
+                return maximise(evaluate, warm, give_up_below)
+    return maximise(evaluate, evaluate(start), give_up_below)
+
+
+def invert(information: Floats) -> Floats:
+    """The inverse of a positive semidefinite matrix, with what rounding hides taken as tiny."""
+    scale = np.sqrt(np.maximum(np.diag(information), 1e-200))
+    values, vectors = np.linalg.eigh(information / np.outer(scale, scale))
+    root = vectors / np.sqrt(np.maximum(values, 1e-16)) / scale[:, None]
+    return root @ root.T

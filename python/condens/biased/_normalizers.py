@@ -1,0 +1,129 @@
+"""Vardi's equations: how several samples with known weights are weighed against each other.
+
+Log weights have shape (K, N) here. Sample k takes the share n_k w_k(x) exp(a_k) / d(x) of a point
+x, where d makes the shares sum to 1. The offsets log(n_k) + a_k maximise the likelihood of each
+point's own share. The first offset is not a parameter, because only differences matter.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from condens._types import Booleans, Floats, Integers
+from condens.biased._blocks import row_blocks, sample_blocks
+from condens.biased._errors import OverlapError, SupportError
+from condens.biased._inputs import Pool
+from condens.biased._newton import Maximum, Quadratic, maximise, maximise_concave
+
+
+def to_shares(logits: Floats) -> Floats:
+    """Overwrite each column with its softmax, and return the logs of the columns' totals."""
+    top = logits.max(axis=0)
+    logits -= top
+    np.exp(logits, out=logits)
+    totals = logits.sum(axis=0)
+    logits *= 1 / totals
+    return top + np.log(totals)
+
+
+def check_estimate_exists(log_weights: Floats, pool: Pool) -> None:
+    """Each point must be possible in its own sample, and the samples must all be linked."""
+    for sample, rows in enumerate(pool.rows):
+        own = log_weights[sample, rows]
+        if own.min() == -np.inf:
+            row = own.argmin()
+            raise SupportError(
+                f"No estimate exists: sample {pool.labels[sample]!r} has zero weight at its own "
+                f"point {pool.points[rows][row]} (row {row}), so it could not have drawn it. "
+                "If the weight only underflowed, give its logarithm in log_weights."
+            )
+    starts = [rows.start for rows in pool.rows]
+    arcs = np.maximum.reduceat(log_weights, starts, axis=1) > -np.inf
+    if not arcs.all() and len(groups := _groups(arcs, pool.labels)) > 1:
+        raise OverlapError(
+            f"No estimate exists: the samples do not overlap. They fall into the groups {groups}, "
+            "and nothing fixes the groups' shares of the population. Linked groups each hold a "
+            "point that the other could have drawn."
+        )
+
+
+def _groups(arcs: Booleans, labels: list[Any]) -> list[list[Any]]:
+    from scipy.sparse.csgraph import connected_components
+
+    _, membership = connected_components(arcs, connection="strong")
+    groups: dict[int, list[Any]] = {}
+    for group, label in zip(membership, labels, strict=True):
+        groups.setdefault(group, []).append(label)
+    return list(groups.values())
+
+
+def centre(log_weights: Floats, samples: Sequence[slice]) -> Floats:
+    """Subtract and return each weight's mean over its own sample, so that its unit drops out."""
+    means = np.array([log_weights[sample, rows].mean() for sample, rows in enumerate(samples)])
+    log_weights -= means[:, None]
+    return means
+
+
+def solve_offsets(log_weights: Floats, pool: Pool, start: Floats | None = None) -> Maximum:
+    """The offsets of all samples but the first, relative to its own."""
+    evaluate = partial(_likelihood, log_weights, pool.rows, np.sqrt(pool.sizes[1:]))
+    if len(pool.sizes) == 1:
+        return Maximum(evaluate(np.empty(0)), True, np.inf)
+    if start is None:
+        start = np.log(pool.sizes[1:] / pool.sizes[0])
+        best = maximise_concave(evaluate, start, len(pool.points))
+    else:
+        best = maximise(evaluate, evaluate(start))
+    if best.least_information < 1e-6:
+        # A tiny fraction of a huge standard error is still a long way from the solution.
+        best = maximise(evaluate, best.at, tolerance=1e-40)
+    return best
+
+
+def _likelihood(
+    log_weights: Floats, samples: list[slice], scale: Floats, params: Floats, thin: bool = False
+) -> Quadratic:
+    count = len(samples)
+    offsets = np.append(0.0, params)[:, None]
+    loglik, flows, products = 0.0, np.zeros((count, count)), np.zeros((count, count))
+    for sample, rows, weight in sample_blocks(samples, count, thin):
+        shares = log_weights[:, rows] + offsets
+        own = shares[sample].copy()
+        loglik += weight * (own - to_shares(shares)).sum()
+        flows[sample] += weight * shares.sum(axis=1)
+        products += weight * (shares @ shares.T)
+    # Own shares are 1 less the others. Leaving them out keeps every digit when overlap is slight.
+    np.fill_diagonal(flows, 0)
+    np.fill_diagonal(products, 0)
+    score = (flows - flows.T).sum(axis=1)
+    information = np.diag(products.sum(axis=1)) - products
+    return Quadratic(params, loglik, score[1:], information[1:, 1:], scale)
+
+
+def share_out(log_weights: Floats, params: Floats, sizes: Integers) -> tuple[Floats, Floats]:
+    """Overwrite the log weights with the shares. Return the masses ∝ 1/d, and each log W_k."""
+    offsets = np.append(0.0, params)[:, None]
+    count, size = log_weights.shape
+    masses = np.empty(size)
+    for rows in row_blocks(size, count):
+        block = log_weights[:, rows]
+        block += offsets
+        masses[rows] = -to_shares(block)
+    log_total = exponentiate(masses)
+    return masses, np.log(sizes) - offsets[:, 0] - log_total
+
+
+def exponentiate(log_masses: Floats) -> float:
+    """Overwrite log masses with masses that sum to 1, and return the log of their old total."""
+    return float(to_shares(log_masses[:, None])[0])
+
+
+def overlap_spectrum(information: Floats, sizes: Integers) -> Floats:
+    """The K - 1 rising eigenvalues, from 0 for disjoint samples to 1 for samples that are alike."""
+    contrasts = np.hstack([-np.ones((len(information), 1)), np.eye(len(information))])
+    contrasts /= np.sqrt(sizes)
+    return np.linalg.eigvalsh(contrasts.T @ information @ contrasts)[1:].astype(float)
