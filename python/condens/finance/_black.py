@@ -49,6 +49,6 @@ def implied_spread(k: Floats, price: Floats, start: Floats | None = None) -> Flo
         step = (target + d1**2 / 2 - np.log(mills)) * mills * ROOT_TWO_PI
         spread = np.maximum(spread + step, spread / 4)
         # Convergence is quadratic, so the error left is about the square of this.
-        if (np.abs(step) < 1e-6 * spread).all():
+        if (np.abs(step) < 1e-5 * spread).all():
             break
     return spread

@@ -27,7 +27,7 @@ from condens.finance._fourier import (
     Phases,
     cut_off,
     midpoints,
-    square_shape,
+    table_shape,
     tails,
 )
 from condens.finance._heston import Heston
@@ -35,7 +35,9 @@ from condens.finance._heston import Heston
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-TOL = 1e-9
+VOL_TOL = 3e-6  # The quadrature's error, in the volatility of the least informative quote.
+RELATIVE_GAIN = 2e-6
+NODES_SERVE_WITHIN = 0.3
 MOST_NODES = 2**14  # Only degenerate models ask for more, and a search only passes through them.
 MOST_STEPS = 300
 
@@ -46,7 +48,7 @@ def _coordinates(v0: float, kappa: float, theta: float, sigma: float, rho: float
 
 
 def _parameters(x: Floats) -> Parameters:
-    return Parameters(*np.exp(x[:4]).tolist(), float(np.tanh(x[4])))
+    return Parameters(*np.append(np.exp(x[:4]), np.tanh(x[4])).tolist())
 
 
 LOWER = _coordinates(1e-4, 0.01, 1e-4, 0.01, -0.999)
@@ -78,14 +80,19 @@ class _Objective:
         self.floor = 1e-3 * black_price(self.k, self.spread)
         self.ceiling = (1 - 1e-9) * price_ceiling(self.k)
         self.damping = np.exp(self.k / 2)
+        vega = black_vega(self.k, self.spread) * np.sqrt(self.maturity)
+        firsts = np.searchsorted(self.maturity, self.maturities)
+        self.tol = VOL_TOL * np.minimum.reduceat(vega, firsts)[:, None]
+        self.centre = np.full(5, np.inf)
         self.lowest, self.highest = np.array([k[[0, -1]] for k in self.log_strikes]).T
 
-    def choose_nodes(self, x: Floats) -> None:
+    def _choose_nodes(self, x: Floats) -> None:
         model, self.centre = _parameters(x), x
-        low, high = tails(model, self.maturities, TOL)
+        low, high = tails(model, self.maturities, self.tol)
         period = np.maximum(high - self.lowest, self.highest - low)
-        steps, counts = midpoints(period, cut_off(model, self.maturities, TOL, density=False))
-        shapes = [square_shape(count) for count in np.minimum(counts, MOST_NODES).tolist()]
+        steps, counts = midpoints(period, cut_off(model, self.maturities, self.tol, density=False))
+        counts = np.minimum(counts, MOST_NODES)
+        shapes = list(map(table_shape, counts.tolist(), map(len, self.log_strikes)))
         sizes = [rows * columns for rows, columns in shapes]
         self.phases = list(map(Phases, self.log_strikes, steps, shapes))
         self.slices = [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())]
@@ -99,11 +106,13 @@ class _Objective:
         self.black_price = black_price(self.k, np.sqrt(model.mean_variance(self.maturity)))
 
     def evaluate(self, x: Floats, guess: Floats) -> _Point:
+        if np.abs(x - self.centre).max() > NODES_SERVE_WITHIN:
+            self._choose_nodes(x)
         exponent = Exponent(_parameters(x), self.z, self.node_maturity)
         transform = np.exp(exponent.value) / -self.a
         terms = np.vstack([self.black_transform + transform, exponent.gradient() * transform])
         blocks = zip(self.phases, self.slices, strict=True)
-        sums = self.damping * np.hstack([phases.sum(terms[:, nodes]) for phases, nodes in blocks])
+        sums = self.damping * np.concatenate([each.sum(terms[:, at]) for each, at in blocks], 1)
         price = self.black_price + sums[0]
         # Far below the quote the price may be rounding noise, so the error goes on linearly.
         invertible = np.clip(price, self.floor, self.ceiling)
@@ -112,37 +121,25 @@ class _Objective:
         errors = self.points * (spread - self.spread + (price - invertible) / vega)
         return _Point(x, errors, sums[1:] * (self.points / vega), spread)
 
-    def restart(self, x: Floats, guess: Floats) -> _Point:
-        self.choose_nodes(x)
-        return self.evaluate(x, guess)
-
-
-def _step(point: _Point, free: Booleans, damping: float) -> Floats:
-    """The next coordinates; those that the gradient presses against the box stay where they are."""
-    gradient = point.jacobian @ point.errors
-    moving = free & ~np.where(gradient > 0, point.x <= LOWER, point.x >= UPPER)
-    jacobian = point.jacobian * moving[:, None]
-    curvature = jacobian @ jacobian.T
-    ridge = damping * curvature.trace() / 5 + 1e-300
-    step = np.linalg.solve(curvature + ridge * np.eye(5), -gradient * moving)
-    return np.clip(point.x + np.clip(step, -1, 1), LOWER, UPPER)
-
 
 def _minimise(objective: _Objective, start: Floats, free: Booleans) -> _Point:
-    point, damping = objective.restart(start, objective.spread), 0.01
+    point, damping = objective.evaluate(start, objective.spread), 0.001
     for _ in range(MOST_STEPS):
-        x = _step(point, free, damping)
-        trial = objective.evaluate(x, point.spread)
-        gain = point.loss - trial.loss
-        settled = abs(gain) <= 1e-8 * point.loss + 1e-14 or damping > 1e8
-        point, damping = (trial, max(damping / 10, 1e-14)) if gain > 0 else (point, damping * 10)
-        moved = np.abs(point.x - objective.centre).max()
-        if moved > 0.5 or (settled and moved > 1e-3):
-            before, point = point.loss, objective.restart(point.x, point.spread)
-            if abs(point.loss - before) > 1e-5 * before + 1e-10:
-                settled, damping = False, min(damping, 0.01)
-        if settled:
+        gradient = point.jacobian @ point.errors
+        # A coordinate that the gradient presses against the box stays there.
+        moving = free & ~np.where(gradient > 0, point.x <= LOWER, point.x >= UPPER)
+        jacobian = point.jacobian * moving[:, None]
+        curvatures, axes = np.linalg.eigh(jacobian @ jacobian.T)
+        slopes, scale = (gradient * moving) @ axes, curvatures.mean() + 1e-100
+        gain_in_reach = slopes**2 @ (1 / (curvatures + 1e-12 * scale))
+        if gain_in_reach <= RELATIVE_GAIN * point.loss + 1e-12 or damping > 1e4:
             return point
+        step = axes @ (slopes / (curvatures + damping * scale))
+        trial = objective.evaluate((point.x - step.clip(-1, 1)).clip(LOWER, UPPER), point.spread)
+        if trial.loss < point.loss:
+            point, damping = trial, max(damping / 10, 1e-12)
+        else:
+            damping *= 10
     warn(f"The Heston fit was still improving after {MOST_STEPS} steps", ConvergenceWarning)
     return point
 

@@ -89,11 +89,11 @@ class Cleaner:
 
     def _count(self, faults: dict[str, Booleans]) -> Booleans:
         """Which quotes have none of the faults."""
-        kept = np.True_
+        kept = np.array(True)
         for reason, faulty in faults.items():
             self.dropped[reason] += int(np.count_nonzero(kept & faulty))
             kept = kept & ~faulty
-        return np.asarray(kept)
+        return kept
 
     def _usable(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows without a fault that shows before the forward is known."""

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize.elementwise import find_root
 
 from condens._types import Floats
-from condens.finance._black import implied_spread, price_ceiling
+from condens.finance._black import VOL_POINTS, implied_spread, price_ceiling
 from condens.finance._checks import DAYS_PER_YEAR, positive
 from condens.finance._laws import Law
 
@@ -75,8 +75,8 @@ class ReturnDensity:
     @staticmethod
     def _at(returns: ArrayLike, function: Callable[[Floats], Floats], at_infinity: float) -> Floats:
         R = np.asarray(returns, dtype=float)
-        result = np.select([R <= 0, R == np.inf], [0.0, at_infinity], np.nan)
-        inside = (R > 0) & (R < np.inf)
+        result = np.select([R <= 0, np.isposinf(R)], [0.0, at_infinity], np.nan)
+        inside = (R > 0) & np.isfinite(R)
         result[inside] = function(R[inside])
         return result[()]
 
@@ -120,4 +120,4 @@ class RiskNeutralDensity(ReturnDensity):
         if self.expiry is None:
             return None
         errors = np.nan_to_num(self.implied_vol(self.expiry.strike)) - self.expiry.implied_vol
-        return float(100 * np.sqrt(np.mean(errors**2)))
+        return float(VOL_POINTS * np.sqrt(np.mean(errors**2)))

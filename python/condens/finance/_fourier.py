@@ -15,7 +15,7 @@ from scipy.special import log1p
 
 from condens._types import Booleans, Floats, Integers
 
-Complexes: TypeAlias = NDArray[np.complex128]
+Complexes: TypeAlias = NDArray[np.complexfloating]
 
 _ORDER_OFFSETS = 2 ** (np.arange(24) / 2 - 1) + 1e-6
 _CUT_OFFS = 2 ** (np.arange(-6, 72) / 3)
@@ -82,7 +82,7 @@ def _moment_is_finite(model: Parameters, order: Floats, maturity: Floats) -> Boo
     return maturity < 0.98 * np.where(G < 0, 2 * np.arctan2(g, -c), growing) / g
 
 
-def tails(model: Parameters, maturities: Floats, tol: float) -> tuple[Floats, Floats]:
+def tails(model: Parameters, maturities: Floats, tol: Floats | float) -> tuple[Floats, Floats]:
     """For each maturity, the log strikes beyond which the damped law is below `tol`."""
     maturity = maturities[:, None]
     order = 0.5 + np.concatenate([-_ORDER_OFFSETS, _ORDER_OFFSETS])
@@ -96,7 +96,7 @@ def tails(model: Parameters, maturities: Floats, tol: float) -> tuple[Floats, Fl
     return -reach[:, 0], reach[:, 1]
 
 
-def cut_off(model: Parameters, maturities: Floats, tol: float, *, density: bool) -> Floats:
+def cut_off(model: Parameters, maturities: Floats, tol: Floats | float, *, density: bool) -> Floats:
     """For each maturity, the frequency beyond which the sum changes by less than `tol`."""
     maturity, u = maturities[:, None], _CUT_OFFS
     variance = model.mean_variance(maturity)
@@ -116,9 +116,9 @@ def midpoints(period: Floats, highest: Floats) -> tuple[Floats, Integers]:
     return step, np.ceil(highest / step).astype(np.intp)
 
 
-def square_shape(count: int) -> tuple[int, int]:
-    """A nearly square table that holds at least `count` nodes."""
-    rows = isqrt(count)
+def table_shape(count: int, strikes: int) -> tuple[int, int]:
+    """A table for at least `count` nodes: nearly square, unless all the phases fit in cache."""
+    rows = isqrt(count) if count * strikes > 2**13 else 1
     return rows, -(-count // rows)
 
 
@@ -134,11 +134,13 @@ class Phases:
         rows, columns = self.shape = shape
         half = np.exp(-0.5j * step * k)
         unit = half * half
-        self.by_column = _powers(1.0, unit, columns)
-        self.by_row = _powers(step / np.pi * half, self.by_column[-1] * unit, rows)
+        self.by_column = _powers(step / np.pi * half, unit, columns)
+        self.by_row = _powers(1.0, unit**columns, rows) if rows > 1 else None
 
     def sum(self, coefficients: Complexes) -> Floats:
         """The sums over the last axis of `coefficients`, whose place the strikes take."""
+        if self.by_row is None:
+            return (coefficients @ self.by_column).real
         partial = coefficients.reshape(-1, self.shape[1]) @ self.by_column
         partial = partial.reshape(*coefficients.shape[:-1], *self.by_row.shape)
         partial *= self.by_row
@@ -146,8 +148,11 @@ class Phases:
 
 
 def _powers(first: Complexes | float, ratio: Complexes, count: int) -> Complexes:
-    """The rows first * ratio**j, for j below `count`, filled by doubling."""
+    """The rows first * ratio**j, for j below `count`."""
     table = np.empty((count, len(ratio)), dtype=complex)
+    if table.size < 4096:  # Then the number of calls matters more than their speed.
+        table[0], table[1:] = first, ratio
+        return np.multiply.accumulate(table, out=table)
     table[0], done = first, 1
     while done < count:
         np.multiply(table[: min(done, count - done)], ratio, out=table[done : 2 * done])

@@ -16,9 +16,10 @@ from condens._types import Floats
 from condens.finance._checks import warn
 
 START_DAYS = 60
-PATHS = 200_000
+PATHS = 1_000_000  # With 200,000, the seed moves a p-value by as much as 0.1.
 REPLICATE_PATHS = 10_000
 HISTORIES_AT_ONCE = 256
+PATHS_AT_ONCE = 20_000
 
 
 def recursion(inputs: Floats, decay: float) -> Floats:
@@ -59,13 +60,17 @@ class GJR(NamedTuple):
         # Single precision is far finer than the sampling error, and halves the time.
         pool = np.column_stack([residuals, self.growth(residuals)]).astype(np.float32)
         pairs, omega = pool.view(np.uint64).ravel(), np.float32(self.omega)
-        variances, total = np.full(paths, variance, np.float32), np.zeros(paths, np.float32)
-        for _ in range(steps):
-            drawn = pairs.take(rng.integers(len(pairs), size=paths), mode="wrap").view(np.float32)
-            total += np.sqrt(variances) * drawn[0::2]
-            variances *= drawn[1::2]
-            variances += omega
-        return total.astype(float)
+        totals = np.zeros(paths, np.float32)
+        for first in range(0, paths, PATHS_AT_ONCE):
+            total = totals[first : first + PATHS_AT_ONCE]
+            variances = np.full_like(total, variance)
+            for _ in range(steps):
+                rows = rng.integers(len(pairs), size=len(total))
+                drawn = pairs.take(rows, mode="wrap").view(np.float32)
+                total += np.sqrt(variances) * drawn[0::2]
+                variances *= drawn[1::2]
+                variances += omega
+        return totals.astype(float)
 
 
 def fit_gjr(shocks: Floats) -> GJR:

@@ -20,7 +20,7 @@ from condens.finance._fourier import (
     Phases,
     cut_off,
     midpoints,
-    square_shape,
+    table_shape,
     tails,
 )
 from condens.finance._laws import in_blocks
@@ -53,7 +53,7 @@ class HestonLaw:
                 "Raise tol, v0 or kappa * theta, or lower sigma or |rho|."
             )
         self.limits = float(low[0]), float(high[0])
-        self.step, self.shape = float(step[0]), square_shape(int(count[0]))
+        self.step, self.shape = float(step[0]), table_shape(int(count[0]), strikes=1000)
         self.u = (np.arange(self.shape[0] * self.shape[1]) + 0.5) * self.step
         self.spread = float(np.sqrt(model.mean_variance(maturity)))
         self.transform = np.exp(Exponent(model, self.u - 0.5j, maturity).value)

@@ -92,7 +92,7 @@ def read_history(closes: Any, date: object, vol: Any) -> History:
         values[rows],
         days,
         None if vol is None else vol[rows],
-        None if today is None else today.item(),
+        None if today is None else today.astype(datetime.date),
     )
     _check_closes(history)
     return history
@@ -120,7 +120,8 @@ def _series(table: Table, name: str, spellings: tuple[str, ...]) -> tuple[Floats
         others = [i for i, found in enumerate(table.keys) if found not in DATE_NAMES]
         if len(others) != 1 or table.keys[others[0]].startswith("adj"):
             raise ValueError(
-                f"{name} needs a {spellings[0]!r} column, not adjusted for dividends; {table.listing}"
+                f"{name} needs a {spellings[0]!r} column, not adjusted for dividends; "
+                f"{table.listing}"
             )
         column = table.frame.iloc[:, others[0]]
     index = table.frame.index

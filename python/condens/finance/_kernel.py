@@ -132,8 +132,9 @@ class PricingKernel:
         day = self.q.date or self.p.date
         low, high = self.support
         return (
-            f"PricingKernel over {self.q.days} days{f' from {day}' if day else ''}: {self.q.method} q, "
-            f"{self.p.method} p, R from {low:.3f} to {high:.3f}, largest rise {self.rise:.2f}"
+            f"PricingKernel over {self.q.days} days{f' from {day}' if day else ''}: "
+            f"{self.q.method} q, {self.p.method} p, R from {low:.3f} to {high:.3f}, "
+            f"largest rise {self.rise:.2f}"
         )
 
     def _bootstrap(self, replicates: int | None, rng: Seed) -> tuple[Floats, Floats, Floats]:

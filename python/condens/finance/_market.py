@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from condens._types import Floats, Seed
 from condens.finance._checks import DAYS_PER_YEAR, choice, number, positive
 from condens.finance._gjr import GJR, PATHS
-from condens.finance._history import TRADING_DAYS_PER_YEAR, History
+from condens.finance._history import TRADING_DAYS_PER_YEAR
 from condens.finance._smoother import Smoother
 from condens.finance._table import pd
 
@@ -100,9 +100,9 @@ def simulate_market(
     dates = pd.bdate_range(end=DATE, periods=history + 1, name="date")
     closes = pd.Series(SPOT * np.exp(path - path[-1]), index=dates, name="close")
 
-    steps = History(closes.to_numpy(), None, None, None).steps(days)
+    steps = round(days * TRADING_DAYS_PER_YEAR / DAYS_PER_YEAR)
     normal = ndtri((np.arange(2**14) + 0.5) / 2**14)
-    points = steps * drift + model.totals(variances[-1], normal, steps, 2 * PATHS, future)
+    points = steps * drift + model.totals(variances[-1], normal, steps, PATHS, future)
     weights = np.full(len(points), 1 / len(points))
     law = Smoother.of(points, weights, len(points)).smooth(points, weights)
     x = np.linspace(*law.limits, 2001)

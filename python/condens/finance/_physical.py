@@ -88,17 +88,11 @@ class PhysicalDensity(ReturnDensity):
         """Bootstrap replicates of the error in ln p at the log returns `x`, one in each row."""
         x = x - self.shift
         reach, growth = self.smoother.reaching(x[0], x[-1]), self.law.growth()
-        centre, shrink, bandwidth = (
-            self.smoother.centre,
-            self.smoother.shrink,
-            self.smoother.bandwidth,
-        )
         densities = np.empty((count, len(x)))
         with progress_bar("Bootstrap of p", count, delay=0.5) as bar:
             for row, points in enumerate(self.source.resamples(count, rng)):
                 if self.premium is not None:  # The mean is then given, not estimated.
-                    drawn = np.mean(np.exp(centre + shrink * (points - centre) + bandwidth**2 / 2))
-                    points = points + np.log(growth / drawn) / shrink
+                    points = self.smoother.moved(points, growth)
                 weights = np.full(len(points), 1 / len(points))
                 densities[row] = self.smoother.smooth(points.clip(*reach), weights).pdf(x)
                 bar.update()
@@ -215,7 +209,8 @@ def _like_today(points: Floats, log_vol: Floats, steps: int) -> OverlappingRetur
     periods = len(points) / steps
     if periods < FEWEST_PERIODS:
         raise NoEstimateError(
-            f"vol is known at the start of {len(points)} returns; {FEWEST_PERIODS * steps} are needed"
+            f"vol is known at the start of {len(points)} returns; "
+            f"{FEWEST_PERIODS * steps} are needed"
         )
     if np.ptp(starts) == 0:
         raise ValueError("vol never changes, so it says nothing: use method='historical'")

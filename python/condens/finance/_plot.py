@@ -31,7 +31,8 @@ def smiles(densities: Sequence[RiskNeutralDensity], ax: Axes | None) -> Axes:
     every = -(-len(densities) // MOST_LEGEND_ENTRIES)
     for index, q in enumerate(densities):
         colour = shades[index] if len(densities) > 1 else "C0"
-        R = np.linspace(*(q.quoted if q.quoted[0] > 0 else q.ppf([0.01, 0.99])), 200)
+        low, high = q.quoted if q.quoted[0] > 0 else q.ppf([0.01, 0.99])
+        R = np.linspace(low, high, 200)
         label = None if index % every else f"{q.method.capitalize()}, {q.days} days"
         ax.plot(R, 100 * q.implied_vol(R * q.spot), color=colour, lw=1.2, label=label)
         if q.expiry is not None:

@@ -100,7 +100,7 @@ def read_quotes(
     if (rows["forward"] <= 0).any():
         raise ValueError(f"forward must be positive; got {rows['forward'].min()}")
     spot = _spot(table, spot, rows["strike"].to_numpy())
-    return Quotes(rows, spot, None if today is None else today.item())
+    return Quotes(rows, spot, None if today is None else today.astype(datetime.date))
 
 
 def annual_rate(name: str, value: float | str) -> float:

@@ -44,7 +44,13 @@ class Smoother:
         occupied = np.flatnonzero(masses)
         # Binning adds step² / 6 to the variance, so the kernel gives that much up.
         scale = float(np.sqrt(self.bandwidth**2 - self.step**2 / 6))
-        return NormalMixture(self.centre + self.step * (first + occupied), masses[occupied], scale)
+        centres = self.centre + self.step * (first + occupied)
+        return NormalMixture(centres, masses[occupied].astype(float), scale)
+
+    def moved(self, points: Floats, growth: float) -> Floats:
+        """Equally weighted points, shifted until their smoothed gross return averages `growth`."""
+        log_means = self.centre + self.shrink * (points - self.centre) + self.bandwidth**2 / 2
+        return points + np.log(growth / np.exp(log_means).mean()) / self.shrink
 
     def reaching(self, low: float, high: float) -> tuple[float, float]:
         """The range of the points whose kernels reach the interval from `low` to `high`."""
