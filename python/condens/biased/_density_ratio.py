@@ -74,7 +74,8 @@ def density_ratio(samples: Any, features: Any = None) -> SelectionFit:
     if best.least_information < SINGULAR:
         raise SeparationError(
             "No estimate exists: the samples are separated. A threshold on some combination of "
-            f"{names} splits them, ties aside, so the best slopes are infinite."
+            f"{names} splits them, ties aside, so the best slopes are infinite. If not, one "
+            "extreme value makes all the others look tied: remove it, or transform the feature."
         )
     best.warn_if_stalled()
 

@@ -20,7 +20,8 @@ ROWS_WORTH_A_WARM_START = 10_000
 SINGULAR = 1e-12
 # The Newton decrement is the squared distance to the maximum, in standard errors.
 TOLERANCE = 1e-20
-ROUNDING_TOLERANCE = 1e-12
+ROUNDING_TOLERANCE = 1e-12  # Enough once it has stopped falling.
+NOISY_TOLERANCE = 1e-6  # Enough once no step gains, as with numerical derivatives.
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def maximise(
             move = slopes / (curvatures + np.linalg.norm(slopes) / radius)
         promised = move @ (slopes - curvatures * move / 2)
         if promised < 1e-14 * min(decrement, 1.0):
-            break
+            return Maximum(here, decrement < NOISY_TOLERANCE, least)
         step = axes @ move / scale
         there = evaluate(here.params + step)
         gain = -np.inf

@@ -19,6 +19,8 @@ from condens.biased._errors import OverlapError, SupportError
 from condens.biased._inputs import Pool
 from condens.biased._newton import Maximum, Quadratic, maximise, maximise_concave
 
+ROWS_FOR_A_GUESS = 1000
+
 
 def to_shares(logits: Floats) -> Floats:
     """Overwrite each column with its softmax, and return the logs of the columns' totals."""
@@ -68,20 +70,46 @@ def centre(log_weights: Floats, samples: Sequence[slice]) -> Floats:
     return means
 
 
-def solve_offsets(log_weights: Floats, pool: Pool, start: Floats | None = None) -> Maximum:
+def solve_offsets(log_weights: Floats, pool: Pool) -> Maximum:
     """The offsets of all samples but the first, relative to its own."""
     evaluate = partial(_likelihood, log_weights, pool.rows, np.sqrt(pool.sizes[1:]))
     if len(pool.sizes) == 1:
         return Maximum(evaluate(np.empty(0)), True, np.inf)
-    if start is None:
-        start = np.log(pool.sizes[1:] / pool.sizes[0])
-        best = maximise_concave(evaluate, start, len(pool.points))
-    else:
-        best = maximise(evaluate, evaluate(start))
+    start = np.log(pool.sizes) - _guess_log_normalizers(log_weights, pool.rows)
+    best = maximise_concave(evaluate, start[1:] - start[0], len(pool.points))
     if best.least_information < 1e-6:
         # A tiny fraction of a huge standard error is still a long way from the solution.
         best = maximise(evaluate, best.at, tolerance=1e-40)
     return best
+
+
+def _guess_log_normalizers(log_weights: Floats, samples: list[slice]) -> Floats:
+    """Chain rough pairwise ratios along a spanning tree of the samples that are most alike.
+
+    Over the points that both could draw, log(W_l / W_k) lies between the means of log(w_l / w_k)
+    in sample k and in sample l. Far from such a guess the likelihood is all flats and creases.
+    """
+    count = len(samples)
+    means, log_shared = np.empty((2, count, count))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for sample, rows in enumerate(samples):
+            block = log_weights[:, rows][:, :: 1 + (rows.stop - rows.start) // ROWS_FOR_A_GUESS]
+            shared = block > -np.inf
+            means[sample] = np.sum(block - block[sample], axis=1, where=shared) / shared.sum(axis=1)
+            log_shared[sample] = np.log(shared.mean(axis=1))
+        ratios = (means - means.T) / 2 + log_shared - log_shared.T
+        doubts = np.abs(means + means.T) - log_shared - log_shared.T
+    unlinked = np.isnan(doubts)
+    ratios[unlinked], doubts[unlinked] = 0, np.finfo(float).max
+
+    guesses, least_doubts, waiting = ratios[0], doubts[0], np.arange(1, count)
+    while len(waiting):
+        nearest = waiting[least_doubts[waiting].argmin()]
+        waiting = waiting[waiting != nearest]
+        improved = waiting[doubts[nearest, waiting] < least_doubts[waiting]]
+        guesses[improved] = guesses[nearest] + ratios[nearest, improved]
+        least_doubts[improved] = doubts[nearest, improved]
+    return guesses
 
 
 def _likelihood(

@@ -90,11 +90,11 @@ def selection_model(
             raise NotIdentifiedError(
                 f"{failure}: the likelihood is flat in some direction from start={theta}. θ cannot "
                 "be learnt through a factor that is common to all the weights, constant in x, or "
-                "a step in θ. If it is none of these, try another start."
+                "a step in θ. If it is none of these, centre x or try another start."
             )
         raise SeparationError(
             f"No estimate exists: {failure}. The likelihood kept rising as θ ran off from {theta} "
-            f"to {at.params}."
+            f"to {at.params}. If the start was far out, try another."
         )
     best.warn_if_stalled()
 
@@ -143,7 +143,6 @@ class _Profile:
 
     def __init__(self, pool: Pool, log_weights: WeightFunction, jac: WeightFunction | None) -> None:
         self.pool, self.log_weights, self.jac = pool, log_weights, jac
-        self.last_offsets: Floats | None = None
 
     def begin(self, theta: Floats) -> _Profiled:
         table = self._table(theta)
@@ -171,8 +170,7 @@ class _Profile:
         if not np.abs(jacobian).max() < 1e100:
             return None
         units = _normalizers.centre(table, self.pool.rows)
-        offsets = _normalizers.solve_offsets(table, self.pool, self.last_offsets).at
-        self.last_offsets = offsets.params
+        offsets = _normalizers.solve_offsets(table, self.pool).at
         masses, log_normalizers = _normalizers.share_out(table, offsets.params, self.pool.sizes)
 
         count = len(theta)
@@ -225,7 +223,8 @@ class _Profile:
             with np.errstate(all="ignore"):
                 change = self._table(above) - self._table(below)
                 change[zero_weight] = 0
-                size = np.abs(change).mean()
+                # A change that is the same at every point only moves a normaliser.
+                size = np.abs(change - change.mean(axis=1, keepdims=True)).mean()
             if size < 20 * BEST_CHANGE or step <= smallest:
                 break
             step = max(step * (BEST_CHANGE / size if np.isfinite(size) else 0.01), smallest)
