@@ -202,6 +202,7 @@ def calibrate_heston(chain: OptionChain, start: Heston | None = None) -> HestonF
     chain : OptionChain
     start : Heston, optional
         By default, taken from the at-the-money volatilities of the first and last expiry.
+        If the search ends with a flat smile or |rho| near 1, other starts are tried too.
 
     Returns
     -------
@@ -216,15 +217,20 @@ def calibrate_heston(chain: OptionChain, start: Heston | None = None) -> HestonF
     free = np.array([True, len(chain.days) > 1, len(chain.days) > 1, True, True])
     if len(chain) < free.sum():
         raise NotIdentifiedError(f"{len(chain)} quotes cannot identify {free.sum()} parameters")
-    if start is None:
-        first, last = chain.expiries[0].atm_vol, chain.expiries[-1].atm_vol
-        x = _coordinates(first**2, 2, last**2, 4 * first, -0.6)
-    elif isinstance(start, Heston):
-        x = _coordinates(*astuple(start))
-    else:
+    if not (start is None or isinstance(start, Heston)):
         raise ValueError(f"start must be a Heston model; got {start!r}")
+    first, last = chain.expiries[0].atm_vol, chain.expiries[-1].atm_vol
+    starts = [_coordinates(first**2, 2, last**2, 4 * first, rho) for rho in (-0.6, 0.6)]
+    if start is not None:
+        starts.insert(0, _coordinates(*astuple(start)))
 
-    point = _minimise(_Objective(chain), np.clip(x, LOWER, UPPER), free)
+    objective, found = _Objective(chain), []
+    for x in starts:
+        found.append(_minimise(objective, np.where(free, x, starts[0]).clip(LOWER, UPPER), free))
+        point = min(found, key=lambda point: point.loss)
+        # A start with the wrong skew can end by flattening the smile, which is no optimum.
+        if _parameters(point.x).sigma > 0.05 and abs(_parameters(point.x).rho) < 0.99:
+            break
     model = _parameters(point.x)
     rmse = float(np.sqrt(point.loss / len(chain)))
     doubts = [

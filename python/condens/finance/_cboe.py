@@ -7,7 +7,8 @@ import re
 from os import PathLike
 from typing import Any
 
-from condens.finance._table import Table, key, read_csv
+from condens.finance._layout import is_cboe_layout
+from condens.finance._table import Table, read_csv, separator
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -23,18 +24,11 @@ _STAMP = re.compile(
 def read_cboe(path: str | PathLike[str], options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The file's quotes, and `options` completed with its spot and date."""
     preamble, frame = read_csv(path, ["strike"])
-    keys = [key(name) for name in frame.columns]
-    if not {"calls", "puts"} <= set(keys):
+    if not is_cboe_layout(frame):
         raise ValueError(
             f"{path} lacks the 'Calls' and 'Puts' columns of CBOE's download; "
             f"{Table(frame).listing}. For other layouts use OptionChain.from_csv."
         )
-    side, names = "", []
-    for name in keys:
-        if name in ("calls", "puts"):
-            side, name = name, "symbol"
-        names.append(name if name in ("strike", "expirationdate") else side + name)
-    frame.columns = names
     options = dict(options)
     if options.get("spot") is None:
         frame["spot"] = _spot(preamble, path)
@@ -50,9 +44,7 @@ def read_cboe(path: str | PathLike[str], options: dict[str, Any]) -> tuple[Any, 
 
 def _spot(preamble: list[str], path: str | PathLike[str]) -> str:
     """The cell after "Last:", or in older files the number that follows the index's name."""
-    rows = [
-        next(csv.reader([line], delimiter=max(",;\t|", key=line.count)), []) for line in preamble
-    ]
+    rows = [next(csv.reader([line], delimiter=separator(line)), []) for line in preamble]
     labelled = (re.fullmatch(r"\s*last:\s*(.+)", cell, re.IGNORECASE) for r in rows for cell in r)
     bare = (re.fullmatch(r"\s*(\d[\d.,]*)\s*", row[1]) for row in rows if len(row) > 1)
     for match in (*labelled, *bare):

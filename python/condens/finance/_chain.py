@@ -14,7 +14,8 @@ from condens.finance._black import black_price
 from condens.finance._cboe import read_cboe
 from condens.finance._checks import horizon
 from condens.finance._cleaning import Cleaner, Expiry
-from condens.finance._quotes import SPELLINGS, annual_rate, read_quotes
+from condens.finance._layout import SPELLINGS
+from condens.finance._quotes import annual_rate, read_quotes
 from condens.finance._table import as_frame, pd, read_csv
 
 
@@ -150,7 +151,7 @@ class OptionChain:
                     "price": e.discount * e.forward * black_price(e.log_strike, e.spread),
                     "implied_vol": e.implied_vol,
                     "forward": e.forward,
-                    "discount": e.discount,
+                    "rate": -np.log(e.discount) / e.maturity,
                 }
             )
             for e in self.expiries

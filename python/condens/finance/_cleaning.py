@@ -80,6 +80,12 @@ class Cleaner:
         if not self.expiries:
             advice = " Pass rate=." if self.dropped["no rate, and too few pairs for parity"] else ""
             raise NoEstimateError(f"No quote is usable: {dict(+self.dropped)}.{advice}")
+        first = self.expiries[0]
+        if abs(np.log(first.forward / self.spot)) > 0.02 + 0.2 * first.maturity:
+            warn(
+                f"The forward at {first.days} days is {first.forward:g}, far from the spot of "
+                f"{self.spot:g}. Is the spot of the same moment as the quotes?"
+            )
         assumed = [expiry.days for expiry in self.expiries if expiry.forward_from == "carry"]
         if assumed and dividend_yield is None:
             warn(

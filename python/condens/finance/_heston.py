@@ -108,7 +108,7 @@ class Heston:
     --------
     >>> model = Heston(v0=0.04, kappa=2.0, theta=0.04, sigma=0.6, rho=-0.7)
     >>> model.implied_vol([90, 100, 110], 0.5, forward=100).round(3)
-    array([0.222, 0.182, 0.15 ])
+    array([0.217, 0.178, 0.147])
     """
 
     v0: float

@@ -12,33 +12,25 @@ import numpy as np
 
 from condens._types import Floats
 from condens.finance._checks import DAYS_PER_YEAR
-from condens.finance._table import Dates, Table, as_frame, dates, key, one_date, pd, read_csv
+from condens.finance._table import (
+    Dates,
+    Table,
+    as_frame,
+    dates,
+    holds_dates,
+    key,
+    one_date,
+    pd,
+    read_csv,
+)
 
 WINDOW = 2520
 TRADING_DAYS_PER_YEAR = 252
 LONGEST_PAUSE = np.timedelta64(14, "D")
 OLDEST_LAST_CLOSE = np.timedelta64(7, "D")
 LARGEST_DAILY_MOVE = np.log(1.9)
-CLOSE_NAMES = (
-    "close",
-    "closes",
-    "closelast",
-    "closeprice",
-    "closingprice",
-    "last",
-    "price",
-    "level",
-)
-DATE_NAMES = (
-    "date",
-    "dates",
-    "day",
-    "datetime",
-    "timestamp",
-    "time",
-    "tradedate",
-    "observationdate",
-)
+CLOSE_NAMES = ("close", "closes", "closelast", "closeprice", "last", "price", "level")
+DATE_NAMES = ("date", "dates", "datetime", "timestamp", "tradedate")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +92,7 @@ def read_history(closes: Any, date: object, vol: Any) -> History:
 
 def _table(data: Any, name: str) -> Table:
     if isinstance(data, str | PathLike):
-        return Table(read_csv(data, DATE_NAMES)[1])
+        return Table(read_csv(data, CLOSE_NAMES + DATE_NAMES)[1])
     if isinstance(data, Mapping) and all(map(np.isscalar, data.values())):
         data = pd.Series(data)
     if isinstance(data, pd.Series):
@@ -115,18 +107,19 @@ def _table(data: Any, name: str) -> Table:
 
 def _series(table: Table, name: str, spellings: tuple[str, ...]) -> tuple[Floats, Dates | None]:
     """The table's values, and its dates if a column or the index holds any."""
+    columns = [column for _, column in table.frame.items()]
     stamps, column = table.find(DATE_NAMES), table.find(spellings)
+    if stamps is None:
+        index = pd.Series(table.frame.index.to_flat_index(), name=f"the index of {name}")
+        stamps = next(filter(holds_dates, [index, *columns]), None)
     if column is None:
-        others = [i for i, found in enumerate(table.keys) if found not in DATE_NAMES]
-        if len(others) != 1 or table.keys[others[0]].startswith("adj"):
+        others = [other for other in columns if stamps is None or other.name != stamps.name]
+        if len(others) != 1 or key(others[0].name).startswith("adj"):
             raise ValueError(
                 f"{name} needs a {spellings[0]!r} column, not adjusted for dividends; "
                 f"{table.listing}"
             )
-        column = table.frame.iloc[:, others[0]]
-    index = table.frame.index
-    if stamps is None and (not pd.api.types.is_numeric_dtype(index) or (index > 1e7).all()):
-        stamps = pd.Series(index, name=f"the index of {name}")
+        column = others[0]
     return table.numbers(column), None if stamps is None else dates(stamps)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +25,8 @@ from condens.finance._physical import PhysicalDensity
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from condens.demix import Investors
 
 KNOTS = 513
 
@@ -62,7 +63,6 @@ class PricingKernel:
         utility = PchipInterpolator(R, kernel).antiderivative()
         utility.c[-1] -= utility(np.clip(1, *self.support))
         self._utility, self._inverse_utility = utility, PchipInterpolator(utility(R), R)
-        self._replicates: dict[tuple[int, int], Floats] = {}
 
     def __call__(self, returns: ArrayLike) -> Floats:
         """K at gross returns."""
@@ -97,7 +97,7 @@ class PricingKernel:
         replicates : int, optional
             By default 499 for "gjr", and 1999 for the other methods.
         rng : int or numpy.random.Generator
-            With one integer seed, the band and the test share one bootstrap.
+            With one integer seed, the bands and tests of one p share one bootstrap.
 
         Returns
         -------
@@ -114,6 +114,15 @@ class PricingKernel:
         taken as right, are those of `band`.
         """
         return monotonicity_test(*self._bootstrap(replicates, rng), self.rise)
+
+    def investors(self) -> Investors:
+        """The share of investors who have switched utility at each return, if that makes the hump.
+
+        This is `condens.demix.investors` of the kernel.
+        """
+        from condens.demix import investors
+
+        return investors(self)
 
     def plot(self, what: str | None = None, *, ax: Axes | None = None, band: bool = True) -> Any:
         """Draw one picture and return its axes, or all six and return their array.
@@ -141,14 +150,9 @@ class PricingKernel:
         """The tested returns, K at each, and replicates of the error in ln p there."""
         if replicates is None:
             replicates = self.p.source.replicates
-        count = int(number("replicates", replicates, 19, 100_000))
+        count = int(number("replicates", replicates, 19, 20_000))
         R = np.geomspace(*self.support, POINTS)
-        key = (count, int(rng)) if isinstance(rng, Integral) else None
-        if key is None or (errors := self._replicates.get(key)) is None:
-            errors = self.p._log_errors(np.log(R), count, np.random.default_rng(rng))
-            if key is not None:
-                self._replicates = {key: errors}
-        return R, self(R), errors
+        return R, self(R), self.p._log_errors(R, count, rng)
 
 
 def _within(ends: tuple[float, float], curve: Callable[[Floats], Floats], at: ArrayLike) -> Floats:
@@ -159,8 +163,7 @@ def _within(ends: tuple[float, float], curve: Callable[[Floats], Floats], at: Ar
 
 
 def _support(q: RiskNeutralDensity, p: PhysicalDensity) -> tuple[float, float]:
-    tail = np.clip(2 / p.effective_size, 0.01, 0.1)
-    ranges = np.array([q.quoted, q.ppf([0.01, 0.99]), p.ppf([tail, 1 - tail])])
+    ranges = np.array([q.quoted, q.ppf([0.01, 0.99]), p._bulk()])
     low, high = float(ranges[:, 0].max()), float(ranges[:, 1].min())
     if not low < high * (1 - 1e-6):
         strikes, bulk_q, bulk_p = (f"{a:.3f} to {b:.3f}" for a, b in ranges)

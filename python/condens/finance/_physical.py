@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+import condens
 from condens._errors import NoEstimateError
 from condens._progress import progress_bar
 from condens._types import Floats, Seed
@@ -15,6 +17,7 @@ from condens.finance._checks import DAYS_PER_YEAR, choice, horizon
 from condens.finance._density import ReturnDensity
 from condens.finance._gjr import GJR, FilteredSimulation, fit_gjr
 from condens.finance._history import History, read_history
+from condens.finance._laws import normal_table
 from condens.finance._quotes import annual_rate
 from condens.finance._smoother import Smoother
 
@@ -72,6 +75,9 @@ class PhysicalDensity(ReturnDensity):
     history: History = field(repr=False)
     smoother: Smoother = field(repr=False)
     source: FilteredSimulation | OverlappingReturns = field(repr=False)
+    _last_bootstrap: dict[tuple[int, int], tuple[Floats, Floats]] = field(
+        default_factory=dict, repr=False
+    )
 
     @property
     def garch(self) -> GJR | None:
@@ -84,19 +90,35 @@ class PhysicalDensity(ReturnDensity):
         excess = self.premium * self.days / DAYS_PER_YEAR
         return replace(self, shift=float(np.log(growth / self.law.growth()) + excess))
 
-    def _log_errors(self, x: Floats, count: int, rng: np.random.Generator) -> Floats:
-        """Bootstrap replicates of the error in ln p at the log returns `x`, one in each row."""
-        x = x - self.shift
-        reach, growth = self.smoother.reaching(x[0], x[-1]), self.law.growth()
-        densities = np.empty((count, len(x)))
-        with progress_bar("Bootstrap of p", count, delay=0.5) as bar:
+    def _bulk(self) -> Floats:
+        """The range of returns in which the sample is thick enough to set p."""
+        tail = np.clip(2 / self.effective_size, 0.01, 0.1)
+        return self.ppf([tail, 1 - tail])
+
+    def _log_errors(self, returns: Floats, count: int, rng: Seed) -> Floats:
+        """Bootstrap replicates of the error in ln p at returns in the bulk, one in each row."""
+        key = (count, int(rng)) if isinstance(rng, Integral) else None
+        if key is None or (replicates := self._last_bootstrap.get(key)) is None:
+            replicates = self._bootstrap(count, np.random.default_rng(rng))
+            if key is not None:
+                self._last_bootstrap.clear()
+                self._last_bootstrap[key] = replicates
+        (grid, masses), x = replicates, np.log(returns) - self.shift
+        densities = masses @ normal_table(x, grid, self.smoother.scale).T
+        return np.log(np.maximum(densities, 1e-300) / self.law.pdf(x))
+
+    def _bootstrap(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """A grid, and the masses on it of each replicate of the sample."""
+        smoother, growth = self.smoother, self.law.growth()
+        grid = smoother.grid(*smoother.reaching(*(np.log(self._bulk()) - self.shift)))
+        masses = np.empty((count, len(grid)))
+        with progress_bar("Bootstrap of p", count, delay=0.3) as bar:
             for row, points in enumerate(self.source.resamples(count, rng)):
                 if self.premium is not None:  # The mean is then given, not estimated.
-                    points = self.smoother.moved(points, growth)
-                weights = np.full(len(points), 1 / len(points))
-                densities[row] = self.smoother.smooth(points.clip(*reach), weights).pdf(x)
+                    points = smoother.moved(points, growth)
+                masses[row] = smoother.bin(points, 1 / len(points), grid)
                 bar.update()
-        return np.log(np.maximum(densities, 1e-300) / self.law.pdf(x))
+        return grid, masses
 
 
 def physical_density(
@@ -199,8 +221,6 @@ def _log_vol(history: History) -> Floats:
 
 def _like_today(points: Floats, log_vol: Floats, steps: int) -> OverlappingReturns:
     """Nadaraya-Watson weights on the returns, given the volatility at their start."""
-    from condens import ConditionalKDE
-
     recent = log_vol[-OLDEST_VOL:][~np.isnan(log_vol[-OLDEST_VOL:])]
     if len(recent) == 0:
         raise ValueError(f"vol has no value for the last {OLDEST_VOL} closes, so none for today")
@@ -216,7 +236,7 @@ def _like_today(points: Floats, log_vol: Floats, steps: int) -> OverlappingRetur
         raise ValueError("vol never changes, so it says nothing: use method='historical'")
     bandwidth = 1.06 * starts.std() * periods**-0.2
     while True:
-        model = ConditionalKDE("nw", bandwidth=(bandwidth, points.std()), tol=0)
+        model = condens.ConditionalKDE("nw", bandwidth=(bandwidth, points.std()), tol=0)
         weights = model.fit(starts, points).weights(recent[-1:]).toarray()[0]
         size = float(1 / (steps * weights @ weights))
         if size >= min(10, periods / 2):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,38 +11,17 @@ import numpy as np
 
 from condens._types import Floats
 from condens.finance._checks import LONGEST_HORIZON, choice, number
+from condens.finance._layout import SPELLINGS, long_frame
 from condens.finance._table import (
     Dates,
     Table,
-    as_frame,
     dates,
-    key,
     one_date,
     pd,
     refuse_cell,
     text,
 )
 
-# The spellings of each column, as `key` writes them, in order of preference.
-NAMES = {
-    "strike": "strike strikeprice strikes exerciseprice k",
-    "type": "type optiontype kind cp cpflag callput putcall pc right calltype flag",
-    "symbol": "contractsymbol optionsymbol contractname contract symbol",
-    "bid": "bid bidprice bestbid",
-    "ask": "ask askprice offer bestoffer bestask",
-    "price": "price optionprice mid midprice mark settle settlement settlementprice premium close",
-    "last": "last lastprice lastsale lasttrade",
-    "implied_vol": "impliedvol impliedvolatility iv implvol implvolatility ivol volatility",
-    "days": "days dte daystoexpiry daystoexpiration daystomaturity daystoexp",
-    "years": "years yearstoexpiry yearstomaturity",
-    "expiry": "expiry expiration expirydate expirationdate expiredate exdate expdate "
-    "maturitydate maturity",
-    "date": "date quotedate tradedate datadate asof asofdate valuationdate",
-    "spot": "spot spotprice underlyingprice underlyinglast underlyingclose indexlevel s",
-    "rate": "rate interestrate riskfreerate riskfree rf r",
-    "forward": "forward forwardprice fwd",
-}
-SPELLINGS = {meaning: spellings.split() for meaning, spellings in NAMES.items()}
 SOURCES = ("bid_ask", "price", "implied_vol", "last")
 SIDES = {"c": 1.0, "call": 1.0, "calls": 1.0, "p": -1.0, "put": -1.0, "puts": -1.0, "": np.nan}
 CONTRACT_SYMBOL = r"^(?P<root>.*?)\s*(?P<expiry>\d{6})(?P<type>[cp])\d{8}$"
@@ -73,7 +51,7 @@ def read_quotes(
     use: str | None,
 ) -> Quotes:
     """Read the arguments of `OptionChain.from_frame`."""
-    table = Table(_long_frame(data))
+    table = Table(long_frame(data))
     strike = table.find(SPELLINGS["strike"])
     if strike is None:
         raise ValueError(f"The quotes need a 'strike' column; {table.listing}")
@@ -90,6 +68,9 @@ def read_quotes(
     rows["root"] = "" if contracts is None else contracts["root"].fillna("").to_numpy()
     rows["rate"] = _rates(table) if rate is None else annual_rate("rate", rate)
     if isinstance(forward, Mapping):
+        if set(forward).isdisjoint(rows["days"]):
+            known = np.unique(rows["days"]).tolist()
+            raise ValueError(f"The keys of forward must be days to expiry, which are {known}")
         rows["forward"] = rows["days"].map(lambda days: forward.get(days, np.nan))
     elif forward is None:
         rows["forward"] = _column(table, "forward")
@@ -114,34 +95,6 @@ def annual_rate(name: str, value: float | str) -> float:
             "or write the sign ('5%')."
         )
     return float(value)
-
-
-def _long_frame(data: Any) -> pd.DataFrame:
-    """One row per option, from a frame with calls and puts side by side or from several frames."""
-    if isinstance(data, tuple | list) and data and hasattr(data[0], "columns"):
-        # yfinance's result ends with a dictionary about the underlying.
-        frames = [_long_frame(part) for part in data if hasattr(part, "columns")]
-        return pd.concat(frames, ignore_index=True)
-    frame = as_frame(data, "quotes")
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index()
-    known = {spelling for spellings in SPELLINGS.values() for spelling in spellings}
-    sided: dict[str, dict[int, str]] = {"c": {}, "p": {}}
-    for position, name in enumerate(frame.columns):
-        joined = key("".join(map(str, name)) if isinstance(name, tuple) else name)
-        match = re.fullmatch(r"(calls?|puts?|c|p)(.*)", joined)
-        if match and joined not in known and (match[2] or "price") in known:
-            sided[match[1][0]][position] = match[2] or "price"
-    if not (sided["c"] and sided["p"]):
-        return frame
-    shared = frame.iloc[:, [i for i in range(frame.shape[1]) if i not in sided["c"] | sided["p"]]]
-    halves = [
-        shared.set_axis([str(n[0] if isinstance(n, tuple) else n) for n in shared], axis=1).assign(
-            type=side, **{name: frame.iloc[:, i].to_numpy() for i, name in columns.items()}
-        )
-        for side, columns in sided.items()
-    ]
-    return pd.concat(halves)
 
 
 def _column(table: Table, meaning: str) -> Floats:

@@ -33,19 +33,31 @@ class Smoother:
     def step(self) -> float:
         return self.bandwidth / BINS_PER_BANDWIDTH
 
+    @property
+    def scale(self) -> float:
+        """The kernel's width on binned points: binning itself adds step² / 6 to the variance."""
+        return float(np.sqrt(self.bandwidth**2 - self.step**2 / 6))
+
     def smooth(self, points: Floats, weights: Floats) -> NormalMixture:
-        """The smoothed sample, binned linearly so that its cost does not grow with the sample."""
-        position = self.shrink * (points - self.centre) / self.step
-        left = np.floor(position)
-        first, to_right = left.min(), (position - left) * weights
-        cell = (left - first).astype(np.intp)
-        size = int(cell.max()) + 2
-        masses = np.bincount(cell, weights - to_right, size) + np.bincount(cell + 1, to_right, size)
-        occupied = np.flatnonzero(masses)
-        # Binning adds step² / 6 to the variance, so the kernel gives that much up.
-        scale = float(np.sqrt(self.bandwidth**2 - self.step**2 / 6))
-        centres = self.centre + self.step * (first + occupied)
-        return NormalMixture(centres, masses[occupied].astype(float), scale)
+        """The smoothed sample, binned so that its cost does not grow with the sample."""
+        grid = self.grid(points.min(), points.max())
+        masses = self.bin(points, weights, grid)
+        return NormalMixture(grid[masses > 0], masses[masses > 0], self.scale)
+
+    def grid(self, low: float, high: float) -> Floats:
+        """Evenly spaced centres for the points from `low` to `high`."""
+        first, last = np.floor(self.shrink * (np.array([low, high]) - self.centre) / self.step)
+        return self.centre + self.step * np.arange(first, last + 2)
+
+    def bin(self, points: Floats, weights: Floats | float, grid: Floats) -> Floats:
+        """Each shrunk point's weight, shared between the two nearest centres of `grid`."""
+        offset = (self.centre * (1 - self.shrink) - grid[0]) / self.step
+        position = (self.shrink / self.step * points + offset).clip(0, len(grid) - 1 - 1e-9)
+        left = position.astype(np.intp)
+        to_right = (position - left) * weights
+        masses = np.bincount(left, weights - to_right, len(grid)).astype(float)
+        masses[1:] += np.bincount(left, to_right, len(grid) - 1)
+        return masses
 
     def moved(self, points: Floats, growth: float) -> Floats:
         """Equally weighted points, shifted until their smoothed gross return averages `growth`."""

@@ -29,6 +29,7 @@ _NOISE = r"[\s$€£¥'’%" + "\u00a0\u202f]"
 _WITH_POINT = r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d*)?(?:e[-+]?\d+)?"
 _WITH_COMMA = r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d*)?(?:e[-+]?\d+)?"
 _TIME = re.compile(r"(?:t|,?\s+(?:at\s+|@\s*)?)\d{1,2}:\d\d.*")
+_DATE_LIKE = r"\d[-/. ]+(?:\d\d?|[a-z]{3,9})[-/., ]+\d|[a-z]{3} \d\d?,? \d{4}|^(?:19|20)\d{6}$"
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)")
 
 
@@ -38,13 +39,17 @@ def key(name: object) -> str:
     return re.sub(r"(?<=\w)\s*[(\[].*[)\]]|[\W_]", "", str(name).lower())
 
 
+def separator(line: str) -> str:
+    return max(",;\t|", key=line.count)
+
+
 def read_csv(path: str | PathLike[str], headings: Iterable[str]) -> tuple[list[str], pd.DataFrame]:
     """The lines above the header row, which has one of `headings`, and the table as text."""
     lines = Path(path).read_text(encoding="utf-8-sig", errors="replace").splitlines()
     for top, line in enumerate(lines[:100]):
-        separator = max(",;\t|", key=line.count)
-        if separator in line and not set(map(key, line.split(separator))).isdisjoint(headings):
-            rows = list(csv.reader(lines[top:], delimiter=separator, skipinitialspace=True))
+        mark = separator(line)
+        if not set(map(key, line.split(mark))).isdisjoint(headings):
+            rows = list(csv.reader(lines[top:], delimiter=mark, skipinitialspace=True))
             break
     else:
         raise ValueError(
@@ -59,7 +64,7 @@ def read_csv(path: str | PathLike[str], headings: Iterable[str]) -> tuple[list[s
     body = {
         line_number: (row + [""] * len(header))[: len(header)]
         for line_number, row in enumerate(rows, top + 1)
-        if len(row) - row.count("") > 1 and row != header
+        if len(row) - row.count("") > (len(header) > 1) and row != header
     }
     return lines[:top], pd.DataFrame(list(body.values()), index=list(body), columns=header)
 
@@ -180,6 +185,12 @@ def _parse_date(spelling: str, day_first: bool) -> datetime.date:
     if len(re.findall(r"\d+", spelling)) < (2 if re.search("[a-z]", spelling) else 3):
         raise ValueError(spelling)
     return pd.Timestamp(spelling).date()
+
+
+def holds_dates(column: pd.Series) -> bool:
+    """Whether most of the column's first values are written as dates are."""
+    cells = text(column.dropna().head(20))
+    return bool(cells.str.contains(_DATE_LIKE).sum() > len(cells) / 2)
 
 
 def one_date(name: str, value: object) -> np.datetime64:

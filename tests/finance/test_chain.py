@@ -1,0 +1,269 @@
+import datetime
+import pickle
+from collections import namedtuple
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from condens import NoEstimateError
+from condens.finance import OptionChain
+from numpy.testing import assert_allclose
+from scipy.stats import norm
+
+TODAY = datetime.date(2025, 3, 14)
+SPOT, RATE, YIELD, VOL = 5000.0, 0.04, 0.015, 0.25
+
+
+def forward(days):
+    return SPOT * np.exp((RATE - YIELD) * days / 365)
+
+
+@pytest.fixture
+def quotes():
+    """Black-Scholes quotes: two expiries, nine strikes, calls and puts."""
+    axes = [[35, 98], ["call", "put"], np.arange(4600.0, 5401, 100)]
+    frame = pd.MultiIndex.from_product(axes, names=["days", "type", "strike"]).to_frame(index=False)
+    spread, side = VOL * np.sqrt(frame.days / 365), np.where(frame.type == "call", 1, -1)
+    d1 = np.log(forward(frame.days) / frame.strike) / spread + spread / 2
+    value = forward(frame.days) * norm.cdf(side * d1) - frame.strike * norm.cdf(
+        side * (d1 - spread)
+    )
+    mid = (side * value * np.exp(-RATE * frame.days / 365)).round(4)
+    return frame.assign(date=str(TODAY), bid=mid - 0.5, ask=mid + 0.5, spot=SPOT, rate=RATE)
+
+
+def assert_recovers_the_truth(chain):
+    assert (chain.spot, chain.date, chain.days, len(chain)) == (SPOT, TODAY, (35, 98), 18)
+    for expiry in chain.expiries:
+        assert expiry.forward == pytest.approx(forward(expiry.days), abs=1e-3)
+        assert expiry.discount == pytest.approx(np.exp(-RATE * expiry.days / 365), abs=1e-6)
+        assert_allclose(expiry.implied_vol, VOL, atol=1e-6)
+
+
+def expiries(frame):
+    return pd.Timestamp(TODAY) + pd.to_timedelta(frame.days, "D")
+
+
+def with_expiry(spelling):
+    return lambda f: f.assign(expiry=expiries(f).dt.strftime(spelling)).drop(columns="days")
+
+
+def wide(frame):
+    shared = ["date", "days", "strike", "spot", "rate"]
+    return frame.pivot(index=shared, columns="type", values=["bid", "ask"]).swaplevel(axis=1)
+
+
+def symbols(frame, root="SPXW"):
+    strikes = (1000 * frame.strike).astype(int).astype(str).str.zfill(8)
+    return root + expiries(frame).dt.strftime("%y%m%d") + frame.type.str[0].str.upper() + strikes
+
+
+FORMS = {
+    "clean": lambda f: f,
+    "no rate": lambda f: f.drop(columns="rate"),
+    "prices": lambda f: f.assign(price=f.bid + 0.5).drop(columns=["bid", "ask"]),
+    "names": lambda f: f.rename(columns={"strike": " Strike Price ", "type": "OPTION_TYPE"}),
+    "units in names": lambda f: f.assign(rate=4).rename(columns={"rate": "Rate (%)"}),
+    "letters": lambda f: f.assign(type=f.type.str[0].str.upper()),
+    "categories": lambda f: f.assign(type=(f.type.str.title() + " ").astype("category")),
+    "shuffled": lambda f: f.sample(frac=1, random_state=0),
+    "empty rows": lambda f: f.reindex(np.arange(-2, len(f) + 3)),
+    "nullable": lambda f: f.reindex(np.arange(-2, len(f))).convert_dtypes(),
+    "twice": lambda f: pd.concat([f, f]),
+    "text": lambda f: f.assign(strike=f.strike.map("${:,.2f}".format), rate="4%"),
+    "thousands": lambda f: f.assign(strike=f.strike.map("{:,.0f}".format)),
+    "decimal commas": lambda f: f.astype(str).replace(r"\.", ",", regex=True),
+    "timedeltas": lambda f: f.assign(days=pd.to_timedelta(f.days, "D")),
+    "years": lambda f: f.assign(years=(f.days / 365).round(4)).drop(columns="days"),
+    "iso expiry": with_expiry("%Y-%m-%d"),
+    "american expiry": with_expiry("%m/%d/%y"),
+    "european expiry": with_expiry("%d.%m.%Y"),
+    "written expiry": with_expiry("%a %b %d %Y"),
+    "packed expiry": with_expiry("%Y%m%d"),
+    "zoned": lambda f: f.assign(date=pd.Timestamp("2025-03-14 23:30", tz="America/Chicago")),
+    "indexed": lambda f: f.set_index(["date", "strike"]),
+    "wide": wide,
+    "wide, side last": lambda f: wide(f).swaplevel(axis=1),
+    "wide and flat": lambda f: wide(f).set_axis(["Call Bid", "P_BID", "Call Ask", "P_ASK"], axis=1),
+    "polars": lambda f: pl.from_pandas(f).with_columns(pl.col("date").str.to_date()),
+    "lazy": lambda f: pl.from_pandas(f).lazy(),
+    "dict": lambda f: f.to_dict("list"),
+    "rows": lambda f: f.to_dict("records"),
+    "records": lambda f: f.to_records(index=False),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_chain(quotes, form):
+    assert_recovers_the_truth(OptionChain.from_frame(FORMS[form](quotes)))
+
+
+def test_the_frame_is_untouched_and_the_chain_round_trips(quotes):
+    before = quotes.copy()
+    chain = pickle.loads(pickle.dumps(OptionChain.from_frame(quotes)))
+    pd.testing.assert_frame_equal(quotes, before)
+    assert "dropped 18: in the money" in repr(chain)
+    assert_recovers_the_truth(OptionChain.from_frame(chain.to_frame(), spot=SPOT, date=TODAY))
+
+
+def test_each_drop_is_counted_once_under_its_reason(quotes):
+    call = quotes.iloc[8].to_dict()
+    faults = {
+        "missing value": {"ask": np.nan},
+        "strike not positive": {"strike": -5},
+        "duplicate": {},
+        "bid not positive": {"strike": 6000, "bid": 0},
+        "ask below bid": {"strike": 6100, "bid": 2, "ask": 1},
+        "expires before day 7": {"days": 3},
+        "price too small": {"strike": 6200, "bid": 0.1, "ask": 0.2},
+        "price above its bound": {"strike": 6300, "bid": 6000, "ask": 6001},
+        "spread wider than the mid": {"strike": 6400, "bid": 0.5, "ask": 3},
+    }
+    extra = pd.DataFrame([call | fault for fault in faults.values()])
+    chain = OptionChain.from_frame(pd.concat([quotes, extra]))
+    assert_recovers_the_truth(chain)
+    assert chain.dropped == dict.fromkeys(faults, 1) | {"in the money": 18}
+
+
+def test_a_stale_quote_moves_neither_forward_nor_discount(quotes):
+    quotes.loc[0, ["bid", "ask"]] += 40
+    assert_recovers_the_truth(OptionChain.from_frame(quotes.drop(columns="rate")))
+
+
+def test_calls_alone_need_a_forward_or_a_yield(quotes):
+    calls = quotes[quotes.type == "call"]
+    for options in ({"dividend_yield": YIELD}, {"forward": {d: forward(d) for d in (35, 98)}}):
+        chain = OptionChain.from_frame(calls, **options)
+        assert_allclose(chain.to_frame().implied_vol, VOL, atol=1e-6)
+        assert chain.dropped == {"too little time value": 1}
+    with pytest.warns(UserWarning, match="no dividends"):
+        OptionChain.from_frame(calls)
+    with pytest.raises(NoEstimateError, match="Pass rate="):
+        OptionChain.from_frame(calls.drop(columns="rate"))
+
+
+@pytest.mark.parametrize(("name", "vol"), [("impliedVolatility", VOL), ("IV %", 25), ("iv", "25%")])
+def test_a_surface_of_volatilities(quotes, name, vol):
+    surface = quotes.drop(columns=["bid", "ask"]).assign(**{name: vol})
+    assert_recovers_the_truth(OptionChain.from_frame(surface, dividend_yield="1.5%"))
+
+
+def test_a_stale_spot_is_noticed(quotes):
+    with pytest.warns(UserWarning, match="far from the spot"):
+        OptionChain.from_frame(quotes, spot=4700)
+
+
+def test_one_of_several_days_is_chosen(quotes):
+    both = pd.concat([quotes.assign(date="2025-03-13", spot=4000), quotes])
+    assert_recovers_the_truth(OptionChain.from_frame(both, date="14 March 2025"))
+    with pytest.raises(ValueError, match="2 days, 2025-03-13 to 2025-03-14"):
+        OptionChain.from_frame(both)
+
+
+REFUSALS = {
+    "looks like percentages": lambda f: f.drop(columns="bid").assign(iv=25),
+    "'rate' has '4.0' in row 0: that looks like a percentage": lambda f: f.assign(rate=4.0),
+    "swapped": lambda f: f.assign(type=f.type.map({"call": "put", "put": "call"})),
+    "need a 'strike' column": lambda f: f.drop(columns="strike"),
+    "no row with a strike": lambda f: f.iloc[:0],
+    "need a 'type' column": lambda f: f.drop(columns="type"),
+    "Pass spot=": lambda f: f.drop(columns="spot"),
+    "same index": lambda f: f.assign(strike=1000 * f.strike),
+    "one index at one time": lambda f: f.assign(spot=np.linspace(4000, 6000, len(f))),
+    "More than one column": lambda f: f.assign(Bid=f.bid),
+    "expected 'call' or 'put'": lambda f: f.assign(type="future"),
+    "'bid' has 'ask me' in row 0": lambda f: f.assign(bid="ask me"),
+    "'years'": lambda f: f.assign(days=f.days / 365),
+    "Name it 'days' or 'years'": lambda f: f.rename(columns={"days": "maturity"}),
+    "day or the month first": lambda f: f.assign(date="03/04/2025"),
+    "expected a date": lambda f: f.assign(date="March 2025"),
+    "pass date=": lambda f: with_expiry("%Y-%m-%d")(f).drop(columns="date"),
+    "Every bid is 0": lambda f: f.assign(bid=0),
+    "use='last'": lambda f: f.rename(columns={"bid": "lastPrice"}),
+    "expires before day 7": lambda f: f.assign(days=2),
+    "must be a data frame": lambda f: f.to_numpy(),
+}
+
+
+@pytest.mark.parametrize("message", REFUSALS)
+def test_bad_quotes_get_a_message_with_the_cause(quotes, message):
+    with pytest.raises(ValueError, match=message):
+        OptionChain.from_frame(REFUSALS[message](quotes))
+
+
+@pytest.mark.parametrize("options", [{"rate": 4}, {"rate": 0.2}, {"dividend_yield": 1.5}])
+def test_percentages_are_not_taken_for_fractions(quotes, options):
+    with pytest.raises(ValueError, match="looks like a percentage"):
+        OptionChain.from_frame(quotes, **options)
+
+
+def test_yfinance_frames(quotes):
+    frame = quotes[["strike", "bid", "ask"]].assign(
+        contractSymbol=symbols(quotes),
+        lastTradeDate=pd.Timestamp("2025-03-10 19:00", tz="UTC"),
+        lastPrice=quotes.bid + 0.5,
+        impliedVolatility=1e-5,
+        currency="USD",
+    )
+    calls, puts = frame[quotes.type == "call"], frame[quotes.type == "put"]
+    today = {"spot": SPOT, "date": TODAY}
+    assert_recovers_the_truth(OptionChain.from_yfinance(calls, puts, **today))
+    result = namedtuple("Options", "calls puts underlying")(calls, puts, {"symbol": "^SPX"})
+    assert_recovers_the_truth(OptionChain.from_frame(result, **today))
+    closed = calls.assign(bid=0, ask=0), puts.assign(bid=0, ask=0)
+    with pytest.raises(ValueError, match=r"market is closed.*use='last'"):
+        OptionChain.from_yfinance(*closed, **today)
+    assert_recovers_the_truth(OptionChain.from_yfinance(*closed, use="last", **today))
+
+
+def cboe_text(quotes, preamble, spelling="%a %b %d %Y"):
+    names = "Last Sale,Net,Bid,Ask,Volume,IV,Delta,Gamma,Open Interest"
+    lines = [preamble, f"Expiration Date,Calls,{names},Strike,Puts,{names}"]
+    other_root = quotes[quotes.strike == 5000]
+    other_root = other_root.assign(symbol=symbols(other_root, "SPX"), bid=other_root.bid - 9)
+    for frame in (other_root, quotes.assign(symbol=symbols(quotes))):
+        for (expiry, strike), pair in frame.groupby([expiries(frame), "strike"]):
+            call, put = (
+                f"{o.symbol},1,0,{o.bid:.4f},{o.ask:.4f},0,0.2,0,0,7" for o in pair.itertuples()
+            )
+            lines.append(f"{expiry:{spelling}},{call},{strike:.2f},{put}")
+    return "\n".join(lines) + "\n"
+
+
+NEW_PREAMBLE = (
+    '\nS&P 500 INDEX,Last: 5000.0000,Change: -1.5\n"Date: March 14, 2025 at 4:15 PM EDT",Bid: 4999'
+)
+OLD_PREAMBLE = "^SPX (Standard & Poors 500 Index),5000.00,-1.5,\nMar 14 2025 @ 16:15 ET,Bid,4999,"
+
+
+@pytest.mark.parametrize(
+    ("preamble", "spelling"), [(NEW_PREAMBLE, "%a %b %d %Y"), (OLD_PREAMBLE, "%m/%d/%Y")]
+)
+def test_cboe_download(quotes, tmp_path, preamble, spelling):
+    path = tmp_path / "quotedata.csv"
+    path.write_text(cboe_text(quotes, preamble, spelling))
+    chain = OptionChain.from_cboe(path)
+    assert_recovers_the_truth(chain)
+    assert chain.dropped == {"second root": 4, "in the money": 18}
+    loaded = pd.read_csv(path, skiprows=preamble.count("\n") + 1)
+    assert_recovers_the_truth(OptionChain.from_frame(loaded, spot=SPOT, date=TODAY))
+
+
+def test_cboe_download_with_a_translated_stamp_asks_for_the_date(quotes, tmp_path):
+    path = tmp_path / "quotedata.csv"
+    text = cboe_text(quotes, NEW_PREAMBLE.replace("March 14, 2025 at", "14 de março de 2025 às"))
+    path.write_text(text, encoding="utf-8")
+    with pytest.raises(ValueError, match="Pass date="):
+        OptionChain.from_cboe(path)
+    assert_recovers_the_truth(OptionChain.from_cboe(path, date=TODAY))
+
+
+@pytest.mark.parametrize(("sep", "decimal"), [(",", "."), (";", ","), ("\t", ".")])
+def test_csv_files_as_spreadsheets_save_them(quotes, tmp_path, sep, decimal):
+    path = tmp_path / "quotes.csv"
+    table = quotes.to_csv(index=False, sep=sep, decimal=decimal, lineterminator="\r\n")
+    path.write_bytes(
+        f"Index options\r\n\r\n{table}{sep * 7}\r\nSource: a desk\r\n".encode("utf-8-sig")
+    )
+    assert_recovers_the_truth(OptionChain.from_csv(path))

@@ -1,0 +1,176 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from condens import finance
+from condens.finance._gjr import GJR, fit_gjr, refit_gjr
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import integrate, stats
+
+R = np.linspace(0.85, 1.12, 28)
+
+
+def historical(closes, **options):
+    return finance.physical_density(closes, 30, method="historical", **options)
+
+
+def direct_sum(points, weights, size):
+    mean = weights @ points
+    deviation = np.sqrt(weights @ (points - mean) ** 2)
+    bandwidth = 0.9 * deviation * size**-0.2
+    centres = mean + np.sqrt(1 - (bandwidth / deviation) ** 2) * (points - mean)
+    return stats.norm.pdf(np.log(R)[:, None], centres, bandwidth) @ weights / R
+
+
+def overlapping(market):
+    return np.log(market.closes).diff(21).dropna().to_numpy()
+
+
+def test_historical_is_the_direct_sum(market):
+    points = overlapping(market)
+    exact = direct_sum(points, np.full(2500, 1 / 2500), 2500 / 21)
+    assert_allclose(historical(market.closes).pdf(R), exact, rtol=2e-3)
+
+
+def test_conditional_is_the_direct_sum(market):
+    points, log_vol = overlapping(market), np.log(market.vol.to_numpy())
+    bandwidth = 1.06 * log_vol[:-21].std() * (2500 / 21) ** -0.2
+    weights = stats.norm.pdf(log_vol[:-21], log_vol[-1], bandwidth)
+    weights /= weights.sum()
+    size = 1 / (21 * weights @ weights)
+    assert size > 10
+    frame = pd.DataFrame({"Close": market.closes, "VIX": 100 * market.vol})
+    for closes, vol in [
+        (market.closes, market.vol[::-1]),
+        (market.closes[::-1], market.vol.to_numpy()[::-1]),
+        (frame, "vix"),
+    ]:
+        p = finance.physical_density(closes, 30, method="conditional", vol=vol)
+        assert_allclose(p.pdf(R), direct_sum(points, weights, size), rtol=2e-3, atol=1e-5)
+
+
+def test_an_unprecedented_volatility_widens_the_window(market):
+    vol = market.vol.copy()
+    vol.iloc[-1] = 50 * vol.max()
+    p = finance.physical_density(market.closes, 30, method="conditional", vol=vol)
+    assert 10 <= p.effective_size < 15
+
+
+def test_gjr_paths_match_a_plain_simulation(market, p):
+    returns = np.diff(np.log(market.closes.to_numpy()))
+    shocks, (omega, alpha, gamma, beta) = returns - returns.mean(), p.garch
+    assert_allclose([alpha, gamma, beta], [0.02, 0.1, 0.9], atol=0.04)
+    variance, residuals = np.mean(shocks[:60] ** 2), []
+    for shock in shocks:
+        residuals.append(shock / np.sqrt(variance))
+        variance = omega + (alpha + gamma * (shock < 0)) * shock**2 + beta * variance
+    total = 21 * returns.mean()
+    for drawn in np.random.default_rng(5).choice(stats.zscore(residuals), (21, 50_000)):
+        shock = np.sqrt(variance) * drawn
+        total, variance = (
+            total + shock,
+            omega + (alpha + gamma * (shock < 0)) * shock**2 + beta * variance,
+        )
+    assert stats.kstest(np.exp(total[:10_000]), p.cdf).statistic < 0.02
+    assert_allclose(p.ppf([0.01, 0.99]), np.exp(np.quantile(total, [0.01, 0.99])), atol=0.004)
+
+
+@pytest.mark.parametrize(
+    "truth", [GJR(2e-6, 0, 0.15, 0.9), GJR(1e-5, 0.15, -0.1, 0.8), GJR(5e-7, 0.05, 0.06, 0.92)]
+)
+def test_the_bootstraps_refit_agrees_with_arch(truth):
+    shocks = truth.histories(1e-4, np.random.default_rng(2).standard_normal(2520))
+    ours, theirs = refit_gjr(shocks, truth), fit_gjr(shocks)
+    assert_allclose(ours[1:], theirs[1:], atol=0.003)
+    assert ours.omega == pytest.approx(theirs.omega, rel=0.05)
+
+
+def test_p_is_a_density_with_its_stated_mean(p):
+    grid = np.geomspace(0.2, 2, 3001)
+    assert_allclose(
+        integrate.cumulative_simpson(p.pdf(grid), x=grid, initial=0), p.cdf(grid), atol=1e-6
+    )
+    assert integrate.simpson(grid * p.pdf(grid), x=grid) == pytest.approx(p.mean(), abs=1e-6)
+    assert p.cdf(p.ppf(0.3)) == pytest.approx(0.3)
+
+
+def test_the_seed_decides_the_simulation(market, p):
+    assert_array_equal(finance.physical_density(market.closes, 30).pdf(R), p.pdf(R))
+    other = finance.physical_density(market.closes, 30, rng=1).pdf(R)
+    assert 0 < np.abs(other - p.pdf(R)).max() < 0.01 * other.max()
+
+
+@pytest.mark.parametrize("method", ["gjr", "conditional", "historical"])
+def test_the_future_is_never_seen(market, method):
+    date, closes = market.closes.index[-300], market.closes.copy()
+    past = finance.physical_density(closes[:date], 10, method=method)
+    closes.iloc[-299:] = -1.0
+    cut = finance.physical_density(
+        closes.sample(frac=1, random_state=0), 10, date=date, method=method
+    )
+    assert cut.date == past.date == date.date()
+    assert_array_equal(cut.pdf(R), past.pdf(R))
+
+
+FORMS = {
+    "list": lambda s: s.tolist(),
+    "column": lambda s: s.to_numpy()[:, None],
+    "newest first": lambda s: s[::-1],
+    "blank weekends": lambda s: s.asfreq("D"),
+    "repeated days": lambda s: pd.concat([s, s[-5:]]),
+    "zoned": lambda s: s.tz_localize("Asia/Tokyo"),
+    "periods": lambda s: s.to_period("D"),
+    "text index": lambda s: s.set_axis(s.index.strftime("%d/%m/%Y"))[::-1],
+    "dict": lambda s: s[::-1].to_dict(),
+    "frame": lambda s: pd.DataFrame({"DATE": s.index, "Adj Close": 1.0, " Close": s.array})[::-1],
+    "yfinance": lambda s: pd.DataFrame({("Close", "^SPX"): s, ("Open", "^SPX"): 1.0}),
+    "one named column": lambda s: s.rename("SP500").reset_index(),
+    "other name for dates": lambda s: s[::-1].rename_axis("Datum").reset_index().astype(str),
+    "packed dates": lambda s: s.set_axis(s.index.strftime("%Y%m%d").astype(int))[::-1],
+    "polars": lambda s: pl.from_pandas(s[::-1].reset_index()),
+    "polars series": lambda s: pl.Series(s.to_numpy()),
+    "text": lambda s: s.map("{:,.8f}".format),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_closes_gives_the_same_density(market, form):
+    assert_allclose(historical(FORMS[form](market.closes)).pdf(R), historical(market.closes).pdf(R))
+
+
+def test_closes_from_a_file(market, tmp_path):
+    path = tmp_path / "index.csv"
+    path.write_text("The index\n" + market.closes[::-1].to_csv(sep=";", decimal=","))
+    assert_allclose(historical(path).pdf(R), historical(market.closes).pdf(R))
+
+
+def test_a_market_open_every_day_has_a_close_for_each_calendar_day(market):
+    closes = market.closes.set_axis(pd.date_range("2015-01-01", periods=2521))
+    assert historical(closes).effective_size == pytest.approx((2521 - 30) / 30)
+
+
+REFUSALS = {
+    "not returns": lambda s: historical(s.pct_change()),
+    "gross returns": lambda s: historical(1 + s.pct_change()),
+    "a split": lambda s: historical(s.where(s.index < "2020", s / 10)),
+    "must be daily": lambda s: historical(s[::5]),
+    "different values on 2024-06-28": lambda s: historical(pd.concat([s, s[-1:] + 1])),
+    "cannot be cut": lambda s: historical(s.to_numpy(), date="2020-01-02"),
+    "over a week before": lambda s: historical(s, date="2025-01-02"),
+    "0 values up to 1990-01-02": lambda s: historical(s, date="1990-01-02"),
+    "needs 250 daily returns": lambda s: historical(s[-100:]),
+    "same return every day": lambda s: historical(0 * s + 5),
+    "not adjusted for dividends": lambda s: historical(s.to_frame("Adj Close")),
+    "one series": lambda s: historical(np.ones((300, 2))),
+    "looks like a percentage": lambda s: historical(s, premium=5),
+    "vol is for method='conditional'": lambda s: historical(s, vol=s),
+    "'gjr', 'conditional', 'historical'": lambda s: finance.physical_density(s, 30, method="garch"),
+    "none for today": lambda s: finance.physical_density(s, 30, method="conditional", vol=s[:-9]),
+    "one for each close": lambda s: finance.physical_density(s, 30, method="conditional", vol=[1]),
+}
+
+
+@pytest.mark.parametrize("message", REFUSALS)
+def test_bad_closes_get_a_message_with_the_cause(market, message):
+    with pytest.raises(ValueError, match=message):
+        REFUSALS[message](market.closes)
