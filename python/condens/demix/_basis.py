@@ -1,0 +1,166 @@
+"""The elements whose mixture stands for the distribution of investors."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from condens._types import Floats
+from condens.demix._checks import Function, Range, as_count, as_range, evaluate
+from condens.demix._families import Family, TwoBranches, check_family
+from condens.demix._simplex import System
+from condens.demix._utility import Anchor, MarketUtility
+
+MAX_GRID_SIZE = 500
+TABLE_SIZE = 2049
+# An inverse utility above this can only meet a mass of next to nothing. Its square must be finite.
+CEILING = 1e100
+ANCHOR_WEIGHT = 1e5
+
+
+class Table(NamedTuple):
+    """Each element's inverse utility and its slope: a row for each u, a column for each element."""
+
+    u: Floats
+    values: Floats
+    slopes: Floats
+
+    @property
+    def convex(self) -> bool:
+        """Whether every mixture has an increasing weight."""
+        return bool(np.all(self.slopes[1:] >= (1 - 1e-7) * self.slopes[:-1]))
+
+    def market(self, masses: Floats) -> MarketUtility:
+        """The utility of one mixture."""
+        return MarketUtility(self.values @ masses, self.u, 1 / (self.slopes @ masses))
+
+
+class Atoms:
+    """Point masses, equally spaced from one end of the support to the other."""
+
+    def __init__(self, family: Family, support: Range, size: int) -> None:
+        self.family, self.support, self.size = family, support, size
+        self.investors = self.grid = np.linspace(*support, size)
+
+    def cdfs(self, xi: Floats) -> Floats:
+        """Each element's distribution function, along a new last axis."""
+        return np.heaviside(xi[..., None] - self.grid, 1)
+
+    def means(self, fn: Function | None) -> Floats:
+        """Each element's mean of fn(ξ), or of ξ."""
+        return self.grid if fn is None else self._means(fn)
+
+    def tabulate(self, u: Floats) -> Table:
+        with np.errstate(all="ignore"):
+            values, slopes = (np.clip(part, -CEILING, CEILING) for part in self._curves(u[:, None]))
+        if values.shape != (len(u), self.size):
+            raise ValueError(f"The inverse utility of {self.family!r} must depend on u and on xi.")
+        if not np.all(valid := (slopes >= 0) & ~np.isnan(values)):
+            row, column = np.argwhere(~valid)[0]
+            raise ValueError(
+                f"The inverse utility of {self.family!r} must be defined and increasing, but is "
+                f"not at u = {u[row]:g} for ξ = {self.grid[column]:g}. Narrow the support or the "
+                "range of the data."
+            )
+        return Table(u, values, np.broadcast_to(slopes, values.shape))
+
+    def utilities(self, x: Floats) -> Floats:
+        """U(x; ξ) with a row for each x and a column for each of `investors`."""
+        with np.errstate(all="ignore"):
+            levels = self.family.utility(x[:, None], self.investors)
+        if not np.all(valid := np.isfinite(levels)):
+            row, column = np.argwhere(~valid)[0]
+            raise ValueError(
+                f"In {self.family!r} the investor with ξ = {self.investors[column]:g} has no "
+                f"utility at x = {x[row]:g}. Narrow the support or x_range."
+            )
+        return levels
+
+    def cover(self, x: Floats, size: int = TABLE_SIZE) -> Table:
+        """A table in which any mixture passes all the sorted `x`, and is dense where they are."""
+        ranks = np.linspace(0, 1, 33)
+        levels = self.utilities(np.quantile(x, ranks))
+        knots = np.unique(levels)
+        progress = np.mean([np.interp(knots, investor, ranks) for investor in levels.T], axis=0)
+        progress += (knots - knots[0]) / np.ptp(knots) / 2
+        return self.tabulate(np.interp(np.linspace(0, progress[-1], size), progress, knots))
+
+    def market(self, masses: Floats, x: Floats, cover: Table) -> MarketUtility:
+        """A mixture's utility at the sorted `x`, by Newton's method started from `cover`."""
+        table = self.tabulate(np.interp(x, cover.values @ masses, cover.u))
+        for _ in range(2):
+            table = self.tabulate(table.u - (table.values @ masses - x) / (table.slopes @ masses))
+        return MarketUtility(x, table.u, 1 / (table.slopes @ masses))
+
+    def shared_anchor(self, x: float) -> Anchor | None:
+        """The anchor at `x`, if all investors have the same utility and slope there."""
+        levels = self.utilities(np.array([x]))[0]
+        slopes = self.family.slope(levels, self.investors)
+        if np.ptp(levels) > 1e-9 * np.abs(levels).max() or np.ptp(slopes) > 1e-6 * slopes.max():
+            return None
+        return Anchor(x, float(levels[0]), 1 / float(slopes.max()))
+
+    def roughness(self, penalty: float) -> System:
+        """`penalty` times ∫ f''², for a support of unit length."""
+        rows = np.sqrt(penalty) * self.size**2.5 * np.diff(np.eye(self.size), 2, axis=0)
+        return System(rows, np.zeros(len(rows)))
+
+    def through(self, anchor: Anchor | None, width: float) -> System:
+        """Heavy rows that hold a mixture to the anchor, on a range of outcomes `width` wide."""
+        if anchor is None:
+            return System.empty(self.size)
+        table = self.tabulate(np.array([anchor.utility]))
+        errors = np.vstack([(table.values - anchor.x) / width, table.slopes * anchor.slope - 1])
+        system = System(ANCHOR_WEIGHT * errors, np.zeros(2))
+        if np.abs(errors @ system.solve()).max() > 1e-3:
+            raise ValueError(
+                f"No mixture of {self.family!r} on the support {self.support} has the anchor "
+                f"(x, U(x), U'(x)) = {tuple(anchor)}."
+            )
+        return system
+
+    def _means(self, fn: Function) -> Floats:
+        return evaluate(fn, self.grid, "fn")
+
+    def _curves(self, u: Floats) -> tuple[Floats, Floats]:
+        return self.family.inverse_utility(u, self.grid), self.family.slope(u, self.grid)
+
+
+class Triangles(Atoms):
+    """Overlapping triangular densities, for a switching family, whose atoms make w jump."""
+
+    family: TwoBranches
+
+    def __init__(self, family: TwoBranches, support: Range, size: int) -> None:
+        super().__init__(family, support, size)
+        self.grid = np.linspace(*support, size + 2)[1:-1]
+        self.half_width = (support[1] - support[0]) / (size + 1)
+
+    def cdfs(self, xi: Floats) -> Floats:
+        z = np.clip((xi[..., None] - self.grid) / self.half_width, -1, 1)
+        return 0.5 + z - z * np.abs(z) / 2
+
+    def _means(self, fn: Function) -> Floats:
+        z = np.linspace(-1, 1, 801)[1::2]
+        xi = self.grid[:, None] + self.half_width * z
+        values = evaluate(fn, xi.ravel(), "fn").reshape(xi.shape)
+        return np.average(values, axis=1, weights=1 - np.abs(z))
+
+    def _curves(self, u: Floats) -> tuple[Floats, Floats]:
+        after, before = self.family.branches(u)
+        slope_after, slope_before = self.family.branch_slopes(u)
+        gap = before - after
+        z = (gap - self.grid) / self.half_width
+        height = np.maximum(1 - np.abs(z), 0)
+        excess = self.half_width * (np.maximum(z, 0) + height * height * height / 6)  # E (h - ξ)+
+        return before - excess, slope_before - (slope_before - slope_after) * self.cdfs(gap[:, 0])
+
+
+def make_basis(family: Family, support: Range, size: int) -> Atoms:
+    """The checked basis that suits the family."""
+    check_family(family)
+    support, size = as_range(support, "support"), as_count(size, "grid_size", 2, MAX_GRID_SIZE)
+    if isinstance(family, TwoBranches):
+        return Triangles(family, support, size)
+    return Atoms(family, support, size)

@@ -1,0 +1,96 @@
+"""Bounds on a mean over the investors, from a band around the market's inverse utility."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from condens._errors import NoEstimateError
+from condens._types import Floats
+from condens.demix._basis import Atoms
+from condens.demix._checks import Function, Range, as_count, as_curve, as_range
+from condens.demix._families import Family, check_family
+
+MAX_GRID_SIZE = 2001
+MAX_POINTS = 10_000
+NARROWEST = 1e-9  # Of ψ's size. A narrower band is beyond the solver's precision.
+INFEASIBLE = 2
+
+
+def bounds(
+    u: ArrayLike,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    family: Family,
+    support: Range,
+    fn: Function | None = None,
+    *,
+    grid_size: int = 201,
+) -> tuple[float, float]:
+    """The least and the greatest mean of fn(ξ) over all mixtures whose ψ stays within a band.
+
+    Parameters
+    ----------
+    u : array_like
+        At most 10,000 levels of utility, on the family's own scale. If the anchor is uncertain,
+        take the union of the bounds over anchors, or use the intervals of `fit_sample`.
+    lower, upper : array_like
+        The band for ψ(u). The bounds cover as often as it holds at all points at once.
+    family : Family
+        The investors' inverse utilities.
+    support : (float, float)
+        The range that ξ is known to lie in.
+    fn : callable, optional
+        A function of an array of ξ. The default gives the mean of ξ.
+    grid_size : int
+        The number of atoms, at most 2,001. The bounds are conditional on this grid.
+
+    Returns
+    -------
+    lower, upper : float
+
+    Raises
+    ------
+    NoEstimateError
+        If no mixture of the family fits the band.
+
+    Examples
+    --------
+    >>> from condens import demix
+    >>> u = np.linspace(0.1, 1.5, 30)
+    >>> psi = np.expm1(u)  # Everybody has ξ = 1.
+    >>> least, most = bounds(u, psi - 0.01, psi + 0.01, demix.Exponential(), support=(0, 2))
+    >>> 0.95 < least < 1 < most < 1.05
+    True
+    """
+    check_family(family)
+    size = as_count(grid_size, "grid_size", 2, MAX_GRID_SIZE)
+    basis = Atoms(family, as_range(support, "support"), size)
+    u, lower, upper = as_curve(u, 1, lower=lower, upper=upper)
+    if len(u) > MAX_POINTS:
+        raise ValueError(f"u may have at most {MAX_POINTS:,} points; got {len(u):,}. Thin it out.")
+    if np.any(lower > upper):
+        raise ValueError(f"lower is above upper at u = {u[np.argmax(lower > upper)]:g}.")
+    centre = (lower + upper) / 2
+    margin = np.maximum((upper - lower) / 2, NARROWEST * (np.abs(centre).max() or 1))
+    rows = (basis.tabulate(u).values - centre[:, None]) / margin[:, None]
+    values = basis.means(fn)
+    return _least(values, rows), -_least(-values, rows)
+
+
+def _least(values: Floats, rows: Floats) -> float:
+    """The least `values @ masses` on the simplex, with every row's mean within ±1."""
+    result = milp(
+        (values - values.min()) / (np.ptp(values) or 1),
+        constraints=[LinearConstraint(rows, -1, 1), LinearConstraint(np.ones(len(values)), 1, 1)],
+        bounds=Bounds(0, np.inf),
+    )
+    if result.status == INFEASIBLE:
+        raise NoEstimateError(
+            "No mixture of this family on this support fits the band. Check the anchor, and that "
+            "the band holds at all points at once; a very narrow one needs a larger grid_size."
+        )
+    if not result.success:
+        raise NoEstimateError(f"The linear programme failed: {result.message}")
+    return float(values @ result.x)

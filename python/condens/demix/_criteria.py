@@ -1,0 +1,142 @@
+"""What is done with any measure of fit: choose the penalty, and profile it for an interval."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtri, stdtrit
+
+from condens._types import Floats
+from condens.demix._basis import Atoms
+from condens.demix._simplex import System, degrees_of_freedom
+
+PENALTIES = tuple(10.0**power for power in range(1, -8, -1))
+# Each degree of freedom is charged 1.4 times what AIC and GCV charge, which undersmooth here.
+DF_COST = 1.4
+PROFILE_WEIGHT = 1e4
+
+
+class Point(NamedTuple):
+    """Masses, their deviance (-2 log-likelihood), and its quadratic model up to a constant."""
+
+    masses: Floats
+    deviance: float
+    system: System
+    converged: bool = True
+
+
+class Solution(NamedTuple):
+    """An estimator's answer."""
+
+    masses: Floats
+    df: float
+    penalty: float = 0.0
+    converged: bool = True
+
+
+class Criterion(ABC):
+    """A deviance over the simplex."""
+
+    @abstractmethod
+    def minimise(self, penalty: System, start: Point | None = None) -> Point:
+        """The least deviance plus the penalty's sum of squares."""
+
+    def search(self, penalty: System, starts: Sequence[Point | None]) -> Point:
+        """The best of the minima from several starts."""
+        ends = [self.minimise(penalty, start) for start in starts]
+        return min(ends, key=lambda end: end.deviance + penalty.squares(end.masses))
+
+    def weigh(self, deviances: Floats, dfs: Floats) -> Floats:
+        """The weight of each penalty's fit, up to a factor: Akaike's weights.
+
+        Where the data say little, taking the single best penalty jumps between very different
+        fits, and often lands on a spike at an end of the support, which is charged no df.
+        """
+        risks = deviances + 2 * DF_COST * dfs
+        return np.exp((risks.min() - risks) / 2)
+
+    def cutoff(self, level: float) -> float:
+        """The root of the rise in deviance at the ends of an interval."""
+        return float(ndtri((1 + level) / 2))
+
+
+class Squares(Criterion):
+    """Least squares with whitened errors, whose scale was estimated with `residual_df`."""
+
+    def __init__(self, system: System, residual_df: float = np.inf) -> None:
+        self.count, self.system = len(system.target), system.reduced()
+        self.residual_df = residual_df
+
+    def minimise(self, penalty: System, start: Point | None = None) -> Point:
+        masses = self.system.plus(penalty).solve()
+        return Point(masses, self.system.squares(masses), self.system)
+
+    def weigh(self, deviances: Floats, dfs: Floats) -> Floats:
+        """All the weight on the best by generalised cross-validation."""
+        risks = deviances / np.maximum(self.count - DF_COST * dfs, 1e-9) ** 2
+        return np.eye(len(risks))[risks.argmin()]
+
+    def cutoff(self, level: float) -> float:
+        return float(stdtrit(self.residual_df, (1 + level) / 2))
+
+
+def fit_penalised(
+    criterion: Criterion,
+    basis: Atoms,
+    constraints: System,
+    penalties: Sequence[float],
+    restarts: Sequence[Point] = (),
+) -> tuple[Solution, Point]:
+    """The weighted mean of the fits at each penalty, and the last of them."""
+    path: list[Point] = []
+    dfs = []
+    for penalty in penalties:
+        rows = basis.roughness(penalty).plus(constraints)
+        path.append(criterion.search(rows, [path[-1] if path else None, *restarts]))
+        dfs.append(degrees_of_freedom(path[-1].system, rows, path[-1].masses))
+    weights = criterion.weigh(np.array([point.deviance for point in path]), np.array(dfs))
+    weights /= weights.sum()
+    masses, top = weights @ [point.masses for point in path], int(weights.argmax())
+    return Solution(masses, float(weights @ dfs), penalties[top], path[top].converged), path[-1]
+
+
+class Profile:
+    """Likelihood intervals for linear functions of the masses, about the unpenalised `best`."""
+
+    def __init__(self, criterion: Criterion, constraints: System, best: Point) -> None:
+        self.criterion, self.constraints, self.best = criterion, constraints, best
+
+    def interval(self, values: Floats, level: float) -> tuple[float, float]:
+        """The range of `values @ masses` over the masses that the data do not reject."""
+        lowest, spread = float(values.min()), float(np.ptp(values))
+        if spread == 0:
+            return lowest, lowest
+        unit, cutoff = (values - lowest) / spread, self.criterion.cutoff(level)
+        lower, upper = 1 - self._greatest(1 - unit, cutoff), self._greatest(unit, cutoff)
+        return lowest + spread * lower, lowest + spread * upper
+
+    def _greatest(self, values: Floats, cutoff: float) -> float:
+        """The upper end, for values from 0 to 1: pull their mean up until the fit is too poor."""
+        centre = float(values @ self.best.masses)
+        floor = self._deviance(self.best)
+        visited = {0.0: self.best}
+
+        def excess(pull: float) -> float:
+            if pull not in visited:
+                target = PROFILE_WEIGHT * np.array([centre + pull * (1 - centre)])
+                rows = self.constraints.plus(System(PROFILE_WEIGHT * values[None], target))
+                start = visited[max(nearer for nearer in visited if nearer < pull)]
+                visited[pull] = self.criterion.minimise(rows, start)
+            return np.sqrt(max(self._deviance(visited[pull]) - floor, 0)) - cutoff
+
+        pull = 1.0 if excess(1.0) <= 0 else brentq(excess, 0, 1, xtol=1e-9, rtol=1e-3)
+        excess(pull)
+        reached = float(values @ visited[pull].masses)
+        return 1.0 if reached > 1 - 1e-6 else reached  # A pull of finite weight stops just short.
+
+    def _deviance(self, point: Point) -> float:
+        return point.deviance + self.constraints.squares(point.masses)

@@ -1,0 +1,115 @@
+"""Whether the data can speak about the investors, and whether the family fits them."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from condens._errors import NotIdentifiedError
+from condens._types import Floats
+from condens.demix._basis import Atoms, Table, Triangles
+from condens.demix._sample import Binned
+
+MISFIT_LEVEL = 1e-4
+HUMP_Z = 4.2  # With 20 groups, a flat weight passes it about twice in a thousand samples.
+MAX_GROUPS = 20
+POINTS_PER_GROUP = 25
+SMALLEST_MISFIT = 1e-3  # Of ψ's spread. An exact curve misses the grid's mixtures by less.
+
+MISFIT = (
+    "No mixture of this family on this support fits the data (p = {:.1g}), so neither the "
+    "estimate nor its intervals can be trusted."
+)
+HUMP = (
+    "The pricing kernel 1/w has a rising stretch, a hump, which no mixture of this family can "
+    "have. Use demix.investors or Switching.from_market."
+)
+
+
+def require_switch(basis: Triangles, highest_u: float, reach: str) -> None:
+    """Refuse data that end, at `reach`, before anybody switches."""
+    first = basis.support[0]
+    if basis.family.gap(highest_u) <= first:
+        point = basis.family.switch_point(first)
+        when = "never switches" if np.isnan(point) else f"switches at x = {point:.7g}"
+        raise NotIdentifiedError(
+            f"No switch can fall within the data, which end at {reach}: the first investor "
+            f"(ξ = {first:g}) {when}. For gross returns use Switching.from_market."
+        )
+
+
+def require_anchor(basis: Triangles, lowest_x: float) -> None:
+    """Refuse a sample that has no anchor in a stretch below every switch."""
+    first = basis.support[0]
+    if basis.family.gap(basis.family.utility(lowest_x, first)) > first:
+        raise NotIdentifiedError(
+            f"The anchor is missing. Some investors may have switched by x = {lowest_x:g}, where "
+            "the data begin, and then different distributions can give one weight. Pass "
+            "anchor=(x, U(x), U'(x)), or a support that starts later, or data that start earlier."
+        )
+
+
+def require_differences(table: Table) -> None:
+    if np.all(np.ptp(table.values, axis=1) <= 1e-12 * np.abs(table.values).max(axis=1)):
+        raise NotIdentifiedError("All investors in the support are alike over the data's range.")
+
+
+def sample_misfit(sample: Binned, fitted: Floats, table: Table) -> str | None:
+    """Why the best fit, with probabilities `fitted` on the nodes, is rejected, if it is."""
+    n = sample.counts.sum()
+    count = min(MAX_GROUPS, int(n // POINTS_PER_GROUP))
+    groups = (count * (np.cumsum(fitted) - fitted / 2)).astype(int).clip(max=count - 1)
+    if count < 2 or groups[0] == groups[-1]:
+        return None
+    observed, expected, natural = (
+        np.bincount(groups, weights)[np.unique(groups)]
+        for weights in (sample.counts, n * fitted, sample.masses)
+    )
+    if table.convex and np.all(natural > 0):
+        log_weight, variance = np.log((observed + 0.5) / natural), 1 / (observed + 0.5)
+        falls = (log_weight[:, None] - log_weight) / np.sqrt(variance[:, None] + variance)
+        if np.triu(falls).max() > HUMP_Z:
+            return HUMP
+    statistic = np.sum((observed - expected) ** 2 / np.maximum(expected, 1))
+    pvalue = chdtrc(len(observed) - 1, statistic)
+    return MISFIT.format(pvalue) if pvalue < MISFIT_LEVEL else None
+
+
+def curve_misfit(table: Table, psi: Floats, masses: Floats, deviance: float | None) -> str | None:
+    """Why the best fit to a curve is rejected, if it is.
+
+    With known errors the test is of their `deviance`, and otherwise of a smooth pattern in them.
+    """
+    order = np.argsort(table.u)
+    table, psi = Table(*(part[order] for part in table)), psi[order]
+    u, residuals = table.u, psi - table.values @ masses
+    if np.sqrt(np.mean(residuals**2)) <= SMALLEST_MISFIT * psi.std():
+        return None
+    degree = min(12, len(np.unique(u)) // 3)
+    pattern = np.polynomial.Chebyshev.fit(u, residuals, degree, full=True)[0]
+    if deviance is None:
+        explained, left = np.sum(pattern(u) ** 2), np.sum((residuals - pattern(u)) ** 2)
+        spare = len(u) - degree - 1
+        ratio = explained / (degree + 1) / max(left / spare, 1e-30 * explained)
+        pvalue = fdtrc(degree + 1, spare, ratio)
+    else:
+        pvalue = chdtrc(len(u), deviance)
+    if pvalue >= MISFIT_LEVEL:
+        return None
+    inner = slice(len(u) // 10, len(u) - len(u) // 10)  # A polynomial's slope is wild at its ends.
+    slopes = (table.slopes @ masses + pattern.deriv()(u))[inner]
+    falls = np.any(slopes < 0.95 * np.maximum.accumulate(slopes))
+    return HUMP if table.convex and falls else MISFIT.format(pvalue)
+
+
+def unseen_stretch(basis: Atoms, lowest_u: float, highest_u: float) -> list[str]:
+    """A note on the part of the support whose investors switch outside the data."""
+    if not isinstance(basis, Triangles):
+        return []
+    first, last = np.clip(basis.family.gap([lowest_u, highest_u]), *basis.support)
+    if (first, last) == basis.support:
+        return []
+    return [
+        f"Only investors with ξ from {first:.4g} to {last:.4g} switch within the data. "
+        "Beyond them the shape of the distribution is not identified."
+    ]

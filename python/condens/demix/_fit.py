@@ -1,0 +1,283 @@
+"""The two fits: to a biased sample, and to an estimate of the market's inverse utility."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from condens._errors import ConvergenceWarning
+from condens._laws import Law
+from condens._types import Floats, Seed
+from condens.demix import _diagnostics as diagnostics
+from condens.demix._basis import Atoms, Triangles, make_basis
+from condens.demix._checks import Range, as_count, as_curve, as_number, as_range, as_vector, whiten
+from condens.demix._closed_form import closed_form
+from condens.demix._criteria import PENALTIES, Profile, Squares, fit_penalised
+from condens.demix._families import Family
+from condens.demix._increments import Increments
+from condens.demix._likelihood import Likelihood
+from condens.demix._results import Mixture, Moments
+from condens.demix._sample import bin_sample
+from condens.demix._simplex import System, degrees_of_freedom
+from condens.demix._utility import as_anchor, continuous_law
+
+METHODS = ("mle", "least_squares", "closed_form", "iteration")
+MAX_RESTARTS = 1000
+NOISE_FLOOR = 1e-7  # Of ψ's size: an exact curve is still met only as well as the solver allows.
+UTILITY_NODES = 513
+
+
+def fit_sample(
+    x: ArrayLike,
+    q: Any,
+    family: Family,
+    support: Range,
+    x_range: Range | None = None,
+    method: str = "mle",
+    anchor: tuple[float, float, float] | None = None,
+    *,
+    grid_size: int = 30,
+    penalty: float | None = None,
+    restarts: int = 0,
+    rng: Seed = 0,
+) -> Mixture | Moments:
+    """Estimate the distribution of investors from a sample of p ∝ q w, where w = 1/U'.
+
+    Parameters
+    ----------
+    x : array_like
+        Independent draws from p.
+    q : distribution
+        The natural (risk-neutral) law: a continuous SciPy distribution, or a density from
+        `condens.finance`.
+    family : Family
+        The investors' inverse utilities.
+    support : (float, float)
+        The range that ξ is known to lie in.
+    x_range : (float, float), optional
+        The finite range over which outcomes could be observed; q is truncated to it. The default
+        is the sample's own range.
+    method : {"mle", "least_squares", "closed_form", "iteration"}
+        The penalised likelihood; penalised least squares on the increments of ψ; a switching
+        family's formula for F; or the slides' iteration, which can diverge.
+    anchor : (x, utility, slope), optional
+        The market's U and U' at one outcome, if they are known. It is needed by a switching
+        family when no data lie below every switch, and by least squares when `x_range` holds no
+        outcome at which all investors agree.
+    grid_size : int
+        The number of masses, at most 500.
+    penalty : float, optional
+        The weight of the roughness penalty, for "mle" and "least_squares". By default the
+        fits at 10, 1, ..., 1e-7 are averaged, with Akaike's weights.
+    restarts : int
+        Further searches from random masses, since the likelihood is not concave.
+    rng : int or Generator
+        The seed of the restarts.
+
+    Returns
+    -------
+    Mixture or Moments
+        `Moments` if the family identifies only moments.
+
+    Raises
+    ------
+    NotIdentifiedError
+        If a needed anchor is missing, or no switch can fall within the data.
+
+    Warns
+    -----
+    UserWarning
+        If no mixture of the family fits, as when the kernel has a hump.
+    ConvergenceWarning
+        If the search, or the slides' iteration, does not settle.
+
+    Examples
+    --------
+    Investors who all have ξ = 1 give the weight 1 + x.
+
+    >>> from scipy import stats
+    >>> from condens import demix
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.gamma(rng.integers(1, 3, 50_000))  # p = (1 + x) exp(-x)/2
+    >>> mix = fit_sample(x, stats.expon(), demix.Exponential(), support=(0, 2))
+    >>> lower, upper = mix.interval()
+    >>> 0.8 < lower < 1 < upper < 1.2
+    True
+    """
+    basis = make_basis(family, support, grid_size)
+    _check_method(method, basis, penalty)
+    penalties = _penalties(penalty)
+    restarts = as_count(restarts, "restarts", 0, MAX_RESTARTS)
+    anchor = None if anchor is None else as_anchor(anchor)
+    law = continuous_law(q, "q")
+    ordered = np.sort(as_vector(x, "x", at_least=2))
+    x_range = _observable_range(ordered, law, x_range)
+    if isinstance(basis, Triangles):
+        highest = basis.utilities(ordered[-1:]).max()
+        diagnostics.require_switch(basis, highest, f"x = {ordered[-1]:g}")
+        if anchor is None:
+            diagnostics.require_anchor(basis, ordered[0])
+
+    sample = bin_sample(ordered, law, x_range)
+    table = basis.cover(sample.nodes)
+    diagnostics.require_differences(table)
+    likelihood = Likelihood(sample, table)
+    constraints = basis.through(anchor, ordered[-1] - ordered[0])
+    random_masses = np.random.default_rng(rng).dirichlet(np.full(basis.size, 0.3), restarts)
+    starts = [likelihood.at(masses) for masses in random_masses]
+
+    # Every method reports the likelihood's maximum, which the penalised path finds most surely.
+    solution, roughest = fit_penalised(likelihood, basis, constraints, penalties, starts)
+    best = likelihood.search(constraints, [roughest, *starts])
+    if method == "least_squares":
+        increments = Increments(ordered, law, x_range, basis, anchor)
+        solution, _ = fit_penalised(increments, basis, constraints, penalties)
+    elif method == "closed_form":
+        solution = closed_form(sample, cast(Triangles, basis), anchor)
+    elif method == "iteration":
+        solution = likelihood.iterate(law, constraints)
+
+    utility = basis.market(solution.masses, sample.nodes, table)
+    log_likelihood = -likelihood.deviance(solution.masses) / 2
+    notes = diagnostics.unseen_stretch(basis, *utility(ordered[[0, -1]]))
+    if misfit := diagnostics.sample_misfit(sample, likelihood.probabilities(best.masses), table):
+        notes.insert(0, _warn(misfit, UserWarning))
+    if not solution.converged:
+        shortfall = max(0.0, -best.deviance / 2 - log_likelihood)
+        stalled = f"method={method!r} did not settle, {shortfall:.3g} below the top log-likelihood."
+        notes.insert(0, _warn(stalled, ConvergenceWarning))
+    profile = Profile(likelihood, constraints, best)
+    result = Mixture if family.identified_moments is None else Moments
+    return result(method, len(ordered), log_likelihood, utility, notes, basis, solution, profile)
+
+
+def fit_curve(
+    u: ArrayLike,
+    psi: ArrayLike,
+    family: Family,
+    support: Range,
+    *,
+    sigma: ArrayLike | None = None,
+    grid_size: int = 30,
+    penalty: float | None = None,
+) -> Mixture | Moments:
+    """Estimate the distribution of investors from noisy values of the market's inverse utility.
+
+    The fit is penalised least squares on the simplex. If ψ was estimated from a sample, its
+    errors accumulate along the curve: use `fit_sample`, or give their covariance.
+
+    Parameters
+    ----------
+    u, psi : array_like
+        Levels of utility, on the family's own scale, and the estimates of ψ(u).
+    family : Family
+        The investors' inverse utilities.
+    support : (float, float)
+        The range that ξ is known to lie in.
+    sigma : float or array_like, optional
+        The errors' standard deviation, one for each point, or their covariance matrix. By default
+        they are independent, with one deviation that is estimated from the residuals.
+    grid_size : int
+        The number of masses, at most 500.
+    penalty : float, optional
+        The weight of the roughness penalty. By default it is chosen from 10, 1, ..., 1e-7.
+
+    Returns
+    -------
+    Mixture or Moments
+        `Moments` if the family identifies only moments.
+
+    Raises
+    ------
+    NotIdentifiedError
+        If no switch can fall within the curve.
+
+    Warns
+    -----
+    UserWarning
+        If no mixture of the family fits, as when the kernel has a hump.
+
+    Examples
+    --------
+    >>> from condens import demix
+    >>> u, family = np.linspace(0.1, 1.5, 50), demix.Power(3)
+    >>> psi = family.inverse_utility(u[:, None], [0.1, 0.5]) @ [0.25, 0.75]
+    >>> fit_curve(u, psi, family, support=(0, 1)).moments.round(4)
+    array([0.4 , 0.19])
+    """
+    basis = make_basis(family, support, grid_size)
+    penalties = _penalties(penalty)
+    u, psi = as_curve(u, 5, psi=psi)
+    if u.min() == u.max():
+        raise ValueError(f"u must vary, but every value is {u[0]:g}.")
+    table = basis.tabulate(u)
+    if isinstance(basis, Triangles):
+        diagnostics.require_switch(basis, u.max(), f"u = {u.max():g}")
+    diagnostics.require_differences(table)
+
+    squares = _whitened_squares(table.values, psi, sigma)
+    free = System.empty(basis.size)
+    solution, _ = fit_penalised(squares, basis, free, penalties)
+    profile = Profile(squares, free, squares.minimise(free))
+
+    fine = basis.tabulate(np.linspace(u.min(), u.max(), UTILITY_NODES))
+    utility = fine.market(solution.masses)
+    log_likelihood = -squares.system.squares(solution.masses) / 2
+    notes = diagnostics.unseen_stretch(basis, u.min(), u.max())
+    known_deviance = None if sigma is None else profile.best.deviance
+    if misfit := diagnostics.curve_misfit(table, psi, profile.best.masses, known_deviance):
+        notes.insert(0, _warn(misfit, UserWarning))
+    result = Mixture if family.identified_moments is None else Moments
+    return result("least_squares", len(u), log_likelihood, utility, notes, basis, solution, profile)
+
+
+def _check_method(method: str, basis: Atoms, penalty: float | None) -> None:
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}; got {method!r}.")
+    if method == "closed_form" and not isinstance(basis, Triangles):
+        raise ValueError(f"Only a switching family has a closed form; got {basis.family!r}.")
+    if method in ("closed_form", "iteration") and penalty is not None:
+        raise ValueError(f"method={method!r} takes no penalty.")
+
+
+def _penalties(penalty: float | None) -> Sequence[float]:
+    if penalty is None:
+        return PENALTIES
+    if as_number(penalty, "penalty") < 0:
+        raise ValueError(f"penalty must not be negative; got {penalty!r}.")
+    return [float(penalty)]
+
+
+def _observable_range(ordered: Floats, q: Law, x_range: Range | None) -> Range:
+    """`x_range` within q's support, once both are known to hold the data."""
+    least, greatest = float(ordered[0]), float(ordered[-1])
+    if least == greatest:
+        raise ValueError(f"x must vary, but every value is {least:g}.")
+    x_range = (least, greatest) if x_range is None else as_range(x_range, "x_range")
+    for name, (lower, upper) in [("x_range", x_range), ("q's support", q.support)]:
+        if least < lower or greatest > upper:
+            raise ValueError(
+                f"x runs from {least:.10g} to {greatest:.10g}, "
+                f"beyond {name}, ({lower:.10g}, {upper:.10g})."
+            )
+    return max(x_range[0], q.support[0]), min(x_range[1], q.support[1])
+
+
+def _whitened_squares(values: Floats, psi: Floats, sigma: ArrayLike | None) -> Squares:
+    if sigma is not None:
+        columns = whiten(np.column_stack([values, psi]), sigma)
+        return Squares(System(columns[:, :-1], columns[:, -1]))
+    raw, free = Squares(System(values, psi)), System.empty(values.shape[1])
+    best = raw.minimise(free)
+    spare = max(len(psi) - degrees_of_freedom(best.system, free, best.masses), 1)
+    noise = max(np.sqrt(best.deviance / spare), NOISE_FLOOR * np.abs(psi).max())
+    return Squares(System(values / noise, psi / noise), spare)
+
+
+def _warn(message: str, category: type[Warning]) -> str:
+    warnings.warn(message, category, stacklevel=3)
+    return message

@@ -1,0 +1,245 @@
+"""What a fit returns: a distribution of investors, or only its moments."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from condens._axes import axes_or_new
+from condens._errors import NotIdentifiedError
+from condens._summary import Summary, Table, check_level
+from condens._types import Floats
+from condens.demix._basis import Atoms, Triangles
+from condens.demix._checks import Function, Range, as_floats
+from condens.demix._criteria import Profile, Solution
+from condens.demix._families import Family
+from condens.demix._utility import MarketUtility
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FEW_DF = 4
+SHOWN_MOMENTS = 4
+BAND_POINTS = 31
+
+
+@dataclass(eq=False, repr=False)
+class Fit:
+    """What `Mixture` and `Moments` have in common.
+
+    Attributes
+    ----------
+    method : str
+        The estimator.
+    n : int
+        The number of observations, or of points on the curve.
+    df : float
+        The effective degrees of freedom: how many numbers about the investors the data supplied.
+    penalty : float
+        The weight of the roughness penalty; of an average, that of its leading fit.
+    log_likelihood, max_log_likelihood : float
+        That of the estimate, and the unpenalised maximum. Both are relative to q for a sample,
+        and minus half the whitened sum of squares for a curve.
+    utility : MarketUtility
+        The fitted market's utility U, with its `inverse` ψ.
+    notes : list of str
+        What limits this fit.
+    """
+
+    method: str
+    n: int
+    log_likelihood: float
+    utility: MarketUtility
+    notes: list[str]
+    _basis: Atoms
+    _solution: Solution
+    _profile: Profile
+
+    def __post_init__(self) -> None:
+        self._masses, self.df, self.penalty, _ = self._solution
+        self.max_log_likelihood = max(self.log_likelihood, -self._profile.best.deviance / 2)
+
+    @property
+    def family(self) -> Family:
+        """The family of investors."""
+        return self._basis.family
+
+    @property
+    def support(self) -> Range:
+        """The range that ξ was assumed to lie in."""
+        return self._basis.support
+
+    def weight(self, x: ArrayLike) -> Floats:
+        """The fitted weight w(x) = 1/U'(x). It is NaN outside `utility.support`."""
+        return self.utility.weight(x)
+
+    def interval(self, fn: Function | None = None, level: float = 0.95) -> tuple[float, float]:
+        """The likelihood interval for the investors' mean of fn(ξ).
+
+        It spans every distribution on the grid that the data do not reject, however rough, so it
+        depends on neither the penalty nor the estimator. It does assume the family and support.
+
+        Parameters
+        ----------
+        fn : callable, optional
+            A function of an array of ξ. The default gives the mean of ξ, and
+            ``lambda xi: xi <= 1`` a share of the investors.
+        level : float
+            The coverage, which is approximate on a simplex.
+
+        Returns
+        -------
+        lower, upper : float
+        """
+        check_level(level)
+        return self._profile.interval(self._basis.means(fn), level)
+
+    def band(self, xi: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Pointwise likelihood intervals for the distribution function: `(lower, upper)`."""
+        check_level(level)
+        at = as_floats(xi, "xi")
+        cdfs, positions = np.unique(self._basis.cdfs(at.ravel()), axis=0, return_inverse=True)
+        ends = np.reshape([self._profile.interval(cdf, level) for cdf in cdfs], (-1, 2))
+        lower, upper = ends[positions.ravel()].T
+        return lower.reshape(at.shape)[()], upper.reshape(at.shape)[()]
+
+    def plot(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
+        """Draw the distribution function with its pointwise band, and return the axes."""
+        check_level(level)
+        ax = axes_or_new(ax)
+        xi = np.linspace(*self.support, min(BAND_POINTS, self._basis.size))
+        step: Literal["post"] | None = None if isinstance(self._basis, Triangles) else "post"
+        label = f"{100 * level:g}% pointwise band"
+        ax.fill_between(
+            xi, *self.band(xi, level), step=step, color="C0", alpha=0.2, lw=0, label=label
+        )
+        self._draw_estimate(ax)
+        ax.set(xlabel="ξ", ylabel="share of investors, F(ξ)", ylim=(-0.03, 1.03))
+        ax.legend(frameon=False)
+        return ax
+
+    def _draw_estimate(self, ax: Axes) -> None:
+        """Add the estimate to the picture, where there is one."""
+
+    def _summary(self, rows: dict[str, Floats], notes: list[str], level: float) -> Summary:
+        check_level(level)
+        facts = {
+            "Family": type(self.family).__name__,
+            "Method": self.method,
+            "Observations": f"{self.n:,}",
+            "Support": "{:.4g} to {:.4g}".format(*self.support),
+            "Effective df": f"{self.df:.2f}",
+            "Penalty": f"{self.penalty:g}",
+            "Log-likelihood": f"{self.log_likelihood:.2f}",
+            "Its maximum": f"{self.max_log_likelihood:.2f}",
+        }
+        lower, upper = np.transpose([self._profile.interval(row, level) for row in rows.values()])
+        columns = {
+            "estimate": [row @ self._masses for row in rows.values()],
+            f"[{(1 - level) / 2:.6g}": lower,
+            f"{(1 + level) / 2:.6g}]": upper,
+        }
+        notes = [*self.notes, *notes, "The likelihood intervals assume the family and the support."]
+        return Summary("Distribution of investors", facts, [Table("", list(rows), columns)], notes)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.family!r} by {self.method}, df {self.df:.2f}>"
+
+
+class Mixture(Fit):
+    """An estimated distribution of investors, from `fit_sample` or `fit_curve`.
+
+    It has no density, on purpose: data seldom determine one. `band` and `interval` say what they
+    do determine. See `Fit` for the attributes that describe the fit.
+    """
+
+    @property
+    def grid(self) -> Floats:
+        """The atoms, or for a switching family the centres of the triangular densities."""
+        return self._basis.grid.copy()
+
+    @property
+    def masses(self) -> Floats:
+        """The share of investors at each point of the grid."""
+        return self._masses.copy()
+
+    def cdf(self, xi: ArrayLike) -> Floats:
+        """The share of investors at or below each ξ."""
+        return np.minimum(self._basis.cdfs(np.asarray(xi, dtype=float)) @ self._masses, 1)
+
+    def mean(self, fn: Function | None = None) -> float:
+        """The investors' mean of fn(ξ), or of ξ. `interval` gives its uncertainty."""
+        return float(self._basis.means(fn) @ self._masses)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """The fit, with intervals for the mean of ξ and for three values of its cdf."""
+        quarters = np.linspace(*self.support, 5)[1:-1]
+        rows = {"mean of ξ": self._basis.means(None)}
+        rows |= {f"share with ξ ≤ {xi:.4g}": self._basis.cdfs(np.array(xi)) for xi in quarters}
+        notes = []
+        if self.penalty == 0:
+            notes.append("Without a penalty the masses are rough. Do not read them as a density.")
+        elif self.df < FEW_DF:
+            notes.append(
+                f"The data supply about {self.df:.1f} numbers. Beyond those, the shape of the "
+                "distribution comes from the penalty and the grid."
+            )
+        return self._summary(rows, notes, level)
+
+    def _draw_estimate(self, ax: Axes) -> None:
+        xi = np.linspace(*self.support, 1001)
+        ax.plot(xi, self.cdf(xi), color="C0", label=f"estimate, {self.df:.1f} degrees of freedom")
+
+
+class Moments(Fit):
+    """The fit of a family that identifies only some moments, such as `Power` with integer α.
+
+    `interval`, `band` and `plot` bound everything else. `grid`, `masses` and `cdf` raise
+    `NotIdentifiedError`. See `Fit` for the attributes that describe the fit.
+    """
+
+    @cached_property
+    def moments(self) -> Floats:
+        """The estimates of Eξ, Eξ², ..., as far as they are identified."""
+        return self._powers(self._count) @ self._masses
+
+    def mean(self) -> float:
+        """The investors' mean of ξ."""
+        return float(self._basis.means(None) @ self._masses)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """The fit, with intervals for the first moments."""
+        powers = self._powers(min(self._count, SHOWN_MOMENTS))
+        rows = {f"mean of ξ^{order}": row for order, row in enumerate(powers, start=1)}
+        return self._summary(rows, [self._limit], level)
+
+    @property
+    def grid(self) -> NoReturn:
+        raise NotIdentifiedError(self._limit)
+
+    @property
+    def masses(self) -> NoReturn:
+        raise NotIdentifiedError(self._limit)
+
+    def cdf(self, xi: ArrayLike) -> NoReturn:
+        raise NotIdentifiedError(self._limit)
+
+    def _powers(self, count: int) -> Floats:
+        orders = range(1, count + 1)
+        return np.array([self._basis.means(np.polynomial.Polynomial.basis(k)) for k in orders])
+
+    @property
+    def _count(self) -> int:
+        return self.family.identified_moments or 0
+
+    @property
+    def _limit(self) -> str:
+        known = "the mean" if self._count == 1 else f"the first {self._count} moments"
+        return (
+            f"{self.family!r} identifies only {known} of ξ, not its distribution. "
+            "Use .moments, and .interval(fn) or .band(xi) for bounds on anything else."
+        )

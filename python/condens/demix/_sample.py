@@ -1,0 +1,62 @@
+"""A sample and its natural law q, reduced to a few hundred nodes."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from condens._laws import Law
+from condens._types import Floats
+from condens.demix._checks import Range
+
+CELLS = 256
+
+
+class Binned(NamedTuple):
+    """The sample's counts and q's masses, both binned linearly on the nodes."""
+
+    nodes: Floats
+    counts: Floats
+    masses: Floats
+
+
+def bin_sample(ordered: Floats, q: Law, x_range: Range, cells: int = CELLS) -> Binned:
+    """Bin on even steps through the range, and on quantiles that crowd into the sample's tails."""
+    levels = (1 - np.cos(np.linspace(0, np.pi, cells))) / 2
+    quantiles = ordered[np.rint(levels * (len(ordered) - 1)).astype(int)]
+    nodes = np.union1d(np.linspace(*x_range, cells + 1), quantiles)
+    nodes = nodes[np.diff(nodes, prepend=-np.inf) > 1e-9 * np.ptp(quantiles)]
+    nodes[-1] = x_range[1]
+
+    starts = np.searchsorted(ordered, nodes[:-1])
+    counts = np.diff(starts, append=len(ordered))
+    filled = counts > 0
+    sums = np.zeros(len(counts))
+    sums[filled] = np.add.reduceat(ordered, starts[filled])
+    upper_counts = np.clip((sums - counts * nodes[:-1]) / np.diff(nodes), 0, counts)
+
+    # Simpson's rule on q's cdf. It stays accurate where the density is steep or unbounded.
+    halves = np.interp(np.arange(2 * len(nodes) - 1) / 2, np.arange(len(nodes)), nodes)
+    left, right = cell_masses(q, halves).reshape(-1, 2).T
+    return Binned(
+        nodes, _spread(counts, upper_counts), _spread(left + right, (left + 5 * right) / 6)
+    )
+
+
+def cell_masses(q: Law, edges: Floats) -> Floats:
+    """q's mass between the edges, with its digits kept when they all lie far in the upper tail."""
+    cumulative = q.cdf(edges)
+    if cumulative[0] > 1 - 1e-6:
+        cumulative = -q.sf(edges)
+    if not cumulative[-1] > cumulative[0]:
+        raise ValueError(
+            f"q has no mass from {edges[0]:g} to {edges[-1]:g}, where x lies. "
+            "Are they in the same units?"
+        )
+    return np.maximum(np.diff(cumulative), 0)
+
+
+def _spread(totals: Floats, upper_parts: Floats) -> Floats:
+    """Give each cell's upper part to its upper node, and the rest to its lower."""
+    return np.append(totals - upper_parts, 0) + np.append(0, upper_parts)
