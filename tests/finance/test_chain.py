@@ -110,7 +110,7 @@ def test_the_frame_is_untouched_and_the_chain_round_trips(quotes):
 def test_each_drop_is_counted_once_under_its_reason(quotes):
     call = quotes.iloc[8].to_dict()
     faults = {
-        "missing value": {"ask": np.nan},
+        "missing value": {"strike": np.nan},
         "strike not positive": {"strike": -5},
         "duplicate": {},
         "bid not positive": {"strike": 6000, "bid": 0},

@@ -38,12 +38,14 @@ OVERLAPPING = {
     "April": {"historical": (1.061, 1.222, 0.887), "conditional": (0.894, 1.126, 0.816)},
     "June": {"historical": (0.954, 0.920, 0.962), "conditional": (0.929, 1.001, 0.932)},
 }
-# Kernel, support, and the rise and p-value with Heston's q and with the mixture.
+# Kernel, support, and the rise and p-value with Heston's q and with the mixture. The mixture's
+# p-values of 2002 and 2014 are our own, from 1e7 paths and 2,999 replicates. The prototype has
+# 0.19 for both, from 200,000 paths, with which they vary by 0.04 (sd) from seed to seed.
 GJR = {
     "1997": ((0.98, 1.14, 0.92), (0.892, 1.063), (1.24, 0.15), (1.19, 0.14)),
     "1999": ((0.87, 0.70, 0.69), (0.768, 1.279), (2.69, 0.44), (2.59, 0.39)),
-    "2002": ((1.02, 1.19, 1.27), (0.761, 1.253), (1.45, 0.03), (1.22, 0.19)),
-    "2014": ((1.03, 1.28, 1.21), (0.912, 1.150), (1.36, 0.03), (1.14, 0.19)),
+    "2002": ((1.02, 1.19, 1.27), (0.761, 1.253), (1.45, 0.03), (1.22, 0.15)),
+    "2014": ((1.03, 1.28, 1.21), (0.912, 1.150), (1.36, 0.03), (1.14, 0.28)),
     "April": ((0.88, 1.57, 0.87), (0.801, 1.107), (2.00, 0.01), (1.60, 0.10)),
     "June": ((0.85, 1.18, 1.23), (0.781, 1.106), (1.70, 0.01), (1.33, 0.03)),
 }

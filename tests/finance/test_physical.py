@@ -85,6 +85,13 @@ def test_the_bootstraps_refit_agrees_with_arch(truth):
     assert ours.omega == pytest.approx(theirs.omega, rel=0.05)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_volatility_that_only_grows_is_followed(seed):
+    returns = np.linspace(0.001, 0.04, 2520) * np.random.default_rng(seed).standard_normal(2520)
+    p = finance.physical_density(np.exp(returns.cumsum()), 1)
+    assert np.diff(np.log(p.ppf([0.16, 0.84]))) / 2 == pytest.approx(0.04, rel=0.35)
+
+
 def test_p_is_a_density_with_its_stated_mean(p):
     grid = np.geomspace(0.2, 2, 3001)
     assert_allclose(

@@ -8,7 +8,7 @@ from os import PathLike
 from typing import Any
 
 from condens.finance._layout import is_cboe_layout
-from condens.finance._table import Table, read_csv, separator
+from condens.finance._table import Table, one_number, read_csv, separator
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -31,7 +31,7 @@ def read_cboe(path: str | PathLike[str], options: dict[str, Any]) -> tuple[Any, 
         )
     options = dict(options)
     if options.get("spot") is None:
-        frame["spot"] = _spot(preamble, path)
+        options["spot"] = one_number("the index level", _spot(preamble, path))
     if options.get("date") is None:
         stamp = _STAMP.search(" ".join(" ".join(preamble).split()))
         if stamp is None:

@@ -10,10 +10,8 @@ import numpy as np
 from scipy.linalg.lapack import dtbtrs
 from scipy.optimize import nnls
 
-from condens._errors import ConvergenceWarning
 from condens._extras import require
 from condens._types import Floats
-from condens.finance._checks import warn
 
 START_DAYS = 60
 PATHS = 1_000_000  # With 200,000, the seed moves a p-value by as much as 0.1.
@@ -80,7 +78,8 @@ def fit_gjr(shocks: Floats) -> GJR:
     model = require("arch", "finance").arch_model(unit, mean="Zero", p=1, o=1, q=1, rescale=False)
     fit = model.fit(disp="off", show_warning=False, backcast=np.mean(unit[:START_DAYS] ** 2))
     if fit.convergence_flag:
-        warn(f"The GJR fit stopped early: {fit.optimization_result.message}", ConvergenceWarning)
+        # Its line search can fail where the persistence is 1. Scoring does not.
+        return refit_gjr(shocks, GJR(0.05 * scale**2, 0.05, 0.1, 0.85))
     omega, alpha, gamma, beta = fit.params.tolist()
     # The optimiser may overstep its constraints by a rounding error.
     alpha = max(alpha, 0.0)

@@ -35,7 +35,7 @@ def long_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, tuple | list) and data and hasattr(data[0], "columns"):
         # yfinance's result ends with a dictionary about the underlying.
         frames = [long_frame(part) for part in data if hasattr(part, "columns")]
-        return pd.concat(frames, ignore_index=True)
+        return _stacked(frames)
     frame = as_frame(data, "quotes")
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
@@ -47,7 +47,17 @@ def long_frame(data: Any) -> pd.DataFrame:
         columns = {i: name for i, (side, name) in enumerate(names) if side in ("", wanted)}
         half = frame.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1)
         halves.append(half.assign(type=wanted))
-    return pd.concat(halves)
+    return _stacked(halves)
+
+
+def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    try:
+        return pd.concat(frames)
+    except pd.errors.InvalidIndexError:
+        names = [list(frame.columns) for frame in frames]
+        raise ValueError(
+            f"The quotes repeat a column, so they cannot be stacked: {names}"
+        ) from None
 
 
 def is_cboe_layout(frame: pd.DataFrame) -> bool:

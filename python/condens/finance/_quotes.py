@@ -17,6 +17,7 @@ from condens.finance._table import (
     Table,
     dates,
     one_date,
+    one_number,
     pd,
     refuse_cell,
     text,
@@ -55,9 +56,11 @@ def read_quotes(
     strike = table.find(SPELLINGS["strike"])
     if strike is None:
         raise ValueError(f"The quotes need a 'strike' column; {table.listing}")
-    table = Table(table.frame[~np.isnan(table.numbers(strike))])
-    if table.frame.empty:
+    if np.isnan(table.numbers(strike)).all():
         raise ValueError("The quotes have no row with a strike")
+    # Rows with neither a strike nor a price are empty or hold notes.
+    numbers = [_column(table, meaning) for meaning in ("strike", "bid", "price", "implied_vol")]
+    table = Table(table.frame[~np.isnan(numbers).all(axis=0)])
     table, today = _one_day(table, None if date is None else one_date("date", date))
 
     contracts = _contracts(table)
@@ -80,15 +83,14 @@ def read_quotes(
         rows["forward"] = number("forward", forward)
     if (rows["forward"] <= 0).any():
         raise ValueError(f"forward must be positive; got {rows['forward'].min()}")
-    spot = _spot(table, spot, rows["strike"].to_numpy())
+    spot = _spot(table, spot, rows["strike"].dropna().to_numpy())
     return Quotes(rows, spot, None if today is None else today.astype(datetime.date))
 
 
 def annual_rate(name: str, value: float | str) -> float:
     """A rate given as a fraction, or as text with a % sign."""
     if isinstance(value, str) and value.strip().endswith("%"):
-        column = pd.Series([value], name=name)
-        return number(name, Table(column.to_frame()).numbers(column)[0])
+        return number(name, one_number(name, value))
     if abs(number(name, value)) > HIGHEST_RATE:
         raise ValueError(
             f"{name} is {value}, which looks like a percentage. Give a fraction (0.05), "

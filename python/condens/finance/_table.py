@@ -193,6 +193,12 @@ def holds_dates(column: pd.Series) -> bool:
     return bool(cells.str.contains(_DATE_LIKE).sum() > len(cells) / 2)
 
 
+def one_number(name: str, written: str) -> float:
+    """A number that is written as text."""
+    column = pd.Series([written], name=name)
+    return float(Table(column.to_frame()).numbers(column)[0])
+
+
 def one_date(name: str, value: object) -> np.datetime64:
     """An argument that is a date, in any spelling."""
     day = dates(pd.Series([value], name=name))[0]
