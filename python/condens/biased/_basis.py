@@ -13,6 +13,7 @@ from condens.biased._errors import CollinearityError
 # The smallest singular value of columns of length 1; single precision leaves less than this.
 COLLINEAR = 1e-7
 MAX_PARAMETERS = 2000
+MAX_STORED = 1 << 19  # A larger basis is computed afresh in each pass, to save memory.
 
 
 def check_parameter_count(count: int) -> None:
@@ -38,9 +39,13 @@ class Basis:
             )
         factor *= np.sign(np.diag(factor))[:, None]
         self._mixing = np.linalg.inv(factor).T * np.sqrt(len(columns))
+        small = len(columns) * self.width <= MAX_STORED
+        self._stored = self._mixing @ self._centred(slice(None)) if small else None
 
     def __call__(self, rows: slice) -> Floats:
         """The combinations at `rows`, of shape (width, rows)."""
+        if self._stored is not None:
+            return self._stored[:, rows]
         return self._mixing @ self._centred(rows)
 
     def to_coefficients(self) -> Floats:

@@ -133,7 +133,7 @@ def _likelihood(basis: Basis, pool: Pool, params: Floats, thin: bool = False) ->
     for start in range(0, len(params), width):
         own_slopes = slice(start, start + width)
         information[own_slopes, own_slopes] += within[own_slopes]
-    scale = np.repeat(np.sqrt(pool.sizes[1:]), width)
+    scale = np.full(len(params), np.sqrt(len(pool.points)))
     return Quadratic(params, loglik, score[1:].ravel(), information, scale)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,7 @@ class Pool:
     sizes: Integers
     labels: list[Any]
 
-    @property
+    @cached_property
     def rows(self) -> list[slice]:
         """Where each sample lies among the points."""
         ends = np.cumsum(self.sizes).tolist()

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import hypot
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from condens._errors import ConvergenceWarning
 from condens._types import Floats
 
 MAX_STEPS = 500
-FIRST_RADIUS = 5.0
+FIRST_RADIUS = 2.0  # The root mean square change in the log weights.
 ROWS_WORTH_A_WARM_START = 10_000
 # Scaled information below this counts as none.
 SINGULAR = 1e-12
@@ -26,7 +27,10 @@ NOISY_TOLERANCE = 1e-6  # Enough once no step gains, as with numerical derivativ
 
 @dataclass(frozen=True)
 class Quadratic:
-    """A log-likelihood near `params`. Information is judged in units of `scale` squared."""
+    """A log-likelihood near `params`.
+
+    `scale` is the root sum of squares, over the rows, of each parameter's effect on a log weight.
+    """
 
     params: Floats
     loglik: float
@@ -35,7 +39,8 @@ class Quadratic:
     scale: Floats
 
     def is_finite(self) -> bool:
-        return all(np.isfinite(part).all() for part in (self.loglik, self.score, self.information))
+        parts = [self.loglik], self.score, self.information
+        return bool(np.isfinite(np.concatenate(parts, axis=None)).all())
 
     def least_information(self) -> float:
         scaled = self.information / np.outer(self.scale, self.scale)
@@ -56,6 +61,7 @@ class Maximum(NamedTuple):
 def maximise(
     evaluate: Callable[[Floats], Quadratic | None],
     here: Quadratic,
+    rows: int,
     give_up_below: float = -np.inf,
     tolerance: float = TOLERANCE,
 ) -> Maximum:
@@ -63,10 +69,10 @@ def maximise(
 
     `evaluate` returns None, or numbers that are not finite, outside the likelihood's domain.
     """
-    scale, radius, previous = here.scale, FIRST_RADIUS, np.inf
+    scale, radius, previous = here.scale, FIRST_RADIUS * rows**0.5, np.inf
     for _ in range(MAX_STEPS):
         scale = np.maximum(scale, here.scale)
-        curvatures, axes = np.linalg.eigh(here.information / np.outer(scale, scale))
+        curvatures, axes = np.linalg.eigh(here.information / scale / scale[:, None])
         least = float(curvatures[0])
         if least < give_up_below:
             break
@@ -78,8 +84,8 @@ def maximise(
             return Maximum(here, True, least)
         previous = decrement
 
-        if np.linalg.norm(move) > radius:
-            move = slopes / (curvatures + np.linalg.norm(slopes) / radius)
+        if hypot(*move) > radius:
+            move = slopes / (curvatures + hypot(*slopes) / radius)
         promised = move @ (slopes - curvatures * move / 2)
         if promised < 1e-14 * min(decrement, 1.0):
             return Maximum(here, decrement < NOISY_TOLERANCE, least)
@@ -93,7 +99,7 @@ def maximise(
             if gain > 0:
                 here = there
         if gain < promised / 4:
-            radius = float(np.linalg.norm(move)) / 2
+            radius = hypot(*move) / 2
         elif gain > promised / 2:
             radius = min(3 * radius, 1e100)
     return Maximum(here, False, least)
@@ -105,13 +111,13 @@ def maximise_concave(
     """As `maximise`, but with the first steps taken cheaply, on `evaluate(params, thin=True)`."""
     if rows >= ROWS_WORTH_A_WARM_START:
         thinned = partial(evaluate, thin=True)
-        rough = maximise(thinned, thinned(start), give_up_below, tolerance=1e-2)
+        rough = maximise(thinned, thinned(start), rows, give_up_below, tolerance=1e-2)
         # Thinning can lose the few rows that tie a parameter down.
         if rough.converged and rough.least_information > 1e-6:
             warm = evaluate(rough.at.params)
             if warm.is_finite():
-                return maximise(evaluate, warm, give_up_below)
-    return maximise(evaluate, evaluate(start), give_up_below)
+                return maximise(evaluate, warm, rows, give_up_below)
+    return maximise(evaluate, evaluate(start), rows, give_up_below)
 
 
 def invert(information: Floats) -> Floats:

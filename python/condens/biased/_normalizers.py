@@ -79,7 +79,7 @@ def solve_offsets(log_weights: Floats, pool: Pool) -> Maximum:
     best = maximise_concave(evaluate, start[1:] - start[0], len(pool.points))
     if best.least_information < 1e-6:
         # A tiny fraction of a huge standard error is still a long way from the solution.
-        best = maximise(evaluate, best.at, tolerance=1e-40)
+        best = maximise(evaluate, best.at, len(pool.points), tolerance=1e-40)
     return best
 
 

@@ -80,11 +80,11 @@ def selection_model(
     theta, param_names = _read_start(start)
     profile = _Profile(pool, log_weights, jac)
     first = profile.begin(theta)
-    best = maximise(profile, first)
+    best = maximise(profile, first, len(pool.points))
     at = best.at
     assert isinstance(at, _Profiled)
-    # A search that ends on a plateau has lost the information that it had along the way.
-    if (at.least_information() if best.converged else best.least_information) < SINGULAR:
+    # A search that stalls on a plateau has lost the information that it had along the way.
+    if at.is_degenerate() if best.converged else best.least_information < SINGULAR:
         failure = "θ is not identified or the samples are separated"
         if first.least_information() < SINGULAR:
             raise NotIdentifiedError(
@@ -136,6 +136,15 @@ class _Profiled(Quadratic):
     joint_information: Floats  # For θ, then the offsets.
     weighting: StoredWeighting
     log_normalizers: Floats
+    steepest: Floats  # Each parameter's largest effect on a log weight.
+
+    def is_degenerate(self) -> bool:
+        """Whether a point where the score vanishes lies on a flat ridge or an asymptote."""
+        if self.least_information() < SINGULAR:
+            return True
+        # Along an asymptote the gains die away, but the steps stay long.
+        step = np.abs(invert(self.information) @ self.score)
+        return bool(((step * self.steepest > 0.1) & (step > 1e-3 * np.abs(self.params))).any())
 
 
 class _Profile:
@@ -167,7 +176,8 @@ class _Profile:
 
     def _profile(self, theta: Floats, table: Floats) -> _Profiled | None:
         jacobian = self._jacobian(theta, zero_weight=table == -np.inf)
-        if not np.abs(jacobian).max() < 1e100:
+        steepest = np.abs(jacobian).max(axis=(1, 2))
+        if not steepest.max() < 1e100:
             return None
         units = _normalizers.centre(table, self.pool.rows)
         offsets = _normalizers.solve_offsets(table, self.pool).at
@@ -195,6 +205,7 @@ class _Profile:
             joint_information=np.block([[information, cross], [cross.T, offsets.information]]),
             weighting=StoredWeighting(masses, gradients),
             log_normalizers=units + log_normalizers,
+            steepest=steepest,
         )
 
     def _jacobian(self, theta: Floats, zero_weight: Booleans) -> Floats:
