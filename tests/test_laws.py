@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
+from condens._laws import Law
 from numpy.testing import assert_allclose
 from scipy import stats
-
-from condens._laws import Law
 
 needs_binomial = pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="new in SciPy 1.16")
 
