@@ -14,6 +14,7 @@ from condens.demix._utility import Anchor, MarketUtility
 
 MAX_GRID_SIZE = 500
 TABLE_SIZE = 2049
+ADDED = 40  # Elements that each refinement adds.
 # An inverse utility above this can only meet a mass of next to nothing. Its square must be finite.
 CEILING = 1e100
 ANCHOR_WEIGHT = 1e5
@@ -37,11 +38,16 @@ class Table(NamedTuple):
 
 
 class Atoms:
-    """Point masses, equally spaced from one end of the support to the other."""
+    """Point masses on a grid."""
 
-    def __init__(self, family: Family, support: Range, size: int) -> None:
-        self.family, self.support, self.size = family, support, size
-        self.investors = self.grid = np.linspace(*support, size)
+    def __init__(self, family: Family, support: Range, grid: Floats) -> None:
+        self.family, self.support, self.size = family, support, len(grid)
+        self.investors = self.grid = grid
+
+    def refined(self, masses: Floats) -> Atoms:
+        """These elements, followed by finer ones around the `masses`."""
+        grid = np.append(self.grid, self._around(masses)[1:-1])
+        return Atoms(self.family, self.support, grid)
 
     def cdfs(self, xi: Floats) -> Floats:
         """Each element's distribution function, along a new last axis."""
@@ -120,6 +126,13 @@ class Atoms:
             )
         return system
 
+    def _around(self, masses: Floats) -> Floats:
+        """Points that fill the cells on either side of each mass, small ones included."""
+        knots, places = np.unique(np.append(self.grid, self.support), return_inverse=True)
+        weights = np.sqrt(np.bincount(places[: self.size], masses, len(knots))) + 1e-9
+        progress = np.append(0, np.cumsum(weights[1:] + weights[:-1]))
+        return np.interp(np.linspace(0, progress[-1], ADDED + 2), progress, knots)
+
     def _means(self, fn: Function) -> Floats:
         return evaluate(fn, self.grid, "fn")
 
@@ -132,10 +145,17 @@ class Triangles(Atoms):
 
     family: TwoBranches
 
-    def __init__(self, family: TwoBranches, support: Range, size: int) -> None:
-        super().__init__(family, support, size)
-        self.grid = np.linspace(*support, size + 2)[1:-1]
-        self.half_width = (support[1] - support[0]) / (size + 1)
+    def __init__(
+        self, family: TwoBranches, support: Range, grid: Floats, half_width: Floats
+    ) -> None:
+        super().__init__(family, support, grid)
+        self.half_width, self.investors = half_width, np.linspace(*support, 9)
+
+    def refined(self, masses: Floats) -> Triangles:
+        points = self._around(masses)
+        gaps = np.diff(points)
+        half_width = np.append(self.half_width, np.minimum(gaps[1:], gaps[:-1]))
+        return Triangles(self.family, self.support, np.append(self.grid, points[1:-1]), half_width)
 
     def cdfs(self, xi: Floats) -> Floats:
         z = np.clip((xi[..., None] - self.grid) / self.half_width, -1, 1)
@@ -143,7 +163,7 @@ class Triangles(Atoms):
 
     def _means(self, fn: Function) -> Floats:
         z = np.linspace(-1, 1, 801)[1::2]
-        xi = self.grid[:, None] + self.half_width * z
+        xi = self.grid[:, None] + self.half_width[:, None] * z
         values = evaluate(fn, xi.ravel(), "fn").reshape(xi.shape)
         return np.average(values, axis=1, weights=1 - np.abs(z))
 
@@ -162,5 +182,6 @@ def make_basis(family: Family, support: Range, size: int) -> Atoms:
     check_family(family)
     support, size = as_range(support, "support"), as_count(size, "grid_size", 2, MAX_GRID_SIZE)
     if isinstance(family, TwoBranches):
-        return Triangles(family, support, size)
-    return Atoms(family, support, size)
+        grid, step = np.linspace(*support, size + 2, retstep=True)
+        return Triangles(family, support, grid[1:-1], np.full(size, step))
+    return Atoms(family, support, np.linspace(*support, size))

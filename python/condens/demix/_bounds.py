@@ -66,7 +66,8 @@ def bounds(
     """
     check_family(family)
     size = as_count(grid_size, "grid_size", 2, MAX_GRID_SIZE)
-    basis = Atoms(family, as_range(support, "support"), size)
+    support = as_range(support, "support")
+    basis = Atoms(family, support, np.linspace(*support, size))
     u, lower, upper = as_curve(u, 1, lower=lower, upper=upper)
     if len(u) > MAX_POINTS:
         raise ValueError(f"u may have at most {MAX_POINTS:,} points; got {len(u):,}. Thin it out.")

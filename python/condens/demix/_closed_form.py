@@ -20,7 +20,7 @@ BANDWIDTH = 1.6  # Standard deviations, times n^(-1/5): half as wide again as th
 def closed_form(sample: Binned, basis: Triangles, anchor: Anchor | None) -> Solution:
     """The masses of an isotonic F, with the smoother's degrees of freedom where people switch."""
     family, (first, last) = basis.family, basis.support
-    x, counts, masses = sample
+    x, counts, masses, _ = sample
     # Smooth the weight relative to that of one who never switches: no bias until somebody does.
     unswitched = family.utility(x, np.inf)
     baseline = family.branch_slopes(unswitched)[1]
@@ -49,7 +49,7 @@ def closed_form(sample: Binned, basis: Triangles, anchor: Anchor | None) -> Solu
         raise NoEstimateError("No data lie where investors switch, so the closed form has none.")
     shares = family.share_switched(u[zone], weight[zone])
     shares = isotonic_regression(shares, weights=counts[zone]).x.clip(0, 1)
-    cdf = np.interp(basis.grid[:-1] + basis.half_width / 2, gap[zone], shares)
+    cdf = np.interp((basis.grid[:-1] + basis.grid[1:]) / 2, gap[zone], shares)
     return Solution(np.diff(cdf, prepend=0, append=1), float((expected / smoothed)[zone].sum()))
 
 

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri, softmax, stdtrit
 
 from condens._types import Floats
 from condens.demix._basis import Atoms
 from condens.demix._simplex import System, degrees_of_freedom
 
-PENALTIES = tuple(10.0**power for power in range(1, -8, -1))
-# Each degree of freedom is charged 1.4 times what AIC and GCV charge, which undersmooth here.
+PENALTIES = tuple(10.0**power for power in range(1, -17, -1))
+USUAL_LOWEST_PENALTY = 1.1e-7  # Lower ones are tried only while they keep helping.
+# Each degree of freedom is charged 1.4 times what AIC and GCV charge: they undersmooth here.
 DF_COST = 1.4
 PROFILE_WEIGHT = 1e4
+MAX_REFINEMENTS = 3
+NEGLIGIBLE_GAIN = 0.2
 
 
 class Point(NamedTuple):
@@ -42,6 +46,10 @@ class Criterion(ABC):
     """A deviance over the simplex."""
 
     @abstractmethod
+    def at(self, masses: Floats) -> Point:
+        """The deviance and its quadratic model."""
+
+    @abstractmethod
     def minimise(self, penalty: System, start: Point | None = None) -> Point:
         """The least deviance plus the penalty's sum of squares."""
 
@@ -49,15 +57,6 @@ class Criterion(ABC):
         """The best of the minima from several starts."""
         ends = [self.minimise(penalty, start) for start in starts]
         return min(ends, key=lambda end: end.deviance + penalty.squares(end.masses))
-
-    def weigh(self, deviances: Floats, dfs: Floats) -> Floats:
-        """The weight of each penalty's fit, up to a factor: Akaike's weights.
-
-        Where the data say little, taking the single best penalty jumps between very different
-        fits, and often lands on a spike at an end of the support, which is charged no df.
-        """
-        risks = deviances + 2 * DF_COST * dfs
-        return np.exp((risks.min() - risks) / 2)
 
     def cutoff(self, level: float) -> float:
         """The root of the rise in deviance at the ends of an interval."""
@@ -68,17 +67,13 @@ class Squares(Criterion):
     """Least squares with whitened errors, whose scale was estimated with `residual_df`."""
 
     def __init__(self, system: System, residual_df: float = np.inf) -> None:
-        self.count, self.system = len(system.target), system.reduced()
-        self.residual_df = residual_df
+        self.system, self.residual_df = system.reduced(), residual_df
 
-    def minimise(self, penalty: System, start: Point | None = None) -> Point:
-        masses = self.system.plus(penalty).solve()
+    def at(self, masses: Floats) -> Point:
         return Point(masses, self.system.squares(masses), self.system)
 
-    def weigh(self, deviances: Floats, dfs: Floats) -> Floats:
-        """All the weight on the best by generalised cross-validation."""
-        risks = deviances / np.maximum(self.count - DF_COST * dfs, 1e-9) ** 2
-        return np.eye(len(risks))[risks.argmin()]
+    def minimise(self, penalty: System, start: Point | None = None) -> Point:
+        return self.at(self.system.plus(penalty).solve())
 
     def cutoff(self, level: float) -> float:
         return float(stdtrit(self.residual_df, (1 + level) / 2))
@@ -91,24 +86,57 @@ def fit_penalised(
     penalties: Sequence[float],
     restarts: Sequence[Point] = (),
 ) -> tuple[Solution, Point]:
-    """The weighted mean of the fits at each penalty, and the last of them."""
+    """The mean of the fits at each penalty under Akaike's weights, and the last of the fits.
+
+    Where the data say little, taking the single best penalty jumps between very different fits,
+    and often lands on a spike at an end of the support, which is charged no degree of freedom.
+    """
     path: list[Point] = []
-    dfs = []
+    dfs, risks = [], []
     for penalty in penalties:
         rows = basis.roughness(penalty).plus(constraints)
-        path.append(criterion.search(rows, [path[-1] if path else None, *restarts]))
-        dfs.append(degrees_of_freedom(path[-1].system, rows, path[-1].masses))
-    weights = criterion.weigh(np.array([point.deviance for point in path]), np.array(dfs))
-    weights /= weights.sum()
+        point = criterion.search(rows, [path[-1] if path else None, *restarts])
+        path.append(point)
+        dfs.append(degrees_of_freedom(point.system, rows, point.masses))
+        risks.append(point.deviance + 2 * DF_COST * dfs[-1])
+        helped = risks[-1] < min(risks[:-1], default=np.inf) - NEGLIGIBLE_GAIN
+        if penalty < USUAL_LOWEST_PENALTY and not helped:
+            break
+    weights = softmax(-np.array(risks) / 2)
     masses, top = weights @ [point.masses for point in path], int(weights.argmax())
     return Solution(masses, float(weights @ dfs), penalties[top], path[top].converged), path[-1]
 
 
+Problem: TypeAlias = Callable[[Atoms], tuple[Criterion, System]]
+"""Sets up the criterion, and any constraints, for the masses of a basis."""
+
+
+@dataclass(frozen=True)
 class Profile:
     """Likelihood intervals for linear functions of the masses, about the unpenalised `best`."""
 
-    def __init__(self, criterion: Criterion, constraints: System, best: Point) -> None:
-        self.criterion, self.constraints, self.best = criterion, constraints, best
+    problem: Problem
+    basis: Atoms
+    criterion: Criterion
+    constraints: System
+    best: Point
+
+    def refined(self) -> Profile:
+        """The profile with finer elements added around the mass, until they stop helping.
+
+        Investors need not sit on the grid, and where the data can tell, an interval that
+        assumed so would miss.
+        """
+        profile = self
+        for _ in range(MAX_REFINEMENTS):
+            coarse, basis = profile.best, profile.basis.refined(profile.best.masses)
+            criterion, constraints = self.problem(basis)
+            start = criterion.at(np.pad(coarse.masses, (0, basis.size - len(coarse.masses))))
+            best = criterion.minimise(constraints, start)
+            profile = Profile(self.problem, basis, criterion, constraints, best)
+            if coarse.deviance - best.deviance < NEGLIGIBLE_GAIN:
+                break
+        return profile
 
     def interval(self, values: Floats, level: float) -> tuple[float, float]:
         """The range of `values @ masses` over the masses that the data do not reject."""

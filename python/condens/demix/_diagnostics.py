@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from condens._errors import NotIdentifiedError
 from condens._types import Floats
 from condens.demix._basis import Atoms, Table, Triangles
-from condens.demix._sample import Binned
+from condens.demix._criteria import Profile
+from condens.demix._likelihood import Likelihood
 
+FEW_CELLS = 4
+CLEAR_GAIN = 2.0
 MISFIT_LEVEL = 1e-4
 HUMP_Z = 4.2  # With 20 groups, a flat weight passes it about twice in a thousand samples.
 MAX_GROUPS = 20
@@ -17,8 +22,8 @@ POINTS_PER_GROUP = 25
 SMALLEST_MISFIT = 1e-3  # Of ψ's spread. An exact curve misses the grid's mixtures by less.
 
 MISFIT = (
-    "No mixture of this family on this support fits the data (p = {:.1g}), so neither the "
-    "estimate nor its intervals can be trusted."
+    f"No mixture of this family on this grid fits the data (p < {MISFIT_LEVEL:g}), so neither the "
+    "estimate nor its intervals can be trusted. Check the units, the range and the support."
 )
 HUMP = (
     "The pricing kernel 1/w has a rising stretch, a hump, which no mixture of this family can "
@@ -54,8 +59,19 @@ def require_differences(table: Table) -> None:
         raise NotIdentifiedError("All investors in the support are alike over the data's range.")
 
 
-def sample_misfit(sample: Binned, fitted: Floats, table: Table) -> str | None:
-    """Why the best fit, with probabilities `fitted` on the nodes, is rejected, if it is."""
+def too_coarse(profile: Profile, masses: Floats) -> bool:
+    """Whether a sample's fit crowds into a few cells, and finer ones would explain it better."""
+    if 1 / (masses @ masses) > FEW_CELLS:
+        return False
+    fine = profile.refined()
+    if profile.best.deviance - fine.best.deviance < CLEAR_GAIN:
+        return False
+    return sample_misfit(cast(Likelihood, fine.criterion), fine.best.masses) is None
+
+
+def sample_misfit(likelihood: Likelihood, masses: Floats) -> str | None:
+    """Why the best fit to a sample is rejected, if it is."""
+    sample, table, fitted = likelihood.sample, likelihood.table, likelihood.probabilities(masses)
     n = sample.counts.sum()
     count = min(MAX_GROUPS, int(n // POINTS_PER_GROUP))
     groups = (count * (np.cumsum(fitted) - fitted / 2)).astype(int).clip(max=count - 1)
@@ -65,14 +81,15 @@ def sample_misfit(sample: Binned, fitted: Floats, table: Table) -> str | None:
         np.bincount(groups, weights)[np.unique(groups)]
         for weights in (sample.counts, n * fitted, sample.masses)
     )
+    rounding = sample.heap**2 / 2  # Each end of a group may gain or lose half of a heap.
     if table.convex and np.all(natural > 0):
-        log_weight, variance = np.log((observed + 0.5) / natural), 1 / (observed + 0.5)
+        counts = observed + 0.5
+        log_weight, variance = np.log(counts / natural), (counts + rounding) / counts**2
         falls = (log_weight[:, None] - log_weight) / np.sqrt(variance[:, None] + variance)
         if np.triu(falls).max() > HUMP_Z:
             return HUMP
-    statistic = np.sum((observed - expected) ** 2 / np.maximum(expected, 1))
-    pvalue = chdtrc(len(observed) - 1, statistic)
-    return MISFIT.format(pvalue) if pvalue < MISFIT_LEVEL else None
+    statistic = np.sum((observed - expected) ** 2 / (expected + rounding))
+    return MISFIT if chdtrc(len(observed) - 1, statistic) < MISFIT_LEVEL else None
 
 
 def curve_misfit(table: Table, psi: Floats, masses: Floats, deviance: float | None) -> str | None:
@@ -99,7 +116,7 @@ def curve_misfit(table: Table, psi: Floats, masses: Floats, deviance: float | No
     inner = slice(len(u) // 10, len(u) - len(u) // 10)  # A polynomial's slope is wild at its ends.
     slopes = (table.slopes @ masses + pattern.deriv()(u))[inner]
     falls = np.any(slopes < 0.95 * np.maximum.accumulate(slopes))
-    return HUMP if table.convex and falls else MISFIT.format(pvalue)
+    return HUMP if table.convex and falls else MISFIT
 
 
 def unseen_stretch(basis: Atoms, lowest_u: float, highest_u: float) -> list[str]:

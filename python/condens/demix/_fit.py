@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -14,19 +15,30 @@ from condens._laws import Law
 from condens._types import Floats, Seed
 from condens.demix import _diagnostics as diagnostics
 from condens.demix._basis import Atoms, Triangles, make_basis
-from condens.demix._checks import Range, as_count, as_curve, as_number, as_range, as_vector, whiten
+from condens.demix._checks import (
+    Range,
+    as_count,
+    as_curve,
+    as_floats,
+    as_number,
+    as_range,
+    as_vector,
+    whiten,
+)
 from condens.demix._closed_form import closed_form
 from condens.demix._criteria import PENALTIES, Profile, Squares, fit_penalised
 from condens.demix._families import Family
 from condens.demix._increments import Increments
 from condens.demix._likelihood import Likelihood
 from condens.demix._results import Mixture, Moments
-from condens.demix._sample import bin_sample
+from condens.demix._sample import Binned, bin_sample
 from condens.demix._simplex import System, degrees_of_freedom
-from condens.demix._utility import as_anchor, continuous_law
+from condens.demix._utility import Anchor, as_anchor, continuous_law
 
 METHODS = ("mle", "least_squares", "closed_form", "iteration")
+GRID_SIZES = (30, 120, 480)
 MAX_RESTARTS = 1000
+ASTRAY = 10  # A shortfall in log-likelihood that chance does not explain.
 NOISE_FLOOR = 1e-7  # Of ψ's size: an exact curve is still met only as well as the solver allows.
 UTILITY_NODES = 513
 
@@ -40,7 +52,7 @@ def fit_sample(
     method: str = "mle",
     anchor: tuple[float, float, float] | None = None,
     *,
-    grid_size: int = 30,
+    grid_size: int | None = None,
     penalty: float | None = None,
     restarts: int = 0,
     rng: Seed = 0,
@@ -68,11 +80,12 @@ def fit_sample(
         The market's U and U' at one outcome, if they are known. It is needed by a switching
         family when no data lie below every switch, and by least squares when `x_range` holds no
         outcome at which all investors agree.
-    grid_size : int
-        The number of masses, at most 500.
+    grid_size : int, optional
+        The number of masses, at most 500. The default is 30, or 120 or 480 if the investors
+        fill so little of the support that a finer grid fits clearly better.
     penalty : float, optional
         The weight of the roughness penalty, for "mle" and "least_squares". By default the
-        fits at 10, 1, ..., 1e-7 are averaged, with Akaike's weights.
+        fits at 10, 1, ..., 1e-7 (and lower, while that helps) are averaged with Akaike's weights.
     restarts : int
         Further searches from random masses, since the likelihood is not concave.
     rng : int or Generator
@@ -108,7 +121,8 @@ def fit_sample(
     >>> 0.8 < lower < 1 < upper < 1.2
     True
     """
-    basis = make_basis(family, support, grid_size)
+    sizes = GRID_SIZES if grid_size is None else [grid_size]
+    basis = make_basis(family, support, sizes[0])
     _check_method(method, basis, penalty)
     penalties = _penalties(penalty)
     restarts = as_count(restarts, "restarts", 0, MAX_RESTARTS)
@@ -123,16 +137,19 @@ def fit_sample(
             diagnostics.require_anchor(basis, ordered[0])
 
     sample = bin_sample(ordered, law, x_range)
-    table = basis.cover(sample.nodes)
-    diagnostics.require_differences(table)
-    likelihood = Likelihood(sample, table)
-    constraints = basis.through(anchor, ordered[-1] - ordered[0])
-    random_masses = np.random.default_rng(rng).dirichlet(np.full(basis.size, 0.3), restarts)
-    starts = [likelihood.at(masses) for masses in random_masses]
-
+    problem = partial(_sample_problem, sample, anchor)
     # Every method reports the likelihood's maximum, which the penalised path finds most surely.
-    solution, roughest = fit_penalised(likelihood, basis, constraints, penalties, starts)
-    best = likelihood.search(constraints, [roughest, *starts])
+    for size in sizes:
+        basis = make_basis(family, support, size)
+        likelihood, constraints = problem(basis)
+        random_masses = np.random.default_rng(rng).dirichlet(np.full(size, 0.3), restarts)
+        starts = [likelihood.at(masses) for masses in random_masses]
+        solution, roughest = fit_penalised(likelihood, basis, constraints, penalties, starts)
+        best = likelihood.search(constraints, [roughest, *starts])
+        profile = Profile(problem, basis, likelihood, constraints, best)
+        if size == sizes[-1] or not diagnostics.too_coarse(profile, solution.masses):
+            break
+
     if method == "least_squares":
         increments = Increments(ordered, law, x_range, basis, anchor)
         solution, _ = fit_penalised(increments, basis, constraints, penalties)
@@ -141,18 +158,17 @@ def fit_sample(
     elif method == "iteration":
         solution = likelihood.iterate(law, constraints)
 
-    utility = basis.market(solution.masses, sample.nodes, table)
+    utility = basis.market(solution.masses, sample.nodes, likelihood.table)
     log_likelihood = -likelihood.deviance(solution.masses) / 2
     notes = diagnostics.unseen_stretch(basis, *utility(ordered[[0, -1]]))
-    if misfit := diagnostics.sample_misfit(sample, likelihood.probabilities(best.masses), table):
+    if misfit := diagnostics.sample_misfit(likelihood, best.masses):
         notes.insert(0, _warn(misfit, UserWarning))
-    if not solution.converged:
-        shortfall = max(0.0, -best.deviance / 2 - log_likelihood)
-        stalled = f"method={method!r} did not settle, {shortfall:.3g} below the top log-likelihood."
+    shortfall = max(0.0, -best.deviance / 2 - log_likelihood)
+    if not solution.converged or (method == "iteration" and shortfall > ASTRAY):
+        stalled = f"method={method!r} found no maximum, and is {shortfall:.3g} below the best seen."
         notes.insert(0, _warn(stalled, ConvergenceWarning))
-    profile = Profile(likelihood, constraints, best)
     result = Mixture if family.identified_moments is None else Moments
-    return result(method, len(ordered), log_likelihood, utility, notes, basis, solution, profile)
+    return result(method, len(ordered), log_likelihood, utility, notes, solution, profile)
 
 
 def fit_curve(
@@ -184,7 +200,7 @@ def fit_curve(
     grid_size : int
         The number of masses, at most 500.
     penalty : float, optional
-        The weight of the roughness penalty. By default it is chosen from 10, 1, ..., 1e-7.
+        The weight of the roughness penalty. By default several are averaged, as in `fit_sample`.
 
     Returns
     -------
@@ -214,15 +230,22 @@ def fit_curve(
     u, psi = as_curve(u, 5, psi=psi)
     if u.min() == u.max():
         raise ValueError(f"u must vary, but every value is {u[0]:g}.")
+    if (u - u.mean()) @ (psi - psi[0]) <= 0:
+        raise ValueError("psi must increase with u, but on the whole it does not.")
     table = basis.tabulate(u)
     if isinstance(basis, Triangles):
         diagnostics.require_switch(basis, u.max(), f"u = {u.max():g}")
     diagnostics.require_differences(table)
 
-    squares = _whitened_squares(table.values, psi, sigma)
-    free = System.empty(basis.size)
+    if sigma is None:
+        noise, residual_df = _estimated_noise(table.values, psi)
+    else:
+        noise, residual_df = as_floats(sigma, "sigma").copy(), np.inf
+    # Intervals are worked out later, when the caller's arrays may have changed.
+    problem = partial(_curve_problem, u.copy(), psi.copy(), noise, residual_df)
+    squares, free = problem(basis)
     solution, _ = fit_penalised(squares, basis, free, penalties)
-    profile = Profile(squares, free, squares.minimise(free))
+    profile = Profile(problem, basis, squares, free, squares.minimise(free))
 
     fine = basis.tabulate(np.linspace(u.min(), u.max(), UTILITY_NODES))
     utility = fine.market(solution.masses)
@@ -232,7 +255,7 @@ def fit_curve(
     if misfit := diagnostics.curve_misfit(table, psi, profile.best.masses, known_deviance):
         notes.insert(0, _warn(misfit, UserWarning))
     result = Mixture if family.identified_moments is None else Moments
-    return result("least_squares", len(u), log_likelihood, utility, notes, basis, solution, profile)
+    return result("least_squares", len(u), log_likelihood, utility, notes, solution, profile)
 
 
 def _check_method(method: str, basis: Atoms, penalty: float | None) -> None:
@@ -267,15 +290,27 @@ def _observable_range(ordered: Floats, q: Law, x_range: Range | None) -> Range:
     return max(x_range[0], q.support[0]), min(x_range[1], q.support[1])
 
 
-def _whitened_squares(values: Floats, psi: Floats, sigma: ArrayLike | None) -> Squares:
-    if sigma is not None:
-        columns = whiten(np.column_stack([values, psi]), sigma)
-        return Squares(System(columns[:, :-1], columns[:, -1]))
-    raw, free = Squares(System(values, psi)), System.empty(values.shape[1])
-    best = raw.minimise(free)
+def _sample_problem(
+    sample: Binned, anchor: Anchor | None, basis: Atoms
+) -> tuple[Likelihood, System]:
+    table = basis.cover(sample.nodes)
+    diagnostics.require_differences(table)
+    return Likelihood(sample, table), basis.through(anchor, np.ptp(sample.nodes[sample.counts > 0]))
+
+
+def _curve_problem(
+    u: Floats, psi: Floats, sigma: Floats, residual_df: float, basis: Atoms
+) -> tuple[Squares, System]:
+    columns = whiten(np.column_stack([basis.tabulate(u).values, psi]), sigma)
+    return Squares(System(columns[:, :-1], columns[:, -1]), residual_df), System.empty(basis.size)
+
+
+def _estimated_noise(values: Floats, psi: Floats) -> tuple[Floats, float]:
+    """The deviation of the unpenalised residuals, and their degrees of freedom."""
+    free = System.empty(values.shape[1])
+    best = Squares(System(values, psi)).minimise(free)
     spare = max(len(psi) - degrees_of_freedom(best.system, free, best.masses), 1)
-    noise = max(np.sqrt(best.deviance / spare), NOISE_FLOOR * np.abs(psi).max())
-    return Squares(System(values / noise, psi / noise), spare)
+    return np.maximum(np.sqrt(best.deviance / spare), NOISE_FLOOR * np.abs(psi).max()), spare
 
 
 def _warn(message: str, category: type[Warning]) -> str:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from condens._errors import NotIdentifiedError
 from condens._laws import Law
-from condens._types import Floats
+from condens._types import Floats, Integers
 from condens.demix._basis import Atoms
 from condens.demix._checks import Range
 from condens.demix._criteria import Criterion, Point
@@ -26,8 +28,7 @@ class Increments(Criterion):
         self, ordered: Floats, q: Law, x_range: Range, basis: Atoms, anchor: Anchor | None
     ) -> None:
         anchor = _anchor_within(x_range, basis, anchor)
-        bins = np.clip(len(ordered) // POINTS_PER_BIN, 2, MAX_BINS)
-        edges = ordered[np.linspace(0, len(ordered) - 1, bins + 1).astype(int)]
+        edges = ordered[_edge_ranks(len(ordered))]
         edges[0], edges[-1] = min(edges[0], anchor.x), max(edges[-1], anchor.x)
         edges = np.unique(edges)
         counts = np.diff(np.searchsorted(ordered, edges[:-1]), append=len(ordered)) + 1
@@ -40,12 +41,18 @@ class Increments(Criterion):
         spans = highest - lowest
         self.log_spans = np.linspace(np.log(spans.min() / 1.5), np.log(spans.max() * 1.5), 12)
 
+    def at(self, masses: Floats) -> Point:
+        return self._over_scales(lambda system: masses, System.empty(len(masses)))
+
     def minimise(self, penalty: System, start: Point | None = None) -> Point:
+        return self._over_scales(lambda system: system.plus(penalty).solve(), penalty)
+
+    def _over_scales(self, choose: Callable[[System], Floats], penalty: System) -> Point:
         def fit(log_span: float) -> Point:
             values = self.basis.tabulate(self.origin + np.exp(log_span) * self.shape).values
             rows = np.diff(values, axis=0) * (self.precisions / self.widths)[:, None]
             system = System(rows, self.precisions)
-            masses = system.plus(penalty).solve()
+            masses = choose(system)
             return Point(masses, system.squares(masses), system)
 
         def objective(log_span: float) -> float:
@@ -55,6 +62,14 @@ class Increments(Criterion):
         best = min(self.log_spans, key=objective)
         step = self.log_spans[1] - self.log_spans[0]
         return fit(minimize_scalar(objective, bounds=(best - step, best + step)).x)
+
+
+def _edge_ranks(n: int) -> Integers:
+    """Bins of equal count, with the outer two halved repeatedly: w must be about level in each."""
+    bins = np.clip(n // POINTS_PER_BIN, 2, MAX_BINS)
+    tails = n / bins / 2.0 ** np.arange(1, 8)
+    tails = tails[tails >= 4 * POINTS_PER_BIN]
+    return np.sort(np.concatenate([np.linspace(0, n - 1, bins + 1), tails, n - tails])).astype(int)
 
 
 def _anchor_within(x_range: Range, basis: Atoms, anchor: Anchor | None) -> Anchor:

@@ -101,7 +101,8 @@ def kernel_inversion(
         kernel = weights * _kernel(t, order, reach * radius) * np.exp(-at[..., None] * u)
         kernel /= reach[..., None]
         value, amplification = kernel @ slopes, np.abs(kernel).sum(axis=-1)
-        rounding = len(t) * np.finfo(float).eps * (np.abs(kernel) @ np.abs(slopes))
+        # The kernel oscillates, so rounding its nodes costs far more than rounding the sum.
+        rounding = len(t) ** 2 / 2 * np.finfo(float).eps * (np.abs(kernel) @ np.abs(slopes))
         error = amplification * noise + rounding
     if not np.all(trusted := error < value):
         worst = np.argmin(trusted)

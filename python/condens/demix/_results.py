@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NoReturn
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from condens._axes import axes_or_new
 from condens._errors import NotIdentifiedError
 from condens._summary import Summary, Table, check_level
 from condens._types import Floats
-from condens.demix._basis import Atoms, Triangles
+from condens.demix._basis import Triangles
 from condens.demix._checks import Function, Range, as_floats
 from condens.demix._criteria import Profile, Solution
 from condens.demix._families import Family
@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 FEW_DF = 4
 SHOWN_MOMENTS = 4
-BAND_POINTS = 31
+BAND_POINTS = 21
+
+Row: TypeAlias = tuple[float | Floats, ...]  # An estimate and the ends of its interval.
 
 
 @dataclass(eq=False, repr=False)
@@ -55,11 +57,11 @@ class Fit:
     log_likelihood: float
     utility: MarketUtility
     notes: list[str]
-    _basis: Atoms
     _solution: Solution
     _profile: Profile
 
     def __post_init__(self) -> None:
+        self._basis = self._profile.basis
         self._masses, self.df, self.penalty, _ = self._solution
         self.max_log_likelihood = max(self.log_likelihood, -self._profile.best.deviance / 2)
 
@@ -80,8 +82,9 @@ class Fit:
     def interval(self, fn: Function | None = None, level: float = 0.95) -> tuple[float, float]:
         """The likelihood interval for the investors' mean of fn(ξ).
 
-        It spans every distribution on the grid that the data do not reject, however rough, so it
-        depends on neither the penalty nor the estimator. It does assume the family and support.
+        It spans every distribution that the data do not reject, however rough, so it depends on
+        neither the penalty nor the estimator. It does assume the family and the support. Atoms
+        may lie between the points of the grid; a switching family is held to its triangles.
 
         Parameters
         ----------
@@ -96,14 +99,14 @@ class Fit:
         lower, upper : float
         """
         check_level(level)
-        return self._profile.interval(self._basis.means(fn), level)
+        return self._fine.interval(self._fine.basis.means(fn), level)
 
     def band(self, xi: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats]:
         """Pointwise likelihood intervals for the distribution function: `(lower, upper)`."""
         check_level(level)
         at = as_floats(xi, "xi")
-        cdfs, positions = np.unique(self._basis.cdfs(at.ravel()), axis=0, return_inverse=True)
-        ends = np.reshape([self._profile.interval(cdf, level) for cdf in cdfs], (-1, 2))
+        cdfs, positions = np.unique(self._fine.basis.cdfs(at.ravel()), axis=0, return_inverse=True)
+        ends = np.reshape([self._fine.interval(cdf, level) for cdf in cdfs], (-1, 2))
         lower, upper = ends[positions.ravel()].T
         return lower.reshape(at.shape)[()], upper.reshape(at.shape)[()]
 
@@ -111,22 +114,27 @@ class Fit:
         """Draw the distribution function with its pointwise band, and return the axes."""
         check_level(level)
         ax = axes_or_new(ax)
-        xi = np.linspace(*self.support, min(BAND_POINTS, self._basis.size))
-        step: Literal["post"] | None = None if isinstance(self._basis, Triangles) else "post"
-        label = f"{100 * level:g}% pointwise band"
-        ax.fill_between(
-            xi, *self.band(xi, level), step=step, color="C0", alpha=0.2, lw=0, label=label
+        # Half of the points follow the estimate, in case it fills little of the support.
+        quantiles = np.interp(
+            np.linspace(0, 1, BAND_POINTS), self._masses.cumsum(), self._basis.grid
         )
+        xi = np.union1d(np.linspace(*self.support, BAND_POINTS), quantiles)
+        label = f"{100 * level:g}% pointwise band"
+        ax.fill_between(xi, *self.band(xi, level), color="C0", alpha=0.2, lw=0, label=label)
         self._draw_estimate(ax)
         ax.set(xlabel="ξ", ylabel="share of investors, F(ξ)", ylim=(-0.03, 1.03))
         ax.legend(frameon=False)
         return ax
 
+    @cached_property
+    def _fine(self) -> Profile:
+        # Ever narrower triangles let the weight jump at each observation, and so fit noise.
+        return self._profile if isinstance(self._basis, Triangles) else self._profile.refined()
+
     def _draw_estimate(self, ax: Axes) -> None:
         """Add the estimate to the picture, where there is one."""
 
-    def _summary(self, rows: dict[str, Floats], notes: list[str], level: float) -> Summary:
-        check_level(level)
+    def _summary(self, rows: dict[str, Row], notes: list[str], level: float) -> Summary:
         facts = {
             "Family": type(self.family).__name__,
             "Method": self.method,
@@ -137,12 +145,8 @@ class Fit:
             "Log-likelihood": f"{self.log_likelihood:.2f}",
             "Its maximum": f"{self.max_log_likelihood:.2f}",
         }
-        lower, upper = np.transpose([self._profile.interval(row, level) for row in rows.values()])
-        columns = {
-            "estimate": [row @ self._masses for row in rows.values()],
-            f"[{(1 - level) / 2:.6g}": lower,
-            f"{(1 + level) / 2:.6g}]": upper,
-        }
+        headings = ["estimate", f"[{(1 - level) / 2:.6g}", f"{(1 + level) / 2:.6g}]"]
+        columns = dict(zip(headings, zip(*rows.values(), strict=True), strict=True))
         notes = [*self.notes, *notes, "The likelihood intervals assume the family and the support."]
         return Summary("Distribution of investors", facts, [Table("", list(rows), columns)], notes)
 
@@ -177,9 +181,9 @@ class Mixture(Fit):
 
     def summary(self, level: float = 0.95) -> Summary:
         """The fit, with intervals for the mean of ξ and for three values of its cdf."""
-        quarters = np.linspace(*self.support, 5)[1:-1]
-        rows = {"mean of ξ": self._basis.means(None)}
-        rows |= {f"share with ξ ≤ {xi:.4g}": self._basis.cdfs(np.array(xi)) for xi in quarters}
+        rows: dict[str, Row] = {"mean of ξ": (self.mean(), *self.interval(level=level))}
+        for xi in np.linspace(*self.support, 5)[1:-1]:
+            rows[f"share with ξ ≤ {xi:.4g}"] = (self.cdf(xi), *self.band(xi, level))
         notes = []
         if self.penalty == 0:
             notes.append("Without a penalty the masses are rough. Do not read them as a density.")
@@ -205,7 +209,7 @@ class Moments(Fit):
     @cached_property
     def moments(self) -> Floats:
         """The estimates of Eξ, Eξ², ..., as far as they are identified."""
-        return self._powers(self._count) @ self._masses
+        return np.array([self._basis.means(power) @ self._masses for power in self._powers])
 
     def mean(self) -> float:
         """The investors' mean of ξ."""
@@ -213,8 +217,10 @@ class Moments(Fit):
 
     def summary(self, level: float = 0.95) -> Summary:
         """The fit, with intervals for the first moments."""
-        powers = self._powers(min(self._count, SHOWN_MOMENTS))
-        rows = {f"mean of ξ^{order}": row for order, row in enumerate(powers, start=1)}
+        rows: dict[str, Row] = {
+            f"mean of ξ^{k + 1}": (self.moments[k], *self.interval(power, level))
+            for k, power in enumerate(self._powers[:SHOWN_MOMENTS])
+        }
         return self._summary(rows, [self._limit], level)
 
     @property
@@ -228,9 +234,9 @@ class Moments(Fit):
     def cdf(self, xi: ArrayLike) -> NoReturn:
         raise NotIdentifiedError(self._limit)
 
-    def _powers(self, count: int) -> Floats:
-        orders = range(1, count + 1)
-        return np.array([self._basis.means(np.polynomial.Polynomial.basis(k)) for k in orders])
+    @property
+    def _powers(self) -> list[Function]:
+        return [np.polynomial.Polynomial.basis(k) for k in range(1, self._count + 1)]
 
     @property
     def _count(self) -> int:

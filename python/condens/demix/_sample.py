@@ -19,15 +19,26 @@ class Binned(NamedTuple):
     nodes: Floats
     counts: Floats
     masses: Floats
+    heap: int  # The most observations that share a node, as rounded data do.
 
 
 def bin_sample(ordered: Floats, q: Law, x_range: Range, cells: int = CELLS) -> Binned:
-    """Bin on even steps through the range, and on quantiles that crowd into the sample's tails."""
+    """Bin on even steps, on quantiles that crowd into the tails, and on growing steps beyond."""
     levels = (1 - np.cos(np.linspace(0, np.pi, cells))) / 2
     quantiles = ordered[np.rint(levels * (len(ordered) - 1)).astype(int)]
-    nodes = np.union1d(np.linspace(*x_range, cells + 1), quantiles)
-    nodes = nodes[np.diff(nodes, prepend=-np.inf) > 1e-9 * np.ptp(quantiles)]
-    nodes[-1] = x_range[1]
+    least, greatest = ordered[0], ordered[-1]
+    step = (greatest - least) / cells
+    below, above = (
+        np.geomspace(step, step + gap, cells // 4 if gap > step else 2) - step
+        for gap in (least - x_range[0], x_range[1] - greatest)
+    )
+    even = np.linspace(least, greatest, cells + 1)
+    nodes = np.sort(np.concatenate([least - below, quantiles, even, greatest + above]))
+    nodes = nodes[np.diff(nodes, prepend=-np.inf) > 1e-9 * (greatest - least)]
+    nodes[[0, -1]] = x_range
+    heap = np.max(
+        np.searchsorted(ordered, quantiles, "right") - np.searchsorted(ordered, quantiles)
+    )
 
     starts = np.searchsorted(ordered, nodes[:-1])
     counts = np.diff(starts, append=len(ordered))
@@ -39,9 +50,8 @@ def bin_sample(ordered: Floats, q: Law, x_range: Range, cells: int = CELLS) -> B
     # Simpson's rule on q's cdf. It stays accurate where the density is steep or unbounded.
     halves = np.interp(np.arange(2 * len(nodes) - 1) / 2, np.arange(len(nodes)), nodes)
     left, right = cell_masses(q, halves).reshape(-1, 2).T
-    return Binned(
-        nodes, _spread(counts, upper_counts), _spread(left + right, (left + 5 * right) / 6)
-    )
+    masses = _spread(left + right, (left + 5 * right) / 6)
+    return Binned(nodes, _spread(counts, upper_counts), masses, int(heap))
 
 
 def cell_masses(q: Law, edges: Floats) -> Floats:
