@@ -149,7 +149,7 @@ def _cell(value: object) -> str:
     if not isinstance(value, float | np.floating):
         return str(value)
     size = abs(float(value))
-    if size == 0 or 0.01 <= size < 1e4:
+    if size == 0 or 1e-3 <= size < 1e4:
         return f"{value:.4f}"
     return f"{value:.2f}" if 1e4 <= size < 1e8 else f"{value:.3e}"
 

@@ -35,6 +35,8 @@ def test_any_container_of_points(convert):
     [
         TABLE,
         TABLE.tolist(),
+        list(TABLE.T),
+        [1, TABLE[:, 1]],
         np.asfortranarray(TABLE, dtype=np.float32),
         pd.DataFrame(TABLE[:, ::-1], columns=["net", "survey"]),
         pl.DataFrame(TABLE),

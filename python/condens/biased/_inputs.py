@@ -19,7 +19,7 @@ def as_floats(values: Any, what: str) -> Floats:
     """`values` as an array of floats, which may share their memory. Missing values become NaN."""
     try:
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(float).filled(np.nan)
+            values = np.ma.filled(values.astype(float), np.nan)
         array = np.asarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")

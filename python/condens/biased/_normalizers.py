@@ -132,17 +132,16 @@ def _likelihood(
     return Quadratic(params, loglik, score[1:], information[1:, 1:], scale)
 
 
-def share_out(log_weights: Floats, params: Floats, sizes: Integers) -> tuple[Floats, Floats]:
-    """Overwrite the log weights with the shares. Return the masses ∝ 1/d, and each log W_k."""
+def share_out(log_weights: Floats, params: Floats, sizes: Integers, masses: Floats) -> Floats:
+    """Overwrite the log weights with the shares and then `masses` ∝ 1/d. Return log W_k."""
     offsets = np.append(0.0, params)[:, None]
     count, size = log_weights.shape
-    masses = np.empty(size)
     for rows in row_blocks(size, count):
         block = log_weights[:, rows]
         block += offsets
         masses[rows] = -to_shares(block)
     log_total = exponentiate(masses)
-    return masses, np.log(sizes) - offsets[:, 0] - log_total
+    return np.log(sizes) - offsets[:, 0] - log_total
 
 
 def exponentiate(log_masses: Floats) -> float:

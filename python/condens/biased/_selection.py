@@ -181,7 +181,8 @@ class _Profile:
             return None
         units = _normalizers.centre(table, self.pool.rows)
         offsets = _normalizers.solve_offsets(table, self.pool).at
-        masses, log_normalizers = _normalizers.share_out(table, offsets.params, self.pool.sizes)
+        masses = np.empty(table.shape[1])
+        log_normalizers = _normalizers.share_out(table, offsets.params, self.pool.sizes, masses)
 
         count = len(theta)
         gradients = np.vstack([np.einsum("jkn,kn->jn", jacobian, table), table[1:]])

@@ -131,7 +131,8 @@ def _fit(log_weights: Floats, pool: Pool, title: str) -> PooledFit:
             "only by amounts that are lost in rounding. Add a sample that lies between them."
         )
     best.warn_if_stalled()
-    masses, log_normalizers = _normalizers.share_out(log_weights, best.at.params, pool.sizes)
+    masses = log_weights[0]  # The first sample's shares are not needed again.
+    log_normalizers = _normalizers.share_out(log_weights, best.at.params, pool.sizes, masses)
     inverse_information = invert(best.at.information)
     fit = PooledFit(
         points=pool.points,
@@ -159,7 +160,7 @@ def _tabulate(given: Any, what: str, pool: Pool) -> Floats:
         given = [given[label] for label in pool.labels]
     elif callable(given):
         return by_sample(call(given, what, pool.points), what, pool)
-    elif not (isinstance(given, list | tuple) and _lists_functions(given, count)):
+    elif not (isinstance(given, list | tuple) and _is_per_sample(given, count, size)):
         return by_sample(given, what, pool)
 
     if len(given) != count:
@@ -177,10 +178,11 @@ def _tabulate(given: Any, what: str, pool: Pool) -> Floats:
     return table
 
 
-def _lists_functions(entries: list[Any] | tuple[Any, ...], count: int) -> bool:
+def _is_per_sample(entries: list[Any] | tuple[Any, ...], count: int, size: int) -> bool:
     """Whether the entries are the samples' weights, as opposed to the rows of a table."""
-    constants = len(entries) == count and all(map(np.isscalar, entries))
-    return constants or any(map(callable, entries))
+    if len(entries) == count and (count < size or any(map(np.isscalar, entries))):
+        return True
+    return any(map(callable, entries))
 
 
 def _check_range(table: Floats, lowest: float, rule: str, pool: Pool) -> None:
