@@ -32,10 +32,6 @@ class Table(NamedTuple):
         """Whether every mixture has an increasing weight."""
         return bool(np.all(self.slopes[1:] >= (1 - 1e-7) * self.slopes[:-1]))
 
-    def market(self, masses: Floats) -> MarketUtility:
-        """The utility of one mixture."""
-        return MarketUtility(self.values @ masses, self.u, 1 / (self.slopes @ masses))
-
 
 class Atoms:
     """Point masses on a grid."""
@@ -97,7 +93,8 @@ class Atoms:
         table = self.tabulate(np.interp(x, cover.values @ masses, cover.u))
         for _ in range(2):
             table = self.tabulate(table.u - (table.values @ masses - x) / (table.slopes @ masses))
-        return MarketUtility(x, table.u, 1 / (table.slopes @ masses))
+        u, distinct = np.unique(table.u, return_index=True)  # Close outcomes may round to one u.
+        return MarketUtility(x[distinct], u, 1 / (table.slopes @ masses)[distinct])
 
     def shared_anchor(self, x: float) -> Anchor | None:
         """The anchor at `x`, if all investors have the same utility and slope there."""

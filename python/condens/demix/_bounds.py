@@ -68,9 +68,7 @@ def bounds(
     size = as_count(grid_size, "grid_size", 2, MAX_GRID_SIZE)
     support = as_range(support, "support")
     basis = Atoms(family, support, np.linspace(*support, size))
-    u, lower, upper = as_curve(u, 1, lower=lower, upper=upper)
-    if len(u) > MAX_POINTS:
-        raise ValueError(f"u may have at most {MAX_POINTS:,} points; got {len(u):,}. Thin it out.")
+    u, lower, upper = as_curve(u, 1, MAX_POINTS, lower=lower, upper=upper)
     if np.any(lower > upper):
         raise ValueError(f"lower is above upper at u = {u[np.argmax(lower > upper)]:g}.")
     centre = (lower + upper) / 2
@@ -82,9 +80,11 @@ def bounds(
 
 def _least(values: Floats, rows: Floats) -> float:
     """The least `values @ masses` on the simplex, with every row's mean within ±1."""
+    # Count the mass of an investor far outside the band in small units, or the solver balks.
+    units = 1 / np.maximum(1, NARROWEST * np.abs(rows).max(axis=0))
     result = milp(
-        (values - values.min()) / (np.ptp(values) or 1),
-        constraints=[LinearConstraint(rows, -1, 1), LinearConstraint(np.ones(len(values)), 1, 1)],
+        units * (values - values.min()) / (np.ptp(values) or 1),
+        constraints=[LinearConstraint(rows * units, -1, 1), LinearConstraint(units, 1, 1)],
         bounds=Bounds(0, np.inf),
     )
     if result.status == INFEASIBLE:
@@ -94,4 +94,4 @@ def _least(values: Floats, rows: Floats) -> float:
         )
     if not result.success:
         raise NoEstimateError(f"The linear programme failed: {result.message}")
-    return float(values @ result.x)
+    return float(values @ (units * result.x))

@@ -43,9 +43,11 @@ def as_vector(values: ArrayLike, name: str, at_least: int = 1) -> Floats:
     return array
 
 
-def as_curve(u: ArrayLike, at_least: int, **columns: ArrayLike) -> list[Floats]:
+def as_curve(u: ArrayLike, at_least: int, at_most: int, **columns: ArrayLike) -> list[Floats]:
     """The levels of utility, then each column of values at those levels."""
     checked = [as_vector(u, "u", at_least)]
+    if len(checked[0]) > at_most:
+        raise ValueError(f"u may have at most {at_most:,} values; got {len(checked[0]):,}.")
     for name, values in columns.items():
         checked.append(as_vector(values, name))
         if len(checked[-1]) != len(checked[0]):
@@ -55,7 +57,7 @@ def as_curve(u: ArrayLike, at_least: int, **columns: ArrayLike) -> list[Floats]:
 
 def as_number(value: Any, name: str) -> float:
     array = as_floats(value, name)
-    if array.ndim:
+    if array.ndim or isinstance(value, str):
         raise ValueError(f"{name} must be one number; got {value!r}.")
     return float(array)
 
@@ -78,7 +80,7 @@ def evaluate(fn: Function, at: Floats, name: str) -> Floats:
     if not callable(fn):
         raise ValueError(f"{name} must be a function of an array; got a {type(fn).__name__}.")
     with np.errstate(all="ignore"):
-        values = as_floats(fn(at.copy()), f"{name} on [{at.min():g}, {at.max():g}]")
+        values = as_floats(fn(at.copy()), f"The result of {name}")
     if values.shape not in (at.shape, ()):
         raise ValueError(
             f"{name} must return one value for each of {at.size} points; got shape {values.shape}."

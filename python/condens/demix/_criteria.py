@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,12 +12,13 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri, softmax, stdtrit
 
+from condens._errors import ConvergenceWarning
 from condens._types import Floats
 from condens.demix._basis import Atoms
 from condens.demix._simplex import System, degrees_of_freedom
 
 PENALTIES = tuple(10.0**power for power in range(1, -17, -1))
-USUAL_LOWEST_PENALTY = 1.1e-7  # Lower ones are tried only while they keep helping.
+USUAL_LOWEST_PENALTY = 10.0**-7  # Lower ones are tried only while they keep helping.
 # Each degree of freedom is charged 1.4 times what AIC and GCV charge: they undersmooth here.
 DF_COST = 1.4
 PROFILE_WEIGHT = 1e4
@@ -100,7 +102,7 @@ def fit_penalised(
         dfs.append(degrees_of_freedom(point.system, rows, point.masses))
         risks.append(point.deviance + 2 * DF_COST * dfs[-1])
         helped = risks[-1] < min(risks[:-1], default=np.inf) - NEGLIGIBLE_GAIN
-        if penalty < USUAL_LOWEST_PENALTY and not helped:
+        if penalty <= USUAL_LOWEST_PENALTY and not helped:
             break
     weights = softmax(-np.array(risks) / 2)
     masses, top = weights @ [point.masses for point in path], int(weights.argmax())
@@ -163,6 +165,9 @@ class Profile:
 
         pull = 1.0 if excess(1.0) <= 0 else brentq(excess, 0, 1, xtol=1e-9, rtol=1e-3)
         excess(pull)
+        if not visited[pull].converged:
+            message = "The search for an interval's end did not settle; it may be too narrow."
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
         reached = float(values @ visited[pull].masses)
         return 1.0 if reached > 1 - 1e-6 else reached  # A pull of finite weight stops just short.
 

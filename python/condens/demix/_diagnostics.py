@@ -23,7 +23,7 @@ SMALLEST_MISFIT = 1e-3  # Of ψ's spread. An exact curve misses the grid's mixtu
 
 MISFIT = (
     f"No mixture of this family on this grid fits the data (p < {MISFIT_LEVEL:g}), so neither the "
-    "estimate nor its intervals can be trusted. Check the units, the range and the support."
+    "estimate nor its intervals can be trusted. Check the units, range, support and grid_size."
 )
 HUMP = (
     "The pricing kernel 1/w has a rising stretch, a hump, which no mixture of this family can "
@@ -31,16 +31,21 @@ HUMP = (
 )
 
 
-def require_switch(basis: Triangles, highest_u: float, reach: str) -> None:
-    """Refuse data that end, at `reach`, before anybody switches."""
-    first = basis.support[0]
+def require_switch(basis: Triangles, lowest_u: float, highest_u: float) -> None:
+    """Refuse data that end before anybody switches, or begin after everybody has."""
+    first, last = basis.support
     if basis.family.gap(highest_u) <= first:
-        point = basis.family.switch_point(first)
-        when = "never switches" if np.isnan(point) else f"switches at x = {point:.7g}"
-        raise NotIdentifiedError(
-            f"No switch can fall within the data, which end at {reach}: the first investor "
-            f"(ξ = {first:g}) {when}. For gross returns use Switching.from_market."
-        )
+        xi, reason = first, "end before the first"
+    elif basis.family.gap(lowest_u) >= last:
+        xi, reason = last, "begin after the last"
+    else:
+        return
+    point = basis.family.switch_point(xi)
+    where = "" if np.isnan(point) else f" at x = {point:.7g}"
+    raise NotIdentifiedError(
+        f"No switch can fall within the data: they {reason} investor (ξ = {xi:g}) switches"
+        f"{where}. For gross returns use Switching.from_market."
+    )
 
 
 def require_anchor(basis: Triangles, lowest_x: float) -> None:

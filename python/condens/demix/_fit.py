@@ -33,11 +33,12 @@ from condens.demix._likelihood import Likelihood
 from condens.demix._results import Mixture, Moments
 from condens.demix._sample import Binned, bin_sample
 from condens.demix._simplex import System, degrees_of_freedom
-from condens.demix._utility import Anchor, as_anchor, continuous_law
+from condens.demix._utility import Anchor, MarketUtility, as_anchor, continuous_law
 
 METHODS = ("mle", "least_squares", "closed_form", "iteration")
 GRID_SIZES = (30, 120, 480)
 MAX_RESTARTS = 1000
+MAX_CURVE_POINTS = 50_000
 ASTRAY = 10  # A shortfall in log-likelihood that chance does not explain.
 NOISE_FLOOR = 1e-7  # Of ψ's size: an exact curve is still met only as well as the solver allows.
 UTILITY_NODES = 513
@@ -131,8 +132,8 @@ def fit_sample(
     ordered = np.sort(as_vector(x, "x", at_least=2))
     x_range = _observable_range(ordered, law, x_range)
     if isinstance(basis, Triangles):
-        highest = basis.utilities(ordered[-1:]).max()
-        diagnostics.require_switch(basis, highest, f"x = {ordered[-1]:g}")
+        levels = basis.utilities(ordered[[0, -1]])
+        diagnostics.require_switch(basis, levels.min(), levels.max())
         if anchor is None:
             diagnostics.require_anchor(basis, ordered[0])
 
@@ -189,7 +190,7 @@ def fit_curve(
     Parameters
     ----------
     u, psi : array_like
-        Levels of utility, on the family's own scale, and the estimates of ψ(u).
+        Levels of utility, on the family's own scale, and the estimates of ψ(u): 5 to 50,000.
     family : Family
         The investors' inverse utilities.
     support : (float, float)
@@ -227,14 +228,14 @@ def fit_curve(
     """
     basis = make_basis(family, support, grid_size)
     penalties = _penalties(penalty)
-    u, psi = as_curve(u, 5, psi=psi)
+    u, psi = as_curve(u, 5, MAX_CURVE_POINTS, psi=psi)
     if u.min() == u.max():
         raise ValueError(f"u must vary, but every value is {u[0]:g}.")
     if (u - u.mean()) @ (psi - psi[0]) <= 0:
         raise ValueError("psi must increase with u, but on the whole it does not.")
     table = basis.tabulate(u)
     if isinstance(basis, Triangles):
-        diagnostics.require_switch(basis, u.max(), f"u = {u.max():g}")
+        diagnostics.require_switch(basis, u.min(), u.max())
     diagnostics.require_differences(table)
 
     if sigma is None:
@@ -247,8 +248,7 @@ def fit_curve(
     solution, _ = fit_penalised(squares, basis, free, penalties)
     profile = Profile(problem, basis, squares, free, squares.minimise(free))
 
-    fine = basis.tabulate(np.linspace(u.min(), u.max(), UTILITY_NODES))
-    utility = fine.market(solution.masses)
+    utility = _curve_utility(basis, solution.masses, u, psi)
     log_likelihood = -squares.system.squares(solution.masses) / 2
     notes = diagnostics.unseen_stretch(basis, u.min(), u.max())
     known_deviance = None if sigma is None else profile.best.deviance
@@ -311,6 +311,18 @@ def _estimated_noise(values: Floats, psi: Floats) -> tuple[Floats, float]:
     best = Squares(System(values, psi)).minimise(free)
     spare = max(len(psi) - degrees_of_freedom(best.system, free, best.masses), 1)
     return np.maximum(np.sqrt(best.deviance / spare), NOISE_FLOOR * np.abs(psi).max()), spare
+
+
+def _curve_utility(basis: Atoms, masses: Floats, u: Floats, psi: Floats) -> MarketUtility:
+    """The fitted utility, continued along its tangents to reach every observed outcome."""
+    table = basis.tabulate(np.linspace(u.min(), u.max(), UTILITY_NODES))
+    x, slopes = table.values @ masses, 1 / (table.slopes @ masses)
+    below, above = np.maximum([x[0] - psi.min(), psi.max() - x[-1]], 1e-6 * np.ptp(x))
+    return MarketUtility(
+        np.r_[x[0] - below, x, x[-1] + above],
+        np.r_[u.min() - below * slopes[0], table.u, u.max() + above * slopes[-1]],
+        np.pad(slopes, 1, "edge"),
+    )
 
 
 def _warn(message: str, category: type[Warning]) -> str:

@@ -125,8 +125,8 @@ class Investors:
             "Switching zone": "{:.3f} to {:.3f}".format(*self.family.zone),
             "Rise of the kernel": f"{self.rise:.3f} times",
             "Largest misfit of log K": f"{self.misfit:.4f}",
-            "Slope before the switch": f"{self.family.log_slopes[0]:.2f}",
-            "Slope after the switch": f"{self.family.log_slopes[1]:.2f}",
+            "Slope of log g2' (before)": f"{self.family.log_slopes[0]:.2f}",
+            "Slope of log g1' (after)": f"{self.family.log_slopes[1]:.2f}",
         }
         levels = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
         curves = {

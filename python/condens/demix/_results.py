@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 FEW_DF = 4
 SHOWN_MOMENTS = 4
+MAX_MOMENTS = 20
 BAND_POINTS = 21
 
 Row: TypeAlias = tuple[float | Floats, ...]  # An estimate and the ends of its interval.
@@ -123,7 +124,7 @@ class Fit:
         ax.fill_between(xi, *self.band(xi, level), color="C0", alpha=0.2, lw=0, label=label)
         self._draw_estimate(ax)
         ax.set(xlabel="ξ", ylabel="share of investors, F(ξ)", ylim=(-0.03, 1.03))
-        ax.legend(frameon=False)
+        ax.legend(frameon=False, loc="lower right")
         return ax
 
     @cached_property
@@ -196,7 +197,7 @@ class Mixture(Fit):
 
     def _draw_estimate(self, ax: Axes) -> None:
         xi = np.linspace(*self.support, 1001)
-        ax.plot(xi, self.cdf(xi), color="C0", label=f"estimate, {self.df:.1f} degrees of freedom")
+        ax.plot(xi, self.cdf(xi), color="C0", label=f"estimate, df {self.df:.1f}")
 
 
 class Moments(Fit):
@@ -208,7 +209,7 @@ class Moments(Fit):
 
     @cached_property
     def moments(self) -> Floats:
-        """The estimates of Eξ, Eξ², ..., as far as they are identified."""
+        """The estimates of Eξ, Eξ², ..., as far as they are identified, and 20 at the most."""
         return np.array([self._basis.means(power) @ self._masses for power in self._powers])
 
     def mean(self) -> float:
@@ -236,7 +237,9 @@ class Moments(Fit):
 
     @property
     def _powers(self) -> list[Function]:
-        return [np.polynomial.Polynomial.basis(k) for k in range(1, self._count + 1)]
+        return [
+            np.polynomial.Polynomial.basis(k) for k in range(1, min(self._count, MAX_MOMENTS) + 1)
+        ]
 
     @property
     def _count(self) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ def bin_sample(ordered: Floats, q: Law, x_range: Range, cells: int = CELLS) -> B
     )
     even = np.linspace(least, greatest, cells + 1)
     nodes = np.sort(np.concatenate([least - below, quantiles, even, greatest + above]))
-    nodes = nodes[np.diff(nodes, prepend=-np.inf) > 1e-9 * (greatest - least)]
+    nodes = nodes[np.diff(nodes, prepend=-np.inf) > 1e-12 * np.abs(nodes)]
     nodes[[0, -1]] = x_range
     heap = np.max(
         np.searchsorted(ordered, quantiles, "right") - np.searchsorted(ordered, quantiles)
@@ -55,16 +56,18 @@ def bin_sample(ordered: Floats, q: Law, x_range: Range, cells: int = CELLS) -> B
 
 
 def cell_masses(q: Law, edges: Floats) -> Floats:
-    """q's mass between the edges, with its digits kept when they all lie far in the upper tail."""
+    """q's mass between the edges, with its digits kept in the upper tail if q has an `sf`."""
     cumulative = q.cdf(edges)
-    if cumulative[0] > 1 - 1e-6:
-        cumulative = -q.sf(edges)
-    if not cumulative[-1] > cumulative[0]:
+    masses = np.diff(cumulative)
+    if (tail := np.searchsorted(cumulative, 1 - 1e-6)) < len(masses):
+        with suppress(ValueError):
+            masses[tail:] = -np.diff(q.sf(edges[tail:]))
+    if not masses.sum() > 0:
         raise ValueError(
             f"q has no mass from {edges[0]:g} to {edges[-1]:g}, where x lies. "
             "Are they in the same units?"
         )
-    return np.maximum(np.diff(cumulative), 0)
+    return np.maximum(masses, 0)
 
 
 def _spread(totals: Floats, upper_parts: Floats) -> Floats:

@@ -14,6 +14,7 @@ from condens._types import Floats
 from condens.demix._checks import Function, as_count, as_curve, as_number, evaluate, whiten
 from condens.demix._criteria import DF_COST
 
+MAX_POINTS = 1_000_000
 MAX_DEGREE = 30
 MAX_CHOSEN_DEGREE = 14
 
@@ -115,7 +116,7 @@ def smooth_inverse_utility(
     Parameters
     ----------
     u, psi : array_like
-        Levels of utility, and undersmoothed estimates of ψ(u).
+        Levels of utility, and undersmoothed estimates of ψ(u): at most a million.
     n : float, optional
         The size of the sample behind the estimates. The degree is ceil(log n / log log n).
     degree : int, optional
@@ -136,7 +137,7 @@ def smooth_inverse_utility(
     >>> print(smooth_inverse_utility(u, np.expm1(u), degree=8)(1.0).round(5))
     1.71828
     """
-    u, psi = as_curve(u, 3, psi=psi)
+    u, psi = as_curve(u, 3, MAX_POINTS, psi=psi)
     if sum(option is not None for option in (n, degree, basis)) > 1:
         raise ValueError("Give at most one of n, degree and basis.")
     if basis is not None:

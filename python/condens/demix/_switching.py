@@ -53,7 +53,7 @@ class Switching(TwoBranches):
         Parameters
         ----------
         utility : MarketUtility or pricing kernel
-            The market. Its anchor does not matter.
+            The market; `kernel.utility` serves too. Its anchor does not matter.
 
         Returns
         -------

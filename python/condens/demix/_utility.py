@@ -144,6 +144,7 @@ def integrate_kernel(x: Floats, kernel: Floats, anchor: Anchor) -> MarketUtility
 
 def as_market_utility(market: MarketUtility | Kernel) -> MarketUtility:
     """`market` itself, or a kernel's utility, with U' = K and U = 0 at the return nearest 1."""
+    market = getattr(market, "__self__", market)  # A kernel's `utility` method stands for it.
     if isinstance(market, MarketUtility):
         return market
     if not (callable(market) and hasattr(market, "support")):
