@@ -1,6 +1,8 @@
 """condens.biased beside pymbar (with JAX, once compiled) and statsmodels' Logit.
 
 python -m benches.biased_speed [vardi] [many] [regressions] [unrivalled] [imports]
+
+Set OPENBLAS_NUM_THREADS=1 to see pymbar at its best: BLAS's threads compete with JAX's.
 """
 
 import logging

@@ -51,7 +51,7 @@ def test_any_form_of_weights(weights):
     assert fit.log_ratio("net").value == pytest.approx(np.log(2))
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, dict])
 def test_frames_are_matched_by_column_name(frame):
     first = {"age": [1, 2, 3, 5, 4], "male": [True, False, True, False, False]}
     second = {"age": [2, 4, 6, 3], "male": [True, True, False, False]}

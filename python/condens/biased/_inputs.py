@@ -43,13 +43,18 @@ def check_finite(values: Floats, what: str, names: list[str] | None = None) -> N
 def read_table(data: Any, what: str) -> tuple[Floats, list[str] | None]:
     """Finite rows, of shape (n,) or (n, p), and the names of their columns if they have any."""
     names = None
-    if not isinstance(data, np.ndarray | list | tuple):
+    if isinstance(data, Mapping):
+        names = list(map(str, data))
+        data = as_floats(list(data.values()), what).T
+    elif not isinstance(data, np.ndarray | list | tuple):
         data, names = _unframe(data, what)
     values = as_floats(data, what)
     if values.ndim not in (1, 2) or values.size == 0:
         raise ValueError(
             f"{what} must have shape (n,) or (n, p) and not be empty; got shape {values.shape}."
         )
+    if names and len(names) != as_columns(values).shape[1]:
+        raise ValueError(f"{what} must have a column of numbers under each of {names}.")
     check_finite(values, what, names)
     return values, names
 

@@ -103,7 +103,7 @@ def length_biased(x: ArrayLike) -> PooledFit:
     >>> length_biased([1, 2, 4]).masses * 7
     array([4., 2., 1.])
     """
-    pool = pool_samples({"x": x})
+    pool = pool_samples({"x": [x] if np.isscalar(x) else x})
     if len(pool.names) > 1:
         raise ValueError(
             f"x must be one column of sizes, but has {len(pool.names)}. To carry other columns "
