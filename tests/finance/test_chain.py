@@ -165,6 +165,8 @@ REFUSALS = {
     "looks like percentages": lambda f: f.drop(columns="bid").assign(iv=25),
     "'rate' has '4.0' in row 0: that looks like a percentage": lambda f: f.assign(rate=4.0),
     "swapped": lambda f: f.assign(type=f.type.map({"call": "put", "put": "call"})),
+    "not per contract": lambda f: f.assign(bid=100 * f.bid, ask=100 * f.ask),
+    "must be in index points": lambda f: f.assign(bid=f.bid / 100, ask=f.ask / 100),
     "need a 'strike' column": lambda f: f.drop(columns="strike"),
     "no row with a strike": lambda f: f.iloc[:0],
     "need a 'type' column": lambda f: f.drop(columns="type"),

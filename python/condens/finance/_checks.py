@@ -21,7 +21,10 @@ def number(name: str, value: object, low: float = -np.inf, high: float = np.inf)
     """`value` as a finite float from `low` to `high`."""
     if isinstance(value, Real) and np.isfinite(float(value)) and low <= float(value) <= high:
         return float(value)
-    raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}; got {value!r}")
+    limits = "".join(
+        f" {word} {end:g}" for word, end in [("from", low), ("to", high)] if np.isfinite(end)
+    )
+    raise ValueError(f"{name} must be a finite number{limits}; got {value!r}")
 
 
 def positive(name: str, values: ArrayLike) -> Floats:

@@ -20,6 +20,7 @@ FEWEST_PAIRS = 3
 CHEAPEST_QUOTE = 1e-4
 CHEAPEST_VOL_QUOTE = 1e-7
 LEAST_TIME_VALUE = 0.1
+PLAUSIBLE_VOLS = (0.005, 4.0)
 
 Columns = dict[str, Floats]
 
@@ -80,6 +81,12 @@ class Cleaner:
         if not self.expiries:
             advice = " Pass rate=." if self.dropped["no rate, and too few pairs for parity"] else ""
             raise NoEstimateError(f"No quote is usable: {dict(+self.dropped)}.{advice}")
+        typical = np.median([expiry.atm_vol for expiry in self.expiries])
+        if "price" in rows and not PLAUSIBLE_VOLS[0] < typical < PLAUSIBLE_VOLS[1]:
+            raise ValueError(
+                f"The prices imply a volatility of {typical:.2%}. They must be in index points, "
+                "as the strikes are, and not per contract or in percent."
+            )
         first = self.expiries[0]
         if abs(np.log(first.forward / self.spot)) > 0.02 + 0.2 * first.maturity:
             warn(
