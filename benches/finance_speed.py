@@ -1,6 +1,6 @@
 """Speed of condens.finance: beside QuantLib for Heston's model, and alone for the other steps.
 
-    python -m benches.finance_speed [calibration] [starts] [density] [steps]
+    python -m benches.finance_speed [calibration] [large] [starts] [density] [steps]
 
 The surface is the DAX's of 5 July 2002 (dax_surface_2002-07-05.csv under CONDENS_DATA/markets).
 Without that file it is a noisy Heston surface of the same size.
@@ -99,13 +99,21 @@ def quantlib_engines():
 
 
 def calibration():
+    race(*surface())
+
+
+def large():
+    frame = noisy_surface(np.geomspace(14, 700, 20).round(), np.linspace(3400, 5600, 50))
+    race("1,000 simulated quotes", finance.OptionChain.from_frame(frame, dividend_yield=0))
+
+
+def race(name, chain):
     """QuantLib reaches the same fit if it is within 0.1% in error and 1% in each parameter."""
-    name, chain = surface()
     first, last = chain.expiries[0].atm_vol, chain.expiries[-1].atm_vol
     start = finance.Heston(first**2, 2, last**2, 4 * first, -0.6)
     best = finance.calibrate_heston(chain).model
     rivals = {}
-    for (label, engine_of), tolerance in product(quantlib_engines(), (1e-2, 1e-3, 1e-4)):
+    for (label, engine_of), tolerance in product(quantlib_engines(), (0.1, 0.03, 0.01, 0.001)):
         fit = quantlib_calibration(chain, start, engine_of, tolerance)
         model = fit()
         if np.allclose(astuple(model), astuple(best), rtol=0.01, atol=0) and (
@@ -206,6 +214,6 @@ def steps():
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "In the Heston fit")
-    parts = {part.__name__: part for part in (calibration, starts, density, steps)}
+    parts = {part.__name__: part for part in (calibration, large, starts, density, steps)}
     for name in sys.argv[1:] or parts:
         parts[name]()

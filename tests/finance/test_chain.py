@@ -69,6 +69,8 @@ FORMS = {
     "categories": lambda f: f.assign(type=(f.type.str.title() + " ").astype("category")),
     "shuffled": lambda f: f.sample(frac=1, random_state=0),
     "empty rows": lambda f: f.reindex(np.arange(-2, len(f) + 3)),
+    "empty bids": lambda f: f.assign(price=f.bid + 0.5, bid=np.nan, ask=""),
+    "empty days": lambda f: with_expiry("%Y-%m-%d")(f).assign(days=None),
     "nullable": lambda f: f.reindex(np.arange(-2, len(f))).convert_dtypes(),
     "twice": lambda f: pd.concat([f, f]),
     "text": lambda f: f.assign(strike=f.strike.map("${:,.2f}".format), rate="4%"),
@@ -137,6 +139,9 @@ def test_calls_alone_need_a_forward_or_a_yield(quotes):
         chain = OptionChain.from_frame(calls, **options)
         assert_allclose(chain.to_frame().implied_vol, VOL, atol=1e-6)
         assert chain.dropped == {"too little time value": 1}
+    named = calls.drop(columns="type").rename(columns={"bid": "Call Bid", "ask": "Call Ask"})
+    chain = OptionChain.from_frame(named, spot=pd.Series([SPOT]), dividend_yield=YIELD)
+    assert_allclose(chain.to_frame().implied_vol, VOL, atol=1e-6)
     with pytest.warns(UserWarning, match="no dividends"):
         OptionChain.from_frame(calls)
     with pytest.raises(NoEstimateError, match="Pass rate="):
@@ -181,6 +186,8 @@ REFUSALS = {
     "day or the month first": lambda f: f.assign(date="03/04/2025"),
     "expected a date": lambda f: f.assign(date="March 2025"),
     "pass date=": lambda f: with_expiry("%Y-%m-%d")(f).drop(columns="date"),
+    "need values in 'bid' and 'ask'": lambda f: f.assign(ask=np.nan),
+    "divides by 100": lambda f: f.drop(columns="bid").assign(**{"IV (%)": VOL, "forward": 5000}),
     "Every bid is 0": lambda f: f.assign(bid=0),
     "use='last'": lambda f: f.rename(columns={"bid": "lastPrice"}),
     "expires before day 7": lambda f: f.assign(days=2),

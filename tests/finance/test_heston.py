@@ -90,6 +90,7 @@ def test_edges_follow_scipy():
     assert_allclose(q.pdf(R), [0, 0, 0, 0, 0, np.nan])
     assert_allclose(q.cdf(R), [0, 0, 0, 1, 1, np.nan])
     assert_allclose(q.ppf([0, 1, 2]), [0, np.inf, np.nan])
+    assert_allclose(MODEL.pdf([-1, 0, 1], 30 / 365), [0, 0, q.pdf(1)])
     assert q.pdf([]).shape == MODEL.price([], 1).shape == (0,)
     assert isinstance(q.ppf(0.5), float)
     assert isinstance(MODEL.price(1, 1), float)

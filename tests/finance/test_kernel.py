@@ -131,8 +131,9 @@ def test_pairs_that_do_not_match_are_refused(market, q, p):
         finance.pricing_kernel(p, q)
     with pytest.raises(NoEstimateError, match="No range of returns"):
         finance.pricing_kernel(replace(q, quoted=(1.5, 2.0)), p)
-    with pytest.warns(UserWarning, match="no date"):
-        finance.pricing_kernel(q, historical(2 * market.closes.to_numpy(), 30))
+    for closes in (2 * market.closes, 2 * market.closes.to_numpy()):
+        with pytest.warns(UserWarning, match="of the same index"):
+            finance.pricing_kernel(q, historical(closes, 30))
 
 
 def test_pictures_draw_the_estimates(market, chain, q):

@@ -38,14 +38,14 @@ OVERLAPPING = {
     "April": {"historical": (1.061, 1.222, 0.887), "conditional": (0.894, 1.126, 0.816)},
     "June": {"historical": (0.954, 0.920, 0.962), "conditional": (0.929, 1.001, 0.932)},
 }
-# Kernel, support, and the rise and p-value with Heston's q and with the mixture. The mixture's
-# p-values of 2002 and 2014 are our own, from 1e7 paths and 2,999 replicates. The prototype has
-# 0.19 for both, from 200,000 paths, with which they vary by 0.04 (sd) from seed to seed.
+# Kernel, support, and the rise and p-value with Heston's q and with the mixture. The last p-value
+# of 2014 is our own. The prototype has 0.19 from one run of 200,000 paths; twelve such runs here
+# give 0.21 to 0.33, with a mean of 0.27.
 GJR = {
     "1997": ((0.98, 1.14, 0.92), (0.892, 1.063), (1.24, 0.15), (1.19, 0.14)),
     "1999": ((0.87, 0.70, 0.69), (0.768, 1.279), (2.69, 0.44), (2.59, 0.39)),
-    "2002": ((1.02, 1.19, 1.27), (0.761, 1.253), (1.45, 0.03), (1.22, 0.15)),
-    "2014": ((1.03, 1.28, 1.21), (0.912, 1.150), (1.36, 0.03), (1.14, 0.28)),
+    "2002": ((1.02, 1.19, 1.27), (0.761, 1.253), (1.45, 0.03), (1.22, 0.19)),
+    "2014": ((1.03, 1.28, 1.21), (0.912, 1.150), (1.36, 0.03), (1.14, 0.27)),
     "April": ((0.88, 1.57, 0.87), (0.801, 1.107), (2.00, 0.01), (1.60, 0.10)),
     "June": ((0.85, 1.18, 1.23), (0.781, 1.106), (1.70, 0.01), (1.33, 0.03)),
 }
@@ -70,6 +70,14 @@ def test_fits(outside_data, name):
     assert finance.mixture_density(chain, days).rmse == pytest.approx(mixture_error, abs=0.03)
 
 
+def test_the_fit_that_quantlibs_own_test_makes(outside_data):
+    quotes = pd.read_csv(outside_data / "markets" / "dax_surface_2002-07-05.csv")
+    rates, days = quotes.groupby("days").rate.first(), (quotes.days + 3) // 7 * 7
+    weekly = quotes.assign(days=days, rate=np.interp(days, rates.index, rates))
+    fit = finance.calibrate_heston(finance.OptionChain.from_frame(weekly))
+    assert fit.errors @ fit.errors == pytest.approx(177.23, rel=1e-3)
+
+
 @pytest.mark.parametrize("method", ["historical", "conditional"])
 @pytest.mark.parametrize("name", MARKETS)
 def test_kernels_from_overlapping_returns(outside_data, name, method):
@@ -91,7 +99,8 @@ def test_kernels_from_gjr(outside_data, name):
     assert_allclose(kernels[0](RETURNS), values, rtol=0.03)
     assert_allclose(kernels[0].support, support, atol=0.01)
     for kernel, (rise, pvalue) in zip(kernels, tests, strict=True):
-        test = kernel.test_monotone()
+        # With 499 replicates, the seed moves the last p-value of 2002 between 0.09 and 0.18.
+        test = kernel.test_monotone(replicates=1499 if name == "2002" else None)
         assert test.rise == pytest.approx(rise, rel=0.1)
         assert test.pvalue == pytest.approx(pvalue, abs=0.03 if pvalue < 0.1 else 0.08)
     if name == "June":

@@ -92,6 +92,19 @@ def test_a_volatility_that_only_grows_is_followed(seed):
     assert np.diff(np.log(p.ppf([0.16, 0.84]))) / 2 == pytest.approx(0.04, rel=0.35)
 
 
+def test_exploding_paths_do_not_set_the_mean_after_a_crash(market):
+    closes = market.closes.copy()
+    closes.iloc[-1] *= 0.7
+    first, second = (finance.physical_density(closes, 90, premium=0, rng=seed) for seed in (0, 1))
+    assert 0.8 < first.ppf(0.5) < 1.1
+    assert first.ppf(0.5) == pytest.approx(second.ppf(0.5), rel=0.01)
+
+
+def test_the_horizon_may_be_a_difference_of_dates(market):
+    for days in (pd.Timedelta(days=30), np.timedelta64(30, "D")):
+        assert finance.physical_density(market.closes, days, method="historical").days == 30
+
+
 def test_p_is_a_density_with_its_stated_mean(p):
     grid = np.geomspace(0.2, 2, 3001)
     assert_allclose(
@@ -124,6 +137,7 @@ FORMS = {
     "column": lambda s: s.to_numpy()[:, None],
     "newest first": lambda s: s[::-1],
     "blank weekends": lambda s: s.asfreq("D"),
+    "filled weekends": lambda s: s.asfreq("D").ffill(),
     "repeated days": lambda s: pd.concat([s, s[-5:]]),
     "zoned": lambda s: s.tz_localize("Asia/Tokyo"),
     "periods": lambda s: s.to_period("D"),

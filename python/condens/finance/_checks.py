@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import inspect
 import warnings
 from collections.abc import Collection
@@ -19,6 +20,8 @@ LONGEST_HORIZON = 36_500
 
 def number(name: str, value: object, low: float = -np.inf, high: float = np.inf) -> float:
     """`value` as a finite float from `low` to `high`."""
+    if (array := np.asarray(value)).size == 1:  # As the last row of a frame with one column is.
+        value = array.item()
     if isinstance(value, Real) and np.isfinite(float(value)) and low <= float(value) <= high:
         return float(value)
     limits = "".join(
@@ -38,6 +41,8 @@ def positive(name: str, values: ArrayLike) -> Floats:
 
 def horizon(days: object) -> float:
     """A horizon in calendar days, as an int if it is whole."""
+    if isinstance(days, datetime.timedelta | np.timedelta64):
+        days = np.timedelta64(days) / np.timedelta64(1, "D")
     value = number("days (calendar days, not years)", days, 1, LONGEST_HORIZON)
     return int(value) if value.is_integer() else value
 

@@ -82,11 +82,13 @@ class Cleaner:
             advice = " Pass rate=." if self.dropped["no rate, and too few pairs for parity"] else ""
             raise NoEstimateError(f"No quote is usable: {dict(+self.dropped)}.{advice}")
         typical = np.median([expiry.atm_vol for expiry in self.expiries])
-        if "price" in rows and not PLAUSIBLE_VOLS[0] < typical < PLAUSIBLE_VOLS[1]:
-            raise ValueError(
-                f"The prices imply a volatility of {typical:.2%}. They must be in index points, "
-                "as the strikes are, and not per contract or in percent."
+        if not PLAUSIBLE_VOLS[0] < typical < PLAUSIBLE_VOLS[1]:
+            advice = (
+                "Prices must be in index points, as the strikes are, and not per contract."
+                if "price" in rows
+                else "A % sign, in a cell or the column's name, divides by 100."
             )
+            raise ValueError(f"The quotes give a volatility of {typical:.2%}. {advice}")
         first = self.expiries[0]
         if abs(np.log(first.forward / self.spot)) > 0.02 + 0.2 * first.maturity:
             warn(

@@ -18,6 +18,7 @@ PATHS = 1_000_000  # With 200,000, the seed moves a p-value by as much as 0.1.
 REPLICATE_PATHS = 10_000
 HISTORIES_AT_ONCE = 256
 PATHS_AT_ONCE = 20_000
+HIGHEST_GAIN = 7  # In interquartile ranges above the median: 9.4 standard deviations of a normal.
 
 
 def recursion(inputs: Floats, decay: float) -> Floats:
@@ -163,4 +164,7 @@ class FilteredSimulation:
         mean = fitted_to.mean()
         residuals = _standardised(fitted_to - mean, model)
         tomorrow = model.variances(self.returns - mean)[-1]
-        return self.steps * mean + model.totals(tomorrow, residuals, self.steps, paths, rng)
+        totals = model.totals(tomorrow, residuals, self.steps, paths, rng)
+        # After a crash a few paths explode, and the luckiest would set the mean gross return.
+        lower, median, upper = np.quantile(totals[:2000], [0.25, 0.5, 0.75])
+        return self.steps * mean + np.minimum(totals, median + HIGHEST_GAIN * (upper - lower))

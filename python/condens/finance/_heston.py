@@ -169,7 +169,8 @@ class Heston:
         tol: float = DEFAULT_TOL,
     ) -> Floats:
         """The risk-neutral density of the index at `level`, after `maturity` years."""
-        level = positive("level", level)
+        # Far below the forward the density is exactly 0, as it must be at 0 and below.
+        level = positive("level", np.maximum(level, 1e-200))
         ratio = level / positive("forward", forward)
         return self._each_maturity(HestonLaw.pdf, ratio, maturity, tol) / level
 

@@ -66,6 +66,8 @@ def read_history(closes: Any, date: object, vol: Any) -> History:
     today = None if date is None else one_date("date", date)
     if days is not None:
         rows = _rows_until(today, days, values)
+        # A series that was filled forward repeats Friday's close over the weekend.
+        rows = rows[np.is_busday(days[rows]) | (np.diff(values[rows], prepend=np.nan) != 0)]
     elif today is None:
         rows = np.flatnonzero(~np.isnan(values))
     else:

@@ -217,14 +217,13 @@ def pricing_kernel(
         )
     if abs(q.days - p.days) > 0.5:
         raise ValueError(f"q is for a horizon of {q.days} days, but p for {p.days} days")
-    if q.date and p.date:
-        if q.date != p.date:
-            raise ValueError(
-                f"q is of {q.date}, but p is of {p.date}. Pass date=chain.date to physical_density."
-            )
-    elif q.quoted[0] > 0 and abs(np.log(p.spot / q.spot)) > 0.05:
+    if q.date and p.date and q.date != p.date:
+        raise ValueError(
+            f"q is of {q.date}, but p is of {p.date}. Pass date=chain.date to physical_density."
+        )
+    if q.quoted[0] > 0 and abs(np.log(p.spot / q.spot)) > 0.05:
         warn(
-            f"The closes end at {p.spot:g} but the quotes have a spot of {q.spot:g}, and one of "
-            "them has no date. Make sure that the closes end on the day of the quotes."
+            f"The closes end at {p.spot:g} but the quotes have a spot of {q.spot:g}. Make sure "
+            "that the closes are of the same index, and end on the day of the quotes."
         )
     return PricingKernel(q, p._with_premium_over(q.mean()), smooth)

@@ -40,10 +40,14 @@ def long_frame(data: Any) -> pd.DataFrame:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     names = _cboe_names(frame) if is_cboe_layout(frame) else list(map(_sided_name, frame.columns))
-    if not {"call", "put"} <= {side for side, _ in names}:
+    sides = sorted({side for side, _ in names} - {""})
+    keys = list(map(key, frame.columns))
+    # Alone, "P" may be any price, and "Call" may only repeat what a column of types says.
+    spelled_out = re.search("call|put", " ".join(keys)) and set(keys).isdisjoint(SPELLINGS["type"])
+    if len(sides) < (1 if spelled_out else 2):
         return frame
     halves = []
-    for wanted in ("call", "put"):
+    for wanted in sides:
         columns = {i: name for i, (side, name) in enumerate(names) if side in ("", wanted)}
         half = frame.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1)
         halves.append(half.assign(type=wanted))

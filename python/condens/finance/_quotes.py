@@ -16,6 +16,7 @@ from condens.finance._table import (
     Dates,
     Table,
     dates,
+    is_blank,
     one_date,
     one_number,
     pd,
@@ -62,6 +63,7 @@ def read_quotes(
     numbers = [_column(table, meaning) for meaning in ("strike", "bid", "price", "implied_vol")]
     table = Table(table.frame[~np.isnan(numbers).all(axis=0)])
     table, today = _one_day(table, None if date is None else one_date("date", date))
+    table = Table(table.frame.loc[:, [not is_blank(column) for _, column in table.frame.items()]])
 
     contracts = _contracts(table)
     rows = pd.DataFrame(_values(table, use))
@@ -142,7 +144,8 @@ def _values(table: Table, use: str | None) -> dict[str, Floats]:
     ]
     if not present:
         raise ValueError(
-            f"The quotes need 'bid' and 'ask', or 'price', or 'implied_vol'; {table.listing}"
+            "The quotes need values in 'bid' and 'ask', or 'price', or 'implied_vol'; "
+            f"{table.listing}"
         )
     if use is None and present == ["last"]:
         raise ValueError("The quotes have only last prices, which may be stale. Pass use='last'.")

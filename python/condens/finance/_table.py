@@ -49,7 +49,8 @@ def read_csv(path: str | PathLike[str], headings: Iterable[str]) -> tuple[list[s
     for top, line in enumerate(lines[:100]):
         mark = separator(line)
         if not set(map(key, line.split(mark))).isdisjoint(headings):
-            rows = list(csv.reader(lines[top:], delimiter=mark, skipinitialspace=True))
+            # The garbage collector would go over lists again and again, but not over tuples.
+            rows = list(map(tuple, csv.reader(lines[top:], delimiter=mark, skipinitialspace=True)))
             break
     else:
         raise ValueError(
@@ -62,7 +63,7 @@ def read_csv(path: str | PathLike[str], headings: Iterable[str]) -> tuple[list[s
             raise ValueError(f"Line {line_number} of {path} has more cells than the header row")
     # A note or a repeated header is no row of the table.
     body = {
-        line_number: (row + [""] * len(header))[: len(header)]
+        line_number: (row + ("",) * len(header))[: len(header)]
         for line_number, row in enumerate(rows, top + 1)
         if len(row) - row.count("") > (len(header) > 1) and row != header
     }
@@ -89,6 +90,11 @@ def text(column: pd.Series) -> pd.Series:
     """The cells in lower case, with "" for every way of writing that there is no value."""
     cells = column.astype("string").fillna("").str.strip().str.lower()
     return cells.mask(cells.isin(_BLANKS), "")
+
+
+def is_blank(column: pd.Series) -> bool:
+    # The first cell nearly always settles it.
+    return all((text(cells) == "").all() for cells in (column.head(1), column))
 
 
 def refuse_cell(column: pd.Series, bad: Any, expected: str) -> ValueError:
