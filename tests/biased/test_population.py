@@ -46,6 +46,19 @@ def test_masses_cdf_quantiles_and_means_describe_one_law(fit):
 def test_results_pickle_whatever_functions_made_them(fit):
     copy = pickle.loads(pickle.dumps(fit))
     assert str(copy.summary()) == str(fit.summary())
+    assert_allclose(copy.mean(np.cos).se, fit.mean(np.cos).se, rtol=1e-12)
+
+
+def test_a_pickle_holds_a_format_and_plain_arrays(fit):
+    state = fit.__getstate__()
+    assert b"condens" not in pickle.dumps(state)
+    with pytest.raises(ValueError, match="newer condens"):
+        fit.__setstate__(state | {"format": state["format"] + 1})
+
+
+def test_the_masses_cannot_be_changed_by_accident(fit):
+    with pytest.raises(ValueError, match="read-only"):
+        fit.masses[0] = 1
 
 
 def test_density_is_the_sum_of_kernels(fit):

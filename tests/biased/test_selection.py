@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from condens import ConvergenceWarning, NotIdentifiedError, biased
 from hypothesis import assume, given
@@ -175,6 +176,21 @@ def test_numerical_derivatives_in_any_unit(unit, start):
     fit = biased.selection_model(samples, log_weights, {"rate": start / unit})
     assert_allclose([fit.params, fit.se], [exact.params, exact.se], rtol=1e-6)
     assert fit.param_names == ["rate"]
+
+
+@pytest.mark.parametrize("precision", [np.float32, np.float64])
+def test_a_wrong_jac_is_refused(precision):
+    def fit(derivative):
+        power = second_sample(lambda x, theta: (theta * np.log(x)).astype(precision))
+        jac = second_sample(derivative)
+        start = pd.Series({"power": 0})
+        return biased.selection_model(samples, power, start, lambda *a: jac(*a)[..., None])
+
+    samples = detection_samples(200, np.random.default_rng(5))
+    assert_allclose(fit(lambda x, _: np.log(x)).se, biased.density_ratio(samples, np.log).se, 1e-5)
+    for wrong in lambda x, _: 2 * np.log(x), lambda x, theta: x**theta * np.log(x):
+        with pytest.raises(ValueError, match="not the derivative of log_weights in 'power'"):
+            fit(wrong)
 
 
 def test_numerical_derivatives_far_from_zero():

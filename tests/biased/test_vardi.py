@@ -106,6 +106,24 @@ def test_a_long_shuffled_chain_of_unequal_samples_far_from_zero():
     assert_solves_vardis_equations(fit, log_weights)
 
 
+@pytest.mark.parametrize("floor", [-1e4, -1e20, -1e300, np.finfo(float).min])
+def test_a_huge_negative_log_weight_acts_as_zero(floor):
+    def fit(samples, zero):
+        return biased.vardi(samples, log_weights=[0, lambda x: np.where(x > 2, 0, zero)])
+
+    x, y = np.random.default_rng(9).gamma(3, size=(2, 200))
+    assert_allclose(fit([x, y + 2], floor).masses, fit([x, y + 2], -np.inf).masses)
+    if floor < -1e12:
+        with pytest.raises(biased.SupportError):
+            fit([x, y], floor)
+
+
+def test_a_steep_wall_in_one_weight():
+    x, y = np.random.default_rng(9).gamma(3, size=(2, 200))
+    log_weights = np.column_stack([np.zeros(400), -((1.5 / np.append(x, y + 1.5)) ** 48)])
+    assert_solves_vardis_equations(biased.vardi([x, y + 1.5], log_weights=log_weights), log_weights)
+
+
 def test_one_linking_point_in_a_large_sample_is_enough():
     rng = np.random.default_rng(3)
     low, high = rng.uniform(0, 3, 9000), rng.uniform(3, 6, 9000)

@@ -152,8 +152,8 @@ class _Catch:
     expected_baits: Floats
     basis: Basis
 
-    def sensitivity(self, rows: slice) -> Floats:
-        return self.basis(rows) * self.expected_baits[rows]
+    def factors(self, rows: slice) -> tuple[Floats, Floats]:
+        return self.expected_baits[None, rows], self.basis(rows)
 
 
 def _weigh(basis: Basis, design: Design, params: Floats, size: int) -> _Catch:

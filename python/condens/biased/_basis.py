@@ -67,8 +67,10 @@ class Basis:
 
 def triangular_factor(blocks: Iterable[Floats], width: int) -> Floats:
     """The square R of a QR decomposition, from transposed blocks of the rows."""
-    factors = [np.linalg.qr(block.T, mode="r") for block in blocks if block.size]
-    return np.asarray(np.linalg.qr(np.vstack([*factors, np.zeros((width, width))]), mode="r"))
+    factor: Floats = np.zeros((width, width))
+    for block in blocks:
+        factor = np.asarray(np.linalg.qr(np.hstack([block, factor.T]).T, mode="r"))
+    return factor
 
 
 def _dependent_columns(factor: Floats) -> list[int]:

@@ -5,7 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from condens._types import Floats
+
 ELEMENTS_PER_BLOCK = 1 << 16
+SHORTEST_BLOCK = 256
 THINNING = 20
 FEWEST_THINNED_ROWS = 200
 
@@ -23,7 +28,7 @@ def row_blocks(count: int, width: int) -> Iterator[slice]:
 
 def sample_blocks(samples: Sequence[slice], width: int, thin: bool = False) -> Iterator[Block]:
     """Blocks that each lie in one sample. `thin` skips most rows of the large samples."""
-    length = min(max(ELEMENTS_PER_BLOCK // width, 256), 8192)
+    length = min(max(ELEMENTS_PER_BLOCK // width, SHORTEST_BLOCK, 2 * width), 8192)
     for sample, span in enumerate(samples):
         size = span.stop - span.start
         stride = min(max(size // FEWEST_THINNED_ROWS, 1), THINNING) if thin else 1
@@ -32,3 +37,28 @@ def sample_blocks(samples: Sequence[slice], width: int, thin: bool = False) -> I
             yield Block(
                 sample, slice(start, min(start + length * stride, span.stop), stride), weight
             )
+
+
+class Gram:
+    """The sum of weight × block @ block.T. Short blocks wait, as each product costs width² more."""
+
+    def __init__(self, width: int) -> None:
+        self._total = np.zeros((width, width))
+        self._waiting: list[Floats] = []
+        self._waiting_rows = 0
+
+    def add(self, block: Floats, weight: float) -> None:
+        if block.shape[1] >= SHORTEST_BLOCK:
+            self._total += weight * (block @ block.T)
+            return
+        self._waiting.append(weight**0.5 * block)
+        self._waiting_rows += block.shape[1]
+        if self._waiting_rows >= 4 * SHORTEST_BLOCK:
+            self.total()
+
+    def total(self) -> Floats:
+        if self._waiting:
+            block = np.concatenate(self._waiting, axis=1)
+            self._total += block @ block.T
+            self._waiting, self._waiting_rows = [], 0
+        return self._total

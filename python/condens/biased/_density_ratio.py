@@ -11,12 +11,13 @@ import numpy as np
 from condens._errors import NotIdentifiedError
 from condens._types import Floats
 from condens.biased._basis import Basis, check_parameter_count
-from condens.biased._blocks import row_blocks, sample_blocks
+from condens.biased._blocks import Gram, row_blocks, sample_blocks
 from condens.biased._errors import SeparationError
 from condens.biased._fits import SelectionFit
 from condens.biased._inputs import Pool, as_columns, default_names, pool_samples, read_per_point
 from condens.biased._newton import SINGULAR, Quadratic, invert, maximise_concave
 from condens.biased._normalizers import exponentiate, overlap_spectrum, to_shares
+from condens.biased._weighting import products
 
 
 def density_ratio(samples: Any, features: Any = None) -> SelectionFit:
@@ -109,27 +110,22 @@ def _with_baseline(params: Floats, basis: Basis) -> Floats:
     return np.append(np.zeros(basis.width), params).reshape(-1, basis.width)
 
 
-def _products(shares: Floats, z: Floats) -> Floats:
-    """Each share but the baseline's, times each row of `z`."""
-    return (shares[1:, None] * z).reshape(-1, z.shape[1])
-
-
 def _likelihood(basis: Basis, pool: Pool, params: Floats, thin: bool = False) -> Quadratic:
     coefficients = _with_baseline(params, basis)
     count, width = coefficients.shape
     loglik, score = 0.0, np.zeros((count, width))
-    within, between = np.zeros((len(params), width)), np.zeros((len(params), len(params)))
+    within, between = np.zeros((len(params), width)), Gram(len(params))
     for sample, rows, weight in sample_blocks(pool.rows, len(params), thin):
         z = basis(rows)
         shares = coefficients @ z
         own = shares[sample].copy()
         loglik += weight * (own - to_shares(shares)).sum()
-        products = _products(shares, z)
-        within += weight * (products @ z.T)
-        between += weight * (products @ products.T)
+        gradients = products(shares[1:], z)
+        within += weight * (gradients @ z.T)
+        between.add(gradients, weight)
         shares[sample] -= 1
         score -= weight * (shares @ z.T)
-    information = -between
+    information = -between.total()
     for start in range(0, len(params), width):
         own_slopes = slice(start, start + width)
         information[own_slopes, own_slopes] += within[own_slopes]
@@ -153,8 +149,8 @@ class _Tilts:
         exponentiate(masses)
         return masses
 
-    def sensitivity(self, rows: slice) -> Floats:
+    def factors(self, rows: slice) -> tuple[Floats, Floats]:
         z = self.basis(rows)
         shares = self.coefficients @ z
         to_shares(shares)
-        return _products(shares, z)
+        return shares[1:], z

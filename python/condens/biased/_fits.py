@@ -74,8 +74,8 @@ class PooledFit(Population):
         if self.overlap * self.sizes.min() > 1 - 1e-9:
             return super()._cautions()
         weak = (
-            f"The samples barely overlap ({self.overlap:.2g}, with {self.sizes.min()} points in "
-            "the smallest), so their shares of the population are poorly known."
+            f"The samples barely overlap: the overlap of {self.overlap:.2g} is worth less than one "
+            "point of the smallest, so their shares of the population are poorly known."
         )
         return [weak, *super()._cautions()]
 

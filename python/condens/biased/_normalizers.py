@@ -14,12 +14,14 @@ from typing import Any
 import numpy as np
 
 from condens._types import Booleans, Floats, Integers
-from condens.biased._blocks import row_blocks, sample_blocks
+from condens.biased._blocks import Gram, row_blocks, sample_blocks
 from condens.biased._errors import OverlapError, SupportError
 from condens.biased._inputs import Pool
 from condens.biased._newton import Maximum, Quadratic, maximise, maximise_concave
 
 ROWS_FOR_A_GUESS = 1000
+# A log weight this far below another stands for zero, as when -1e300 is written for -inf.
+NEGLIGIBLE = 1e12
 
 
 def to_shares(logits: Floats) -> Floats:
@@ -36,7 +38,7 @@ def check_estimate_exists(log_weights: Floats, pool: Pool) -> None:
     """Each point must be possible in its own sample, and the samples must all be linked."""
     for sample, rows in enumerate(pool.rows):
         own = log_weights[sample, rows]
-        if own.min() == -np.inf:
+        if own.min() == -np.inf or own.min() < own.max() - NEGLIGIBLE:
             row = own.argmin()
             raise SupportError(
                 f"No estimate exists: sample {pool.labels[sample]!r} has zero weight at its own "
@@ -64,10 +66,10 @@ def _groups(arcs: Booleans, labels: list[Any]) -> list[list[Any]]:
 
 
 def centre(log_weights: Floats, samples: Sequence[slice]) -> Floats:
-    """Subtract and return each weight's mean over its own sample, so that its unit drops out."""
-    means = np.array([log_weights[sample, rows].mean() for sample, rows in enumerate(samples)])
-    log_weights -= means[:, None]
-    return means
+    """Subtract and return each weight's peak in its own sample, so that its unit drops out."""
+    peaks = np.array([log_weights[sample, rows].max() for sample, rows in enumerate(samples)])
+    log_weights -= peaks[:, None]
+    return peaks
 
 
 def solve_offsets(log_weights: Floats, pool: Pool) -> Maximum:
@@ -86,21 +88,20 @@ def solve_offsets(log_weights: Floats, pool: Pool) -> Maximum:
 def _guess_log_normalizers(log_weights: Floats, samples: list[slice]) -> Floats:
     """Chain rough pairwise ratios along a spanning tree of the samples that are most alike.
 
-    Over the points that both could draw, log(W_l / W_k) lies between the means of log(w_l / w_k)
-    in sample k and in sample l. Far from such a guess the likelihood is all flats and creases.
+    W_l / W_k is the mean of sqrt(w_l / w_k) in sample k over that of sqrt(w_k / w_l) in sample l,
+    and the two means' product says how alike the samples are. Far from such a guess the
+    likelihood is all flats and creases.
     """
     count = len(samples)
-    means, log_shared = np.empty((2, count, count))
-    with np.errstate(divide="ignore", invalid="ignore"):
+    log_means = np.empty((count, count))
+    with np.errstate(invalid="ignore"):
         for sample, rows in enumerate(samples):
             block = log_weights[:, rows][:, :: 1 + (rows.stop - rows.start) // ROWS_FOR_A_GUESS]
-            shared = block > -np.inf
-            means[sample] = np.sum(block - block[sample], axis=1, where=shared) / shared.sum(axis=1)
-            log_shared[sample] = np.log(shared.mean(axis=1))
-        ratios = (means - means.T) / 2 + log_shared - log_shared.T
-        doubts = np.abs(means + means.T) - log_shared - log_shared.T
-    unlinked = np.isnan(doubts)
-    ratios[unlinked], doubts[unlinked] = 0, np.finfo(float).max
+            log_roots = (block - block[sample]).T / 2
+            log_means[sample] = to_shares(log_roots) - np.log(len(log_roots))
+    ratios, doubts = log_means - log_means.T, -(log_means + log_means.T)
+    unlinked = ~(doubts < NEGLIGIBLE)
+    ratios[unlinked], doubts[unlinked] = 0, NEGLIGIBLE
 
     guesses, least_doubts, waiting = ratios[0], doubts[0], np.arange(1, count)
     while len(waiting):
@@ -117,13 +118,14 @@ def _likelihood(
 ) -> Quadratic:
     count = len(samples)
     offsets = np.append(0.0, params)[:, None]
-    loglik, flows, products = 0.0, np.zeros((count, count)), np.zeros((count, count))
+    loglik, flows, gram = 0.0, np.zeros((count, count)), Gram(count)
     for sample, rows, weight in sample_blocks(samples, count, thin):
         shares = log_weights[:, rows] + offsets
         own = shares[sample].copy()
         loglik += weight * (own - to_shares(shares)).sum()
         flows[sample] += weight * shares.sum(axis=1)
-        products += weight * (shares @ shares.T)
+        gram.add(shares, weight)
+    products = gram.total()
     # Own shares are 1 less the others. Leaving them out keeps every digit when overlap is slight.
     np.fill_diagonal(flows, 0)
     np.fill_diagonal(products, 0)
@@ -151,6 +153,6 @@ def exponentiate(log_masses: Floats) -> float:
 
 def overlap_spectrum(information: Floats, sizes: Integers) -> Floats:
     """The K - 1 rising eigenvalues, from 0 for disjoint samples to 1 for samples that are alike."""
-    contrasts = np.hstack([-np.ones((len(information), 1)), np.eye(len(information))])
-    contrasts /= np.sqrt(sizes)
-    return np.linalg.eigvalsh(contrasts.T @ information @ contrasts)[1:].astype(float)
+    full = np.vstack([-information.sum(axis=0), information])
+    full = np.column_stack([-full.sum(axis=1), full]) / np.sqrt(np.outer(sizes, sizes))
+    return np.linalg.eigvalsh(full)[1:].astype(float)

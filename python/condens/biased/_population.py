@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,29 +15,14 @@ from condens._summary import Estimate, Summary, Table, estimate_table
 from condens._types import Floats
 from condens.biased._blocks import row_blocks
 from condens.biased._inputs import as_columns, as_floats, in_order, read_per_point
+from condens.biased._weighting import StoredWeighting, Weighting, products
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Column: TypeAlias = int | str | None
 
-
-class Weighting(Protocol):
-    """The masses, and how they depend on the q parameters that were estimated."""
-
-    @property
-    def masses(self) -> Floats: ...
-
-    def sensitivity(self, rows: slice) -> Floats:
-        """Minus the gradient of the unnormalised log masses, of shape (q, rows)."""
-
-
-class StoredWeighting(NamedTuple):
-    masses: Floats
-    gradients: Floats
-
-    def sensitivity(self, rows: slice) -> Floats:
-        return self.gradients[:, rows]
+PICKLE_FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -64,7 +49,9 @@ class Population:
 
     @property
     def masses(self) -> Floats:
-        return self._weighting.masses
+        masses = self._weighting.masses.view()
+        masses.flags.writeable = False
+        return masses
 
     @cached_property
     def effective_size(self) -> float:
@@ -94,11 +81,11 @@ class Population:
         excess = self.masses @ residuals
         residuals -= excess
         residuals *= self.masses[:, None]
-        unit = np.abs(residuals).max(axis=0)
+        unit = np.maximum(residuals.max(axis=0), -residuals.min(axis=0))
         residuals /= np.where(unit == 0, 1, unit)
         gradient = np.zeros((len(self._inverse_information), columns.shape[1]))
         for rows in row_blocks(len(columns), len(gradient) + 1):
-            gradient += self._weighting.sensitivity(rows) @ residuals[rows]
+            gradient += products(*self._weighting.factors(rows)) @ residuals[rows]
         through_parameters = (gradient * (self._inverse_information @ gradient)).sum(axis=0)
         se = unit * np.sqrt(np.einsum("ij,ij->j", residuals, residuals) + through_parameters)
         value = origin + excess
@@ -217,6 +204,19 @@ class Population:
 
     def __repr__(self) -> str:
         return f"<{self._title}: {len(self.points)} points; see .summary()>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain arrays only, so that a saved fit outlives the classes that computed it."""
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        weighting = self._weighting
+        if not isinstance(weighting, StoredWeighting):
+            weighting = StoredWeighting(weighting.masses, *weighting.factors(slice(None)))
+        return state | {"format": PICKLE_FORMAT, "_weighting": tuple(weighting)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > PICKLE_FORMAT:
+            raise ValueError("This fit was saved by a newer condens. Upgrade to open it.")
+        vars(self).update(state, _weighting=StoredWeighting(*state["_weighting"]))
 
     def _facts(self) -> dict[str, Any]:
         return {

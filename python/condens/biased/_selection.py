@@ -17,12 +17,13 @@ from condens.biased._errors import SeparationError
 from condens.biased._fits import SelectionFit
 from condens.biased._inputs import Pool, as_floats, by_sample, call, check_finite, pool_samples
 from condens.biased._newton import SINGULAR, Quadratic, invert, maximise
-from condens.biased._population import StoredWeighting
+from condens.biased._weighting import StoredWeighting
 
 WeightFunction: TypeAlias = Callable[[Floats, Floats], ArrayLike]
 
 # A central difference is most accurate when it moves the log weights by about this much.
 BEST_CHANGE = 1e-5
+JAC_TOLERANCE = 0.02  # Above the noise in differences of single-precision log weights.
 
 
 def selection_model(
@@ -47,7 +48,7 @@ def selection_model(
         The first guess at θ. A dict's keys name the parameters; `theta` is an array either way.
     jac : callable, optional
         `jac(x, theta)` gives the derivatives of the log weights, of shape (N, K, q). By default
-        they are found by central differences.
+        they are found by central differences, against which `jac` is checked at the estimate.
 
     Returns
     -------
@@ -79,14 +80,13 @@ def selection_model(
         raise ValueError("log_weights, and jac if given, must each be one function of (x, theta).")
     theta, param_names = _read_start(start)
     profile = _Profile(pool, log_weights, jac)
-    first = profile.begin(theta)
-    best = maximise(profile, first, len(pool.points))
+    best = maximise(profile, profile.begin(theta), len(pool.points))
     at = best.at
     assert isinstance(at, _Profiled)
     # A search that stalls on a plateau has lost the information that it had along the way.
     if at.is_degenerate() if best.converged else best.least_information < SINGULAR:
         failure = "θ is not identified or the samples are separated"
-        if first.least_information() < SINGULAR:
+        if profile.begin(theta).least_information() < SINGULAR:
             raise NotIdentifiedError(
                 f"{failure}: the likelihood is flat in some direction from start={theta}. θ cannot "
                 "be learnt through a factor that is common to all the weights, constant in x, or "
@@ -96,6 +96,8 @@ def selection_model(
             f"No estimate exists: {failure}. The likelihood kept rising as θ ran off from {theta} "
             f"to {at.params}. If the start was far out, try another."
         )
+    if jac is not None:
+        profile.check_jac(at.params, param_names)
     best.warn_if_stalled()
 
     count = len(theta)
@@ -121,12 +123,12 @@ def selection_model(
 
 
 def _read_start(start: Any) -> tuple[Floats, list[str]]:
-    named = isinstance(start, Mapping)
-    theta = np.array(as_floats(list(start.values()) if named else start, "start"), ndmin=1)
+    named = dict(start) if hasattr(start, "keys") else {}
+    theta = np.array(as_floats(list(named.values()) or start, "start"), ndmin=1)
     if theta.ndim != 1 or not theta.size:
         raise ValueError(f"start must have one number for each parameter; got shape {theta.shape}.")
     check_finite(theta, "start")
-    return theta, list(map(str, start)) if named else [f"theta{j}" for j in range(len(theta))]
+    return theta, list(map(str, named)) or [f"theta{j}" for j in range(len(theta))]
 
 
 @dataclass(frozen=True)
@@ -169,6 +171,17 @@ class _Profile:
         own = (table[sample, rows].min() for sample, rows in enumerate(self.pool.rows))
         allowed = table.max() < 1e100 and min(own) > -1e100
         return self._profile(theta, table) if allowed else None
+
+    def check_jac(self, theta: Floats, names: list[str]) -> None:
+        """A wrong derivative can still lead to a fit, but with wrong standard errors."""
+        zero_weight = self._table(theta) == -np.inf
+        for index, given in enumerate(self._jacobian(theta, zero_weight)):
+            numerical = self._difference(theta, index, zero_weight)
+            if np.abs(given - numerical).sum() > JAC_TOLERANCE * np.abs(given).sum():
+                raise ValueError(
+                    f"jac is not the derivative of log_weights in {names[index]!r} at θ={theta}. "
+                    "Correct it, or leave it out to use central differences."
+                )
 
     def _table(self, theta: Floats) -> Floats:
         values = call(self.log_weights, "log_weights", self.pool.points, theta.copy())
@@ -233,10 +246,11 @@ class _Profile:
             above[index] += step
             below[index] -= step
             with np.errstate(all="ignore"):
-                change = self._table(above) - self._table(below)
+                change = self._table(above)
+                change -= self._table(below)
                 change[zero_weight] = 0
                 # A change that is the same at every point only moves a normaliser.
-                size = np.abs(change - change.mean(axis=1, keepdims=True)).mean()
+                size = np.mean([np.abs(row - row.mean()).mean() for row in change])
             if size < 20 * BEST_CHANGE or step <= smallest:
                 break
             step = max(step * (BEST_CHANGE / size if np.isfinite(size) else 0.01), smallest)

@@ -15,7 +15,7 @@ from condens.biased._errors import OverlapError, PrecisionWarning, SupportError
 from condens.biased._fits import PooledFit
 from condens.biased._inputs import Pool, as_floats, by_sample, call, pool_samples
 from condens.biased._newton import invert
-from condens.biased._population import StoredWeighting
+from condens.biased._weighting import StoredWeighting
 
 
 def vardi(samples: Any, weights: Any = None, *, log_weights: Any = None) -> PooledFit:
