@@ -47,6 +47,10 @@ def calls():
             f"fit_sample, {method}": partial(switching.fit, sample, method=method)
             for method in ["least_squares", "closed_form", "iteration"]
         },
+        "fit_sample, support ten times too wide": partial(
+            demix.fit_sample, sample, switching.q, switching.family, (0, 40), switching.x_range
+        ),
+        "fit_sample, grid_size=300": partial(switching.fit, sample, grid_size=300),
         "interval": mix.interval,
         "summary": mix.summary,
         "band at 40 points": partial(mix.band, np.linspace(*mix.support, 40)),

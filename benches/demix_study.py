@@ -1,15 +1,18 @@
 """Accuracy and coverage of condens.demix, on the markets of demix_designs.
 
-    python -m benches.demix_study [accuracy] [methods] [coverage] [curves] [smoother] [S] [E] [M]
+    python -m benches.demix_study [STUDY ...] [S] [E] [M]
 
-With no study or no design named, it runs them all.
+The studies are accuracy, methods, coverage, alike, curves and smoother. With no study or no design
+named, it runs them all.
 """
 
 import sys
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from condens import ConvergenceWarning, NotIdentifiedError, demix
+from scipy import stats
 
 from benches.demix_designs import DESIGNS
 from benches.harness import print_table
@@ -76,6 +79,18 @@ def coverage(designs, runs=500):
             }
 
 
+def alike(designs, runs=500):
+    """The mean's coverage in its hardest case: investors all but alike, at the simplex's edge."""
+    if "E" not in designs:
+        return
+    wide = designs["E"]
+    market = replace(wide, investors=stats.beta(3, 6, loc=1.2, scale=0.001))
+    for n in [10**3, 10**4, 10**5]:
+        ends = [wide.fit(market.sample(n, [n, run])).interval() for run in range(runs)]
+        low, high = np.transpose(ends) - market.investors.mean()
+        yield {"n": n, "mean covered": np.mean((low <= 0) & (high >= 0))}
+
+
 def curves(designs, runs=200):
     """fit_curve on 100 noisy values of ψ."""
     for name in sorted(designs.keys() & CURVE_RANGES.keys(), reverse=True):
@@ -110,7 +125,7 @@ def smoother(designs, runs=1000):
 
 
 if __name__ == "__main__":
-    studies = [accuracy, methods, coverage, curves, smoother]
+    studies = [accuracy, methods, coverage, alike, curves, smoother]
     chosen = {name: design for name, design in DESIGNS.items() if name in sys.argv} or DESIGNS
     for study in [study for study in studies if study.__name__ in sys.argv] or studies:
         print_table(study.__doc__, study(chosen))

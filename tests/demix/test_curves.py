@@ -8,6 +8,7 @@ import pytest
 from condens import NoEstimateError, NotIdentifiedError, demix
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.optimize import linprog
 
 from benches.demix_designs import DESIGNS
 
@@ -163,6 +164,16 @@ class TestSmoother:
         error = n * np.mean([(fit(u) - truth) ** 2 for fit in fits])
         assert error == pytest.approx(fits[0].df, rel=0.25)
 
+    @pytest.mark.parametrize("sigma", [0.1, 1e-3, 1e-5])
+    def test_the_chosen_degree_has_the_best_cross_validation_score(self, sigma):
+        psi = noisy(E.psi(U), sigma)
+
+        def score(degree):
+            squares = np.linalg.lstsq(U[:, None] ** np.arange(1, degree + 1), psi)[1]
+            return squares[0] / (len(U) - 1.4 * degree) ** 2
+
+        assert demix.smooth_inverse_utility(U, psi).df == min(range(1, 13), key=score)
+
     def test_a_chosen_degree_and_a_basis_of_investors(self):
         psi = noisy(E.psi(U), 0.01)
         investors = [partial(E.family.inverse_utility, xi=xi) for xi in np.linspace(0.5, 2.5, 30)]
@@ -238,6 +249,18 @@ class TestBounds:
         bounds = partial(self.around, CUBIC, 1e-7, demix.Power(3), (0.1, 0.7), grid_size=61)
         assert_allclose(bounds(), 0.4, atol=1e-6)
         assert_allclose(bounds(lambda xi: xi**3), [0.094, 0.106], atol=2e-6)
+
+    def test_a_long_noisy_band_against_one_linear_programme(self):
+        u, xi = np.linspace(0.03, 1.5, 700), np.linspace(*E.support, 41)
+        psi, curves = noisy(E.psi(u), 0.01), np.expm1(np.outer(u, xi)) / xi
+        band = np.vstack([curves, -curves]), np.append(psi + 0.04, 0.04 - psi)
+        ends = [sign * linprog(sign * xi, *band, np.ones((1, 41)), 1).fun for sign in (1, -1)]
+        found = demix.bounds(u, psi - 0.04, psi + 0.04, E.family, E.support, grid_size=41)
+        assert_allclose(found, ends, atol=1e-6)
+
+    def test_an_exact_curve_as_its_own_band(self):
+        u = np.linspace(0.015, 1.5, 4097)
+        assert_allclose(demix.bounds(u, E.psi(u), E.psi(u), E.family, E.support), 7 / 6, atol=1e-5)
 
     def test_a_support_whose_far_end_explodes(self):
         lower, upper = self.around(E.psi(U), 0.01, E.family, (0, 50))

@@ -1,4 +1,5 @@
 import pickle
+import re
 import subprocess
 import sys
 
@@ -6,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from condens import ConvergenceWarning, NotIdentifiedError, demix
+from condens import ConvergenceWarning, NoEstimateError, NotIdentifiedError, demix
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -126,8 +127,38 @@ def test_what_must_not_matter(x, mix):
     assert E.fit(x, restarts=3).mean() == pytest.approx(mix.mean(), abs=0.01)
 
 
-def test_rounded_data_raise_no_false_alarm(x, mix):
-    assert E.fit(x.round(1)).mean() == pytest.approx(mix.mean(), abs=0.05)
+@pytest.mark.parametrize(("name", "digits"), [("S", 0), ("E", 0), ("E", 1), ("M", 1)])
+def test_rounded_data_give_the_same_answer_and_no_false_alarm(name, digits):
+    design = DESIGNS[name]
+    x = design.sample(10**6, 0)
+    mix = design.fit(x.round(digits))
+    assert mix.mean() == pytest.approx(design.fit(x).mean(), abs=0.03)
+    lower, upper = mix.interval()
+    assert lower < design.investors.mean() < upper
+
+
+@pytest.mark.parametrize("method", ["least_squares", "closed_form"])
+def test_the_other_methods_take_rounded_data(method):
+    assert S.wasserstein(S.fit(S.sample(10**6, 0).round(1), method=method)) < 0.07
+
+
+def test_outcomes_capped_at_a_limit_are_a_misfit(x):
+    with pytest.warns(UserWarning, match="No mixture"):
+        demix.fit_sample(np.minimum(x, 3), E.q, EXPONENTIAL, E.support)
+
+
+def test_a_vast_support_is_refused_where_the_search_fails(x):
+    assert demix.fit_sample(x, E.q, EXPONENTIAL, (0, 30)).mean() == pytest.approx(7 / 6, abs=0.2)
+    with pytest.raises(NoEstimateError, match="too wide"):
+        demix.fit_sample(x, E.q, EXPONENTIAL, (0, 1000))
+
+
+@pytest.mark.parametrize("design", [S, E], ids="SE")
+def test_the_cdf_has_the_mean_of_the_masses(design):
+    mix, (lower, upper) = design.fit(design.sample(1000, 0)), design.support
+    xi = np.linspace(lower, upper, 100_001)
+    assert upper - np.trapezoid(mix.cdf(xi), xi) == pytest.approx(mix.mean(), abs=1e-4)
+    assert_allclose(mix.cdf([-np.inf, np.nan, np.inf]), [0, np.nan, 1])
 
 
 def test_data_far_in_the_tail_of_q():
@@ -215,15 +246,26 @@ def test_a_wrong_support_is_reported(x):
         demix.fit_sample(x, E.q, EXPONENTIAL, (5, 6))
 
 
-def test_summary_plot_and_pickle(x, mix):
+def test_summary_and_plot(x, mix):
     assert "penalty and the grid" in " ".join(mix.summary().as_text().split())
     assert f"{mix.interval()[1]:.4f}" in mix.summary()
     assert "rough" in E.fit(x, penalty=0).summary()
     ax = mix.plot()
     assert_allclose(ax.lines[0].get_ydata(), mix.cdf(ax.lines[0].get_xdata()))
     assert len(ax.collections) == 1
-    copy = pickle.loads(pickle.dumps(mix))
-    assert (copy.interval(), copy.weight(1.0)) == (mix.interval(), mix.weight(1.0))
+
+
+@pytest.mark.parametrize("anchor", [None, (S.psi(7), 7, 1 / S.slope(7))])
+def test_a_saved_fit_holds_plain_arrays_and_a_version(anchor):
+    mix = S.fit(S.sample(10_000, 0), anchor=anchor)
+    saved = pickle.dumps(mix)
+    modules = {b"_results", b"_switching", b"_utility"}
+    assert set(re.findall(rb"condens\.demix\.([a-z_]+)", saved)) == modules
+    copy = pickle.loads(saved)
+    assert copy.summary().as_text() == mix.summary().as_text()
+    assert copy.weight(9.0) == mix.weight(9.0)
+    with pytest.raises(ValueError, match="newer condens"):
+        copy.__setstate__(mix.__getstate__() | {"format": 2})
 
 
 @pytest.mark.parametrize(
@@ -237,6 +279,8 @@ def test_summary_plot_and_pickle(x, mix):
         ({"x": [1, 1, 1]}, "x must vary"),
         ({"x": [-1, 1]}, "beyond q's support"),
         ({"x": [900, 901]}, "same units"),
+        ({"x": [1, 2, 9999]}, "value 9999, where q has no mass"),
+        ({"x": [0.5, 1.5, 2.5] * 9, "q": stats.rv_histogram(([1, 0, 1], range(4)))}, "value 1.5"),
         ({"x_range": (0, 1)}, "beyond x_range"),
         ({"x_range": (0, np.inf)}, "x_range must be finite"),
         ({"q": stats.poisson(2)}, "continuous"),

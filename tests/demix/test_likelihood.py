@@ -106,6 +106,6 @@ def test_the_slides_iteration_is_not_fisher_scoring(name, multiplier, efficiency
 
 def test_binning_keeps_the_count_the_mean_and_an_unbounded_q():
     x = np.sort(np.random.default_rng(0).gamma(0.5, size=5000))
-    nodes, counts, masses, _ = bin_sample(x, Law(stats.gamma(0.5)), (0, 1e6))
+    nodes, counts, masses = bin_sample(x, Law(stats.gamma(0.5)), (0, 1e6))
     assert_allclose([counts.sum(), counts @ nodes], [5000, x.sum()])
     assert_allclose([masses.sum(), masses @ nodes], [1, 0.5], rtol=1e-6)

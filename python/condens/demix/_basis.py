@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
 from condens._types import Floats
 from condens.demix._checks import Function, Range, as_count, as_range, evaluate
@@ -48,6 +49,11 @@ class Atoms:
     def cdfs(self, xi: Floats) -> Floats:
         """Each element's distribution function, along a new last axis."""
         return np.heaviside(xi[..., None] - self.grid, 1)
+
+    def cdf(self, masses: Floats, xi: Floats) -> Floats:
+        """A mixture's distribution function, on a basis that has not been refined."""
+        shares = np.append(0, masses.cumsum())[np.searchsorted(self.grid, xi, "right")]
+        return np.where(np.isnan(xi), np.nan, shares)
 
     def means(self, fn: Function | None) -> Floats:
         """Each element's mean of fn(ξ), or of ξ."""
@@ -109,10 +115,8 @@ class Atoms:
         rows = np.sqrt(penalty) * self.size**2.5 * np.diff(np.eye(self.size), 2, axis=0)
         return System(rows, np.zeros(len(rows)))
 
-    def through(self, anchor: Anchor | None, width: float) -> System:
+    def through(self, anchor: Anchor, width: float) -> System:
         """Heavy rows that hold a mixture to the anchor, on a range of outcomes `width` wide."""
-        if anchor is None:
-            return System.empty(self.size)
         table = self.tabulate(np.array([anchor.utility]))
         errors = np.vstack([(table.values - anchor.x) / width, table.slopes * anchor.slope - 1])
         system = System(ANCHOR_WEIGHT * errors, np.zeros(2))
@@ -157,6 +161,11 @@ class Triangles(Atoms):
     def cdfs(self, xi: Floats) -> Floats:
         z = np.clip((xi[..., None] - self.grid) / self.half_width, -1, 1)
         return 0.5 + z - z * np.abs(z) / 2
+
+    def cdf(self, masses: Floats, xi: Floats) -> Floats:
+        knots = np.linspace(*self.support, self.size + 2)
+        density = make_interp_spline(knots, np.pad(masses / self.half_width, 1), k=1)
+        return density.antiderivative()(np.clip(xi, *self.support))
 
     def _means(self, fn: Function) -> Floats:
         z = np.linspace(-1, 1, 801)[1::2]

@@ -14,7 +14,8 @@ from condens.demix._families import Family, check_family
 
 MAX_GRID_SIZE = 2001
 MAX_POINTS = 10_000
-NARROWEST = 1e-9  # Of ψ's size. A narrower band is beyond the solver's precision.
+NARROWEST = 1e-8  # Of ψ's size. A narrower band is beyond the solver's precision.
+STRETCHES = 100
 INFEASIBLE = 2
 
 
@@ -80,6 +81,20 @@ def bounds(
 
 def _least(values: Floats, rows: Floats) -> float:
     """The least `values @ masses` on the simplex, with every row's mean within ±1."""
+    # Few rows ever bind, so start with some, and add the most broken row of each stretch.
+    stretches = np.array_split(np.arange(len(rows)), min(len(rows), STRETCHES))
+    used = [stretch[-1] for stretch in stretches]
+    while True:
+        masses = _programme(values, rows[used])
+        misses = np.abs(rows @ masses)
+        misses[used] = 0
+        worst = [stretch[misses[stretch].argmax()] for stretch in stretches]
+        if not (broken := [row for row in worst if misses[row] > 1 + 1e-6]):
+            return float(values @ masses)
+        used += broken
+
+
+def _programme(values: Floats, rows: Floats) -> Floats:
     # Count the mass of an investor far outside the band in small units, or the solver balks.
     units = 1 / np.maximum(1, NARROWEST * np.abs(rows).max(axis=0))
     result = milp(
@@ -94,4 +109,4 @@ def _least(values: Floats, rows: Floats) -> float:
         )
     if not result.success:
         raise NoEstimateError(f"The linear programme failed: {result.message}")
-    return float(values @ (units * result.x))
+    return units * result.x

@@ -15,6 +15,8 @@ from condens._types import Floats
 Function: TypeAlias = Callable[[Floats], ArrayLike]
 Range: TypeAlias = tuple[float, float]
 
+PICKLE_FORMAT = 1
+
 
 def as_floats(values: Any, name: str) -> Floats:
     """Finite real numbers, of any shape."""
@@ -73,6 +75,11 @@ def as_count(value: Any, name: str, lowest: int, highest: int) -> int:
     if not isinstance(value, Integral) or not lowest <= int(value) <= highest:
         raise ValueError(f"{name} must be an integer from {lowest} to {highest:,}; got {value!r}.")
     return int(value)
+
+
+def check_format(state: dict[str, Any]) -> None:
+    if state["format"] > PICKLE_FORMAT:
+        raise ValueError("This result was saved by a newer condens. Upgrade to open it.")
 
 
 def evaluate(fn: Function, at: Floats, name: str) -> Floats:

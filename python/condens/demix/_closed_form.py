@@ -20,7 +20,7 @@ BANDWIDTH = 1.6  # Standard deviations, times n^(-1/5): half as wide again as th
 def closed_form(sample: Binned, basis: Triangles, anchor: Anchor | None) -> Solution:
     """The masses of an isotonic F, with the smoother's degrees of freedom where people switch."""
     family, (first, last) = basis.family, basis.support
-    x, counts, masses, _ = sample
+    x, counts, masses = sample
     # Smooth the weight relative to that of one who never switches: no bias until somebody does.
     unswitched = family.utility(x, np.inf)
     baseline = family.branch_slopes(unswitched)[1]

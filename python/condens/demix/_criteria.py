@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy.optimize import brentq
@@ -109,8 +109,13 @@ def fit_penalised(
     return Solution(masses, float(weights @ dfs), penalties[top], path[top].converged), path[-1]
 
 
-Problem: TypeAlias = Callable[[Atoms], tuple[Criterion, System]]
-"""Sets up the criterion, and any constraints, for the masses of a basis."""
+class Problem(Protocol):
+    """The data of a fit."""
+
+    def pose(self, basis: Atoms) -> tuple[Criterion, System]:
+        """The criterion, and any constraints, for the masses of a basis."""
+
+    def _asdict(self) -> dict[str, Any]: ...
 
 
 @dataclass(frozen=True)
@@ -132,7 +137,7 @@ class Profile:
         profile = self
         for _ in range(MAX_REFINEMENTS):
             coarse, basis = profile.best, profile.basis.refined(profile.best.masses)
-            criterion, constraints = self.problem(basis)
+            criterion, constraints = self.problem.pose(basis)
             start = criterion.at(np.pad(coarse.masses, (0, basis.size - len(coarse.masses))))
             best = criterion.minimise(constraints, start)
             profile = Profile(self.problem, basis, criterion, constraints, best)

@@ -7,14 +7,16 @@ from typing import cast
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from condens._errors import NotIdentifiedError
+from condens._errors import NoEstimateError, NotIdentifiedError
 from condens._types import Floats
 from condens.demix._basis import Atoms, Table, Triangles
-from condens.demix._criteria import Profile
+from condens.demix._criteria import Point, Profile
 from condens.demix._likelihood import Likelihood
+from condens.demix._simplex import System
 
 FEW_CELLS = 4
 CLEAR_GAIN = 2.0
+GAIN_PER_CELL = CLEAR_GAIN / 30  # Finer cells fit more noise, so they must gain more.
 MISFIT_LEVEL = 1e-4
 HUMP_Z = 4.2  # With 20 groups, a flat weight passes it about twice in a thousand samples.
 MAX_GROUPS = 20
@@ -64,12 +66,22 @@ def require_differences(table: Table) -> None:
         raise NotIdentifiedError("All investors in the support are alike over the data's range.")
 
 
+def require_maximum(likelihood: Likelihood, constraints: System, best: Point, grid: Floats) -> None:
+    """Refuse a search that ended below a single investor, on the plateau of a vast support."""
+    deviances = [likelihood.deviance(one) + constraints.squares(one) for one in np.eye(len(grid))]
+    if min(deviances) < best.deviance - CLEAR_GAIN:
+        raise NoEstimateError(
+            f"The support is too wide to search: ξ = {grid[np.argmin(deviances)]:.4g} alone fits "
+            "better than the smooth mixtures on it. Narrow it to the investors' own scale."
+        )
+
+
 def too_coarse(profile: Profile, masses: Floats) -> bool:
     """Whether a sample's fit crowds into a few cells, and finer ones would explain it better."""
     if 1 / (masses @ masses) > FEW_CELLS:
         return False
     fine = profile.refined()
-    if profile.best.deviance - fine.best.deviance < CLEAR_GAIN:
+    if profile.best.deviance - fine.best.deviance < GAIN_PER_CELL * len(masses):
         return False
     return sample_misfit(cast(Likelihood, fine.criterion), fine.best.masses) is None
 
@@ -83,17 +95,16 @@ def sample_misfit(likelihood: Likelihood, masses: Floats) -> str | None:
     if count < 2 or groups[0] == groups[-1]:
         return None
     observed, expected, natural = (
-        np.bincount(groups, weights)[np.unique(groups)]
+        np.bincount(groups, weights)[np.unique(groups[fitted > 0])]
         for weights in (sample.counts, n * fitted, sample.masses)
     )
-    rounding = sample.heap**2 / 2  # Each end of a group may gain or lose half of a heap.
     if table.convex and np.all(natural > 0):
         counts = observed + 0.5
-        log_weight, variance = np.log(counts / natural), (counts + rounding) / counts**2
+        log_weight, variance = np.log(counts / natural), 1 / counts
         falls = (log_weight[:, None] - log_weight) / np.sqrt(variance[:, None] + variance)
         if np.triu(falls).max() > HUMP_Z:
             return HUMP
-    statistic = np.sum((observed - expected) ** 2 / (expected + rounding))
+    statistic = np.sum((observed - expected) ** 2 / expected)
     return MISFIT if chdtrc(len(observed) - 1, statistic) < MISFIT_LEVEL else None
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -23,17 +22,16 @@ from condens.demix._checks import (
     as_number,
     as_range,
     as_vector,
-    whiten,
 )
 from condens.demix._closed_form import closed_form
 from condens.demix._criteria import PENALTIES, Profile, Squares, fit_penalised
 from condens.demix._families import Family
 from condens.demix._increments import Increments
-from condens.demix._likelihood import Likelihood
+from condens.demix._problems import CurveProblem, SampleProblem
 from condens.demix._results import Mixture, Moments
-from condens.demix._sample import Binned, bin_sample
+from condens.demix._sample import bin_sample
 from condens.demix._simplex import System, degrees_of_freedom
-from condens.demix._utility import Anchor, MarketUtility, as_anchor, continuous_law
+from condens.demix._utility import MarketUtility, as_anchor, continuous_law
 
 METHODS = ("mle", "least_squares", "closed_form", "iteration")
 GRID_SIZES = (30, 120, 480)
@@ -101,6 +99,8 @@ def fit_sample(
     ------
     NotIdentifiedError
         If a needed anchor is missing, or no switch can fall within the data.
+    NoEstimateError
+        If the support is so much wider than the investors that the search fails.
 
     Warns
     -----
@@ -138,15 +138,16 @@ def fit_sample(
             diagnostics.require_anchor(basis, ordered[0])
 
     sample = bin_sample(ordered, law, x_range)
-    problem = partial(_sample_problem, sample, anchor)
+    problem = SampleProblem(*sample, None if anchor is None else tuple(anchor))
     # Every method reports the likelihood's maximum, which the penalised path finds most surely.
     for size in sizes:
         basis = make_basis(family, support, size)
-        likelihood, constraints = problem(basis)
+        likelihood, constraints = problem.pose(basis)
         random_masses = np.random.default_rng(rng).dirichlet(np.full(size, 0.3), restarts)
         starts = [likelihood.at(masses) for masses in random_masses]
         solution, roughest = fit_penalised(likelihood, basis, constraints, penalties, starts)
         best = likelihood.search(constraints, [roughest, *starts])
+        diagnostics.require_maximum(likelihood, constraints, best, basis.grid)
         profile = Profile(problem, basis, likelihood, constraints, best)
         if size == sizes[-1] or not diagnostics.too_coarse(profile, solution.masses):
             break
@@ -243,8 +244,8 @@ def fit_curve(
     else:
         noise, residual_df = as_floats(sigma, "sigma").copy(), np.inf
     # Intervals are worked out later, when the caller's arrays may have changed.
-    problem = partial(_curve_problem, u.copy(), psi.copy(), noise, residual_df)
-    squares, free = problem(basis)
+    problem = CurveProblem(u.copy(), psi.copy(), noise, residual_df)
+    squares, free = problem.pose(basis)
     solution, _ = fit_penalised(squares, basis, free, penalties)
     profile = Profile(problem, basis, squares, free, squares.minimise(free))
 
@@ -288,21 +289,6 @@ def _observable_range(ordered: Floats, q: Law, x_range: Range | None) -> Range:
                 f"beyond {name}, ({lower:.10g}, {upper:.10g})."
             )
     return max(x_range[0], q.support[0]), min(x_range[1], q.support[1])
-
-
-def _sample_problem(
-    sample: Binned, anchor: Anchor | None, basis: Atoms
-) -> tuple[Likelihood, System]:
-    table = basis.cover(sample.nodes)
-    diagnostics.require_differences(table)
-    return Likelihood(sample, table), basis.through(anchor, np.ptp(sample.nodes[sample.counts > 0]))
-
-
-def _curve_problem(
-    u: Floats, psi: Floats, sigma: Floats, residual_df: float, basis: Atoms
-) -> tuple[Squares, System]:
-    columns = whiten(np.column_stack([basis.tabulate(u).values, psi]), sigma)
-    return Squares(System(columns[:, :-1], columns[:, -1]), residual_df), System.empty(basis.size)
 
 
 def _estimated_noise(values: Floats, psi: Floats) -> tuple[Floats, float]:

@@ -28,7 +28,10 @@ class Increments(Criterion):
         self, ordered: Floats, q: Law, x_range: Range, basis: Atoms, anchor: Anchor | None
     ) -> None:
         anchor = _anchor_within(x_range, basis, anchor)
-        edges = ordered[_edge_ranks(len(ordered))]
+        # An edge lies midway between two different values, where rounded data change over.
+        ranks = np.searchsorted(ordered, ordered[_edge_ranks(len(ordered))])
+        edges = (ordered[ranks] + ordered[np.maximum(ranks - 1, 0)]) / 2
+        edges = np.append(edges[:-1], ordered[-1])
         edges[0], edges[-1] = min(edges[0], anchor.x), max(edges[-1], anchor.x)
         edges = np.unique(edges)
         counts = np.diff(np.searchsorted(ordered, edges[:-1]), append=len(ordered)) + 1

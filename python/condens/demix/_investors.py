@@ -168,6 +168,9 @@ class Investors:
         ax.legend(frameon=False)
         return ax
 
+    def __reduce__(self) -> tuple[type, tuple[MarketUtility]]:
+        return Investors, (self.utility,)
+
     def __repr__(self) -> str:
         if self.zone is None:
             return "<Investors: the kernel never rises, so nobody switches>"

@@ -67,7 +67,7 @@ class MarketSwitching(TwoBranches):
         self._offsets = utility.x[trough] - self._integrals(u[trough])
         self.zone = (float(utility.x[trough]), float(utility.x[peak]))
         self.support = (0.0, float(self.gap(u[peak])))
-        self.log_slopes = log_slopes
+        self.log_slopes, self._market = log_slopes, utility
 
     def branches(self, u: Floats) -> tuple[Floats, Floats]:
         values = self._integrals(u) + self._offsets
@@ -76,6 +76,9 @@ class MarketSwitching(TwoBranches):
     def branch_slopes(self, u: Floats) -> tuple[Floats, Floats]:
         values = self._slopes(u)
         return values[..., 0], values[..., 1]
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return MarketSwitching, (self._market, self.log_slopes)
 
     def __repr__(self) -> str:
         return f"<MarketSwitching from {self.zone[0]:.4g} to {self.zone[1]:.4g}>"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,10 +13,11 @@ from condens._axes import axes_or_new
 from condens._errors import NotIdentifiedError
 from condens._summary import Summary, Table, check_level
 from condens._types import Floats
-from condens.demix._basis import Triangles
-from condens.demix._checks import Function, Range, as_floats
+from condens.demix._basis import Triangles, make_basis
+from condens.demix._checks import PICKLE_FORMAT, Function, Range, as_floats, check_format
 from condens.demix._criteria import Profile, Solution
 from condens.demix._families import Family
+from condens.demix._problems import CurveProblem, SampleProblem
 from condens.demix._utility import MarketUtility
 
 if TYPE_CHECKING:
@@ -151,6 +152,27 @@ class Fit:
         notes = [*self.notes, *notes, "The likelihood intervals assume the family and the support."]
         return Summary("Distribution of investors", facts, [Table("", list(rows), columns)], notes)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain arrays and the family, so that a saved fit outlives the code that computed it."""
+        return {
+            "format": PICKLE_FORMAT,
+            "facts": (self.method, self.n, self.log_likelihood, self.utility, self.notes),
+            "basis": (self.family, self.support, self._basis.size),
+            "data": self._profile.problem._asdict(),
+            "solution": tuple(self._solution),
+            "best": self._profile.best.masses,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state)
+        data, basis = state["data"], make_basis(*state["basis"])
+        problem = CurveProblem(**data) if "psi" in data else SampleProblem(**data)
+        criterion, constraints = problem.pose(basis)
+        self.method, self.n, self.log_likelihood, self.utility, self.notes = state["facts"]
+        self._solution = Solution(*state["solution"])
+        self._profile = Profile(problem, basis, criterion, constraints, criterion.at(state["best"]))
+        self.__post_init__()
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.family!r} by {self.method}, df {self.df:.2f}>"
 
@@ -174,7 +196,7 @@ class Mixture(Fit):
 
     def cdf(self, xi: ArrayLike) -> Floats:
         """The share of investors at or below each ξ."""
-        return np.minimum(self._basis.cdfs(np.asarray(xi, dtype=float)) @ self._masses, 1)
+        return np.clip(self._basis.cdf(self._masses, np.asarray(xi, dtype=float)), 0, 1)
 
     def mean(self, fn: Function | None = None) -> float:
         """The investors' mean of fn(ξ), or of ξ. `interval` gives its uncertainty."""

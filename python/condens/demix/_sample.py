@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from condens._laws import Law
-from condens._types import Floats
+from condens._types import Floats, Integers
 from condens.demix._checks import Range
 
 CELLS = 256
+ROUNDED = 5  # A sample counts as rounded if its typical value occurs this often.
 
 
 class Binned(NamedTuple):
@@ -20,26 +21,16 @@ class Binned(NamedTuple):
     nodes: Floats
     counts: Floats
     masses: Floats
-    heap: int  # The most observations that share a node, as rounded data do.
 
 
 def bin_sample(ordered: Floats, q: Law, x_range: Range, cells: int = CELLS) -> Binned:
-    """Bin on even steps, on quantiles that crowd into the tails, and on growing steps beyond."""
+    """Reduce a sorted sample, and q truncated to `x_range`, to the same nodes."""
     levels = (1 - np.cos(np.linspace(0, np.pi, cells))) / 2
     quantiles = ordered[np.rint(levels * (len(ordered) - 1)).astype(int)]
-    least, greatest = ordered[0], ordered[-1]
-    step = (greatest - least) / cells
-    below, above = (
-        np.geomspace(step, step + gap, cells // 4 if gap > step else 2) - step
-        for gap in (least - x_range[0], x_range[1] - greatest)
-    )
-    even = np.linspace(least, greatest, cells + 1)
-    nodes = np.sort(np.concatenate([least - below, quantiles, even, greatest + above]))
-    nodes = nodes[np.diff(nodes, prepend=-np.inf) > 1e-12 * np.abs(nodes)]
-    nodes[[0, -1]] = x_range
-    heap = np.max(
-        np.searchsorted(ordered, quantiles, "right") - np.searchsorted(ordered, quantiles)
-    )
+    nodes = _nodes(quantiles, x_range)
+    ties = np.searchsorted(ordered, quantiles, "right") - np.searchsorted(ordered, quantiles)
+    if np.median(ties) >= ROUNDED:
+        return _bin_rounded(ordered, q, nodes)
 
     starts = np.searchsorted(ordered, nodes[:-1])
     counts = np.diff(starts, append=len(ordered))
@@ -47,12 +38,9 @@ def bin_sample(ordered: Floats, q: Law, x_range: Range, cells: int = CELLS) -> B
     sums = np.zeros(len(counts))
     sums[filled] = np.add.reduceat(ordered, starts[filled])
     upper_counts = np.clip((sums - counts * nodes[:-1]) / np.diff(nodes), 0, counts)
-
-    # Simpson's rule on q's cdf. It stays accurate where the density is steep or unbounded.
-    halves = np.interp(np.arange(2 * len(nodes) - 1) / 2, np.arange(len(nodes)), nodes)
-    left, right = cell_masses(q, halves).reshape(-1, 2).T
-    masses = _spread(left + right, (left + 5 * right) / 6)
-    return Binned(nodes, _spread(counts, upper_counts), masses, int(heap))
+    masses, upper_masses = _masses_and_moments(q, nodes)
+    _require_mass(q, ordered[starts[filled & (masses == 0)]])
+    return Binned(nodes, _spread(counts, upper_counts), _spread(masses, upper_masses))
 
 
 def cell_masses(q: Law, edges: Floats) -> Floats:
@@ -68,6 +56,60 @@ def cell_masses(q: Law, edges: Floats) -> Floats:
             "Are they in the same units?"
         )
     return np.maximum(masses, 0)
+
+
+def _nodes(quantiles: Floats, x_range: Range) -> Floats:
+    """The quantiles, as many even steps between them, and growing steps out to `x_range`."""
+    least, greatest, cells = quantiles[0], quantiles[-1], len(quantiles)
+    step = (greatest - least) / cells
+    below, above = (
+        np.geomspace(step, step + gap, cells // 4 if gap > step else 2) - step
+        for gap in (least - x_range[0], x_range[1] - greatest)
+    )
+    even = np.linspace(least, greatest, cells + 1)
+    nodes = np.sort(np.concatenate([least - below, quantiles, even, greatest + above]))
+    nodes = nodes[np.diff(nodes, prepend=-np.inf) > 1e-12 * np.abs(nodes)]
+    nodes[[0, -1]] = x_range
+    return nodes
+
+
+def _bin_rounded(ordered: Floats, q: Law, nodes: Floats) -> Binned:
+    """Round q as the sample was rounded. Otherwise each heap would pass for a peak of w."""
+    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > 1e-12 * np.abs(ordered))
+    values, counts = ordered[starts], np.diff(starts, append=len(ordered))
+    padded = np.pad(values, 1, "reflect", reflect_type="odd")
+    edges = np.clip((padded[1:] + padded[:-1]) / 2, nodes[0], nodes[-1])
+    masses, moments = _masses_and_moments(q, edges)
+    _require_mass(q, values[masses == 0])
+    centroids = edges[:-1] + np.diff(edges) * moments / np.where(masses > 0, masses, 1)
+    return Binned(nodes, _share_out(counts, centroids, nodes), _share_out(masses, centroids, nodes))
+
+
+def _share_out(weights: Floats | Integers, points: Floats, nodes: Floats) -> Floats:
+    """Bin weighted points linearly on the nodes."""
+    fractions, cells = np.modf(np.interp(points, nodes, np.arange(len(nodes))))
+    totals, upper_parts = (
+        np.bincount(cells.astype(int), part, len(nodes)).astype(float)
+        for part in (weights, weights * fractions)
+    )
+    return _spread(totals, upper_parts)[:-1]
+
+
+def _masses_and_moments(q: Law, edges: Floats) -> tuple[Floats, Floats]:
+    """q's mass in each cell, and that times how far through the cell its centroid lies."""
+    # Simpson's rule on q's cdf. It stays accurate where the density is steep or unbounded.
+    halves = np.interp(np.arange(2 * len(edges) - 1) / 2, np.arange(len(edges)), edges)
+    left, right = cell_masses(q, halves).reshape(-1, 2).T
+    return left + right, (left + 5 * right) / 6
+
+
+def _require_mass(q: Law, suspects: Floats) -> None:
+    """Refuse observations that q rules out. A cell's mass may also be 0 by rounding alone."""
+    if len(suspects) and len(impossible := suspects[q.pdf(suspects) == 0]):
+        raise ValueError(
+            f"x holds the value {impossible[0]:g}, where q has no mass. Is it a code for a "
+            "missing value, or in other units?"
+        )
 
 
 def _spread(totals: Floats, upper_parts: Floats) -> Floats:

@@ -36,7 +36,7 @@ class SmoothCurve:
         self, basis: Sequence[Function], u: Floats, psi: Floats, sigma: ArrayLike | None
     ) -> None:
         self.basis = list(basis)
-        columns = whiten(np.column_stack([self._design(u), psi]), 1 if sigma is None else sigma)
+        columns = _whitened(self.basis, u, psi, sigma)
         design, target = columns[:, :-1], columns[:, -1]
         lengths = np.linalg.norm(design, axis=0)
         lengths[lengths == 0] = 1
@@ -46,14 +46,13 @@ class SmoothCurve:
         self.df = int(kept.sum())
         self._root = right[kept].T / singular[kept] / lengths[:, None]
         self.params = self._root @ (target @ left[:, kept])
-        self._squares = float(np.sum((target - design @ self.params) ** 2))
         if sigma is None:
             if self.df >= len(u):
                 raise NotIdentifiedError(
                     f"{self.df} functions pass through all {len(u)} points, which leaves none to "
                     "estimate the noise. Use fewer functions, or pass sigma."
                 )
-            self._root *= np.sqrt(self._squares / (len(u) - self.df))
+            self._root *= np.linalg.norm(target - design @ self.params) / np.sqrt(len(u) - self.df)
         self.cov = self._root @ self._root.T
 
     def __call__(self, u: ArrayLike) -> Floats:
@@ -159,8 +158,11 @@ def smooth_inverse_utility(
             )
         return SmoothCurve(_polynomials(u, degree), u, psi, sigma)
     polynomials = _polynomials(u, min(MAX_CHOSEN_DEGREE, max(distinct // 2, 1)))
-    curves = (SmoothCurve(polynomials[: m + 1], u, psi, sigma) for m in range(len(polynomials)))
-    return min(curves, key=lambda curve: curve._squares / (len(u) - DF_COST * curve.df) ** 2)
+    columns = _whitened(polynomials, u, psi, sigma)
+    # The last column of R holds what each further polynomial explains, and then the residual.
+    squares = np.cumsum(np.asarray(np.linalg.qr(columns, mode="r"))[:0:-1, -1] ** 2)[::-1]
+    scores = squares / (len(u) - DF_COST * np.arange(1, len(polynomials) + 1)) ** 2
+    return SmoothCurve(polynomials[: scores.argmin() + 1], u, psi, sigma)
 
 
 def moments(curve: SmoothCurve, count: int = 3) -> MomentEstimates:
@@ -195,6 +197,12 @@ def moments(curve: SmoothCurve, count: int = 3) -> MomentEstimates:
             f"Moment {count} needs a polynomial of degree {count + 1} or more."
         )
     return MomentEstimates(rows @ curve.params, np.linalg.norm(rows @ curve._root, axis=1))
+
+
+def _whitened(basis: Sequence[Function], u: Floats, psi: Floats, sigma: ArrayLike | None) -> Floats:
+    """The design, with ψ as a last column."""
+    columns = np.transpose([*(evaluate(fn, u, "basis") for fn in basis), psi])
+    return columns if sigma is None else whiten(columns, sigma)
 
 
 def _polynomials(u: Floats, degree: int) -> list[Function]:

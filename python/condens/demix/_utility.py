@@ -12,7 +12,7 @@ from scipy.interpolate import CubicHermiteSpline, PchipInterpolator
 from condens._errors import NotIdentifiedError
 from condens._laws import Law
 from condens._types import Floats
-from condens.demix._checks import Range, as_floats, as_range, evaluate
+from condens.demix._checks import PICKLE_FORMAT, Range, as_floats, as_range, check_format, evaluate
 
 NODES = 4097
 TAIL = 1e-3  # By default, the mass that p and q may each have beyond either end of the range.
@@ -51,13 +51,15 @@ class MarketUtility:
     ----------
     x, u, slopes : ndarray
         The table of outcomes, U(x) and U'(x). Read as (u, x), it tabulates ψ.
-    support : (float, float)
-        The range of outcomes.
     """
 
     def __init__(self, x: Floats, u: Floats, slopes: Floats) -> None:
         self.x, self.u, self.slopes = x, u, slopes
-        self.support = (float(x[0]), float(x[-1]))
+
+    @property
+    def support(self) -> Range:
+        """The range of outcomes."""
+        return float(self.x[0]), float(self.x[-1])
 
     def __call__(self, x: ArrayLike) -> Floats:
         return _within(CubicHermiteSpline(self.x, self.u, self.slopes), x)
@@ -73,6 +75,13 @@ class MarketUtility:
     def inverse_slope(self, u: ArrayLike) -> Floats:
         """ψ'(u), the weight at the outcome ψ(u)."""
         return self.weight(self.inverse(u))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": PICKLE_FORMAT, "x": self.x, "u": self.u, "slopes": self.slopes}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state)
+        self.x, self.u, self.slopes = state["x"], state["u"], state["slopes"]
 
     def __repr__(self) -> str:
         return f"<MarketUtility on [{self.support[0]:g}, {self.support[1]:g}]>"
