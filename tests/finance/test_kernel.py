@@ -109,6 +109,16 @@ def test_the_seed_decides_the_band_and_the_test(market, q, method):
     assert np.all((band.lower < narrow.lower) & (narrow.lower < first(band.returns)))
 
 
+def test_a_saved_kernel_has_a_format_and_no_objects_of_other_libraries(kernel, monkeypatch):
+    saved, R = pickle.dumps(kernel), np.linspace(*kernel.support)
+    assert b"scipy" not in saved
+    assert b"pandas" not in saved
+    assert_array_equal(pickle.loads(saved).utility(R), kernel.utility(R))
+    monkeypatch.setattr("condens.finance._saved.PICKLE_FORMAT", 0)
+    with pytest.raises(ValueError, match="upgrade condens"):
+        pickle.loads(saved)
+
+
 def test_the_bootstrap_shows_a_progress_bar(q, p, capsys, monkeypatch):
     def at_once(description, total, delay):
         return _progress.progress_bar(description, total, delay=0)

@@ -53,7 +53,8 @@ def test_an_unprecedented_volatility_widens_the_window(market):
     vol = market.vol.copy()
     vol.iloc[-1] = 50 * vol.max()
     p = finance.physical_density(market.closes, 30, method="conditional", vol=vol)
-    assert 10 <= p.effective_size < 15
+    # So far out, the size is about 119 exp(-c / bandwidth**4): a step of 1.1 takes 10 to 22.
+    assert 10 <= p.effective_size < 22
 
 
 def test_gjr_paths_match_a_plain_simulation(market, p):

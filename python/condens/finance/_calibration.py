@@ -31,6 +31,7 @@ from condens.finance._fourier import (
     tails,
 )
 from condens.finance._heston import Heston
+from condens.finance._saved import Saved
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -145,7 +146,7 @@ def _minimise(objective: _Objective, start: Floats, free: Booleans) -> _Point:
 
 
 @dataclass(frozen=True, eq=False)
-class HestonFit:
+class HestonFit(Saved):
     """A calibrated Heston model.
 
     Attributes

@@ -16,11 +16,12 @@ from condens.finance._checks import horizon
 from condens.finance._cleaning import Cleaner, Expiry
 from condens.finance._layout import SPELLINGS
 from condens.finance._quotes import annual_rate, read_quotes
+from condens.finance._saved import Saved
 from condens.finance._table import as_frame, pd, read_csv
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class OptionChain:
+class OptionChain(Saved):
     """One day's European options on one index, cleaned, with forwards and implied volatilities.
 
     Make one with `from_frame`, `from_csv`, `from_yfinance` or `from_cboe`, and print it to see

@@ -15,6 +15,7 @@ from condens._types import Floats
 from condens.finance._black import VOL_POINTS, implied_spread, price_ceiling
 from condens.finance._checks import DAYS_PER_YEAR, positive
 from condens.finance._laws import Law
+from condens.finance._saved import Saved
 
 if TYPE_CHECKING:
     from condens.finance._chain import Expiry
@@ -31,7 +32,7 @@ def implied_vol(k: Floats, price: Floats, maturity: Floats | float) -> Floats:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ReturnDensity:
+class ReturnDensity(Saved):
     """The law of the gross return R over a horizon, where ln R is `shift` plus a draw of `law`."""
 
     law: Law = field(repr=False)

@@ -24,6 +24,7 @@ from condens.finance._fourier import (
     tails,
 )
 from condens.finance._laws import in_blocks
+from condens.finance._saved import Saved
 
 MOST_NODES = 2**20
 DEFAULT_TOL = 1e-10
@@ -86,7 +87,7 @@ class HestonLaw:
 
 
 @dataclass(frozen=True)
-class Heston:
+class Heston(Saved):
     """Heston's model, in which the variance V of the index is itself random.
 
     dV = kappa (theta - V) dt + sigma sqrt(V) dW, and W has correlation rho with the index.

@@ -22,6 +22,7 @@ from condens.finance._inference import (
     uniform_band,
 )
 from condens.finance._physical import PhysicalDensity
+from condens.finance._saved import PICKLE_FORMAT, Saved
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 KNOTS = 513
 
 
-class PricingKernel:
+class PricingKernel(Saved):
     """The pricing kernel K(R) = q(R) / p(R); call it with gross returns.
 
     K has mean 1 under p, and the stochastic discount factor is K times the discount factor.
@@ -48,9 +49,22 @@ class PricingKernel:
     """
 
     def __init__(self, q: RiskNeutralDensity, p: PhysicalDensity, smooth: bool) -> None:
-        self.q, self.p, self.support = q, p, _support(q, p)
+        self.q, self.p, self.smooth = q, p, smooth
+        self._interpolate()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Without the splines, whose layout changes between releases of SciPy.
+        return {"format": PICKLE_FORMAT, "q": self.q, "p": self.p, "smooth": self.smooth}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._interpolate()
+
+    def _interpolate(self) -> None:
+        q, p = self.q, self.p
+        self.support = _support(q, p)
         R = np.geomspace(*self.support, KNOTS)
-        numerator = _smoothed_like(p, q, R) if smooth else q.pdf(R)
+        numerator = _smoothed_like(p, q, R) if self.smooth else q.pdf(R)
         denominator = p.pdf(R)
         if min(numerator.min(), denominator.min()) < 1e-12:
             gap = R[np.minimum(numerator, denominator).argmin()]

@@ -83,6 +83,9 @@ class PhysicalDensity(ReturnDensity):
     def garch(self) -> GJR | None:
         return self.source.model if isinstance(self.source, FilteredSimulation) else None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_last_bootstrap": {}}
+
     def _with_premium_over(self, growth: float) -> PhysicalDensity:
         """This density, moved to earn its premium over a forward of `growth` times the spot."""
         if self.premium is None:
