@@ -1,0 +1,47 @@
+# Each target sets up what it needs: a virtual environment, its packages and a release build.
+
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet
+SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+
+.PHONY: build demo test lint bench clean
+
+build: .venv/built
+
+demo: build
+	$(BIN)/python examples/geyser.py demo
+
+test: build .venv/group-test
+	cargo test --release --locked --package condens-core
+	$(BIN)/pytest
+
+lint: build .venv/group-lint
+	cargo fmt --all --check
+	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --all-targets --locked -- --deny warnings
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+
+# BENCH names the modules of benches/ to run. The two variables would slow NumPy's side.
+BENCH ?= $(basename $(notdir $(wildcard benches/*_speed.py)))
+bench: build .venv/group-bench
+	for name in $(BENCH); do \
+		env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benches.$$name || exit; \
+	done
+
+clean:
+	rm -rf .venv target dist site demo python/condens/_core.*so
+
+.venv/created:
+	$(PYTHON) -m venv .venv
+	$(INSTALL) 'pip>=25.1' 'maturin>=1.9.4,<2'
+	touch $@
+
+.venv/built: .venv/created pyproject.toml $(SOURCES)
+	PATH="$(abspath $(BIN)):$$PATH" $(INSTALL) --no-build-isolation --editable '.[plot]'
+	touch $@
+
+.venv/group-%: .venv/created pyproject.toml
+	$(INSTALL) --group $*
+	touch $@

@@ -1,0 +1,26 @@
+"""The choice of bandwidths: given, by a rule, or by cross-validation."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from condens._bandwidth.cross_validation import cross_validate
+from condens._bandwidth.gap import dependence_gap
+from condens._bandwidth.rules import normal_reference
+from condens._bandwidth.values import Bandwidths, Search
+from condens._training import Training
+
+__all__ = ["RULES", "Bandwidths", "Search", "choose"]
+
+RULES = ("cv_ml", "cv_ls", "normal_reference")
+
+
+def choose(
+    training: Training, bandwidth: Any, gap: int | str, n_jobs: int | None
+) -> tuple[Bandwidths, Search]:
+    if not isinstance(bandwidth, str):
+        return Bandwidths.given(bandwidth, training), Search("given")
+    if bandwidth == "normal_reference":
+        return normal_reference(training), Search(bandwidth)
+    gap = dependence_gap(training, n_jobs) if isinstance(gap, str) else int(gap)
+    return cross_validate(training, bandwidth, gap, n_jobs)

@@ -1,0 +1,184 @@
+"""Leave-one-out searches, by L-BFGS over log bandwidths in units of each column's spread."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import Bounds, OptimizeResult, minimize
+from scipy.special import stdtr
+
+from condens._bandwidth.rules import centre_and_spread, reference_factor
+from condens._bandwidth.values import Bandwidths, Search, bandwidth_of, exponents
+from condens._core import CrossValidation
+from condens._errors import ConvergenceWarning
+from condens._progress import progress_bar
+from condens._training import Training, effective_size
+from condens._types import Floats, Integers
+
+# Responses closer than this many spreads are tied.
+TIE = 1e-6
+# Bounds on a bandwidth, in spreads. A discrete column's rate is 1/(2 bandwidth²).
+NARROWEST, NARROWEST_DISCRETE, WIDEST = 1e-7, 0.1, 1e3
+# Values are clipped to this many spreads, where they are beyond the reach of any bandwidth.
+FARTHEST = 1e12
+
+
+def search_rows(rule: str, predictors: int) -> int:
+    """A search costs the square of its rows, so beyond this many it takes a sample."""
+    return (16_000 if predictors <= 1 else 8000) // (1 if rule == "cv_ml" else 2)
+
+
+def cross_validate(
+    training: Training, rule: str, gap: int, n_jobs: int | None, most_rows: int | None = None
+) -> tuple[Bandwidths, Search]:
+    if training.given < 2 * gap + 2:
+        raise ValueError(
+            f"gap={gap} needs at least {2 * gap + 2} rows, but there are {training.given}"
+        )
+    rows = sample_rows(training, most_rows or search_rows(rule, len(training.predictors)))
+    with progress_bar("bandwidths") as bar:
+        criterion = Criterion(training, rows, rule, gap, n_jobs, bar.update)
+        result = _search(criterion)
+    if not result.success:
+        message = f"the {rule} search stopped early ({result.message}); see search_"
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    names = [c.position if c.name is None else c.name for c in training.schema.used]
+    ended = (result.x <= criterion.lowest) | (result.x >= criterion.highest)
+    at_bound = tuple(name for name, flag in zip([*names, "y"], ended, strict=True) if flag)
+    spread = criterion.spreads[-1]
+    loss = float(result.fun + math.log(spread) if rule == "cv_ml" else result.fun / spread)
+    search = Search(
+        rule,
+        bool(result.success),
+        result.message,
+        criterion.evaluations,
+        loss,
+        at_bound,
+        gap,
+        criterion.rows,
+    )
+    return criterion.bandwidths(result.x, training.size), search
+
+
+def sample_rows(training: Training, most: int) -> Integers | slice:
+    """At most `most` rows, in a choice that does not depend on their order or units."""
+    n = len(training.y)
+    if n <= most:
+        return slice(None)
+    key = np.zeros(n)
+    for index, values in enumerate([training.y, *training.predictors]):
+        key += (values - values.mean()) * (math.sqrt(2 + index * math.pi) / values.std())
+    ranks = np.random.default_rng(0).choice(n, most, replace=False, shuffle=False)
+    rows = np.argsort(key)[ranks]
+    # A response that is nearly constant must still vary in the sample.
+    if np.ptp(training.y[rows]) == 0:
+        rows[0] = np.argmax(training.y != training.y[rows[0]])
+    return np.sort(rows)
+
+
+class Criterion:
+    """The loss and its gradient, as functions of the log bandwidths of the predictors and of y."""
+
+    def __init__(
+        self,
+        training: Training,
+        rows: Integers | slice,
+        rule: str,
+        gap: int,
+        n_jobs: int | None,
+        on_evaluation: Callable[[], object],
+    ) -> None:
+        self.schema, self.gap, self.threads = training.schema, gap, (n_jobs, None)
+        self.d, self.evaluations, self.on_evaluation = len(self.schema.continuous), 0, on_evaluation
+        masses = None if training.masses is None else training.masses[rows]
+        columns, spreads = [], []
+        kinds = [column.kind for column in self.schema.used]
+        for kind, whole in zip([*kinds, "y"], [*training.predictors, training.y], strict=True):
+            centre, spread = (
+                centre_and_spread(whole[rows], masses) if kind != "unordered" else (0, 1)
+            )
+            spreads.append(spread or float(whole.std()))
+            with np.errstate(over="ignore"):
+                columns.append(((whole[rows] - centre) / spreads[-1]).clip(-FARTHEST, FARTHEST))
+        y, self.spreads = columns[-1], np.array(spreads)
+        self.rows, self.size = len(y), effective_size(masses, len(y))
+        lower, upper = ((bound - centre) / spreads[-1] for bound in training.y_bounds)
+        self.bounds = (
+            lower if lower > -FARTHEST else -math.inf,
+            upper if upper < FARTHEST else math.inf,
+        )
+        self.floors = _floors(y, self.bounds, self.size) if rule == "cv_ml" else None
+        self.has_ties = bool((np.diff(np.sort(y)) < TIE).any())
+
+        discrete = np.array([kind != "continuous" for kind in kinds] + [False])
+        self.lowest = np.log(np.where(discrete, NARROWEST_DISCRETE, NARROWEST))
+        self.highest = np.full(len(columns), math.log(WIDEST))
+        self.highest[-1] = math.log(min(WIDEST, upper - lower))
+        self.start = np.log(np.where(discrete, 0.6, reference_factor(self.size, self.d)))
+        smoothing = self._smoothing(np.exp(self.start))
+        self.core = CrossValidation(columns, masses, training.times[rows], smoothing, self.threads)
+
+    def __call__(self, logs: Floats, tie: float) -> tuple[float, Floats]:
+        widths, d = np.exp(logs), self.d
+        smoothing, response = self._smoothing(widths), (widths[-1], self.bounds)
+        score = self.core.score(smoothing, response, self.floors, (self.gap, tie), self.threads)
+        self.evaluations += 1
+        self.on_evaluation()
+        if not self.schema.discrete:
+            return score[0], score[1:]
+        by_rates = -2 * (score[1 + d : -1].reshape(-1, 2) * smoothing[1]).sum(axis=1)
+        return score[0], np.concatenate([score[1 : 1 + d], by_rates, score[-1:]])
+
+    def _smoothing(self, widths: Floats) -> tuple[list[float], list[tuple[float, float]]]:
+        discrete = zip(self.schema.discrete, widths[self.d : -1], strict=True)
+        return widths[: self.d].tolist(), [exponents(c, 0.5 / width**2) for c, width in discrete]
+
+    def bandwidths(self, logs: Floats, size: float) -> Bandwidths:
+        """In the data's units, carried from the search's rows to `size` rows at their rate."""
+        widths, d = np.exp(logs), self.d
+        # A column that is smoothed away adds no dimension, and more rows would not bring it back.
+        relevance = 1 / (1 + widths[:-1] ** 4)
+        fall = math.log(size / self.size) / (5 + relevance[:d].sum())
+        continuous = widths[:d] * np.exp(-fall * relevance[:d]) * self.spreads[:d]
+        rates = (0.5 / widths[d:-1] ** 2 + 2 * max(fall, 0) * relevance[d:]) / self.spreads[d:-1]
+        discrete = map(bandwidth_of, self.schema.discrete, rates)
+        y = widths[-1] * math.exp(-fall) * self.spreads[-1]
+        return Bandwidths.of_used(self.schema, [*continuous, *discrete], y)
+
+
+def _floors(y: Floats, bounds: tuple[float, float], size: float) -> Floats:
+    """Student's t with three degrees of freedom, within the bounds, at a weight of one row."""
+    mass = stdtr(3, bounds[1]) - stdtr(3, bounds[0])
+    return 6 * math.sqrt(3) / (math.pi * mass * max(size - 1, 1)) / (3 + y * y) ** 2
+
+
+def _search(criterion: Criterion) -> OptimizeResult:
+    # Ties would drive y's bandwidth to 0, so they are left out at first.
+    result = _minimise(criterion, criterion.start, criterion.lowest, criterion.highest, TIE)
+    # The loss flattens as a column is smoothed away, and the search stops short of the bound.
+    fading = np.append((result.x[:-1] > 1) & (result.jac[:-1] < 0), False)
+    if fading.any():
+        widened = np.where(fading, criterion.highest, result.x)
+        if (loss := criterion(widened, TIE)[0]) <= result.fun:
+            result.x, result.fun = widened, loss
+    if criterion.has_ties:
+        lowest = np.append(result.x[:-1], result.x[-1] - math.log(2))
+        refit = _minimise(criterion, result.x, lowest, result.x, 0.0)
+        result.x, result.fun = refit.x, refit.fun
+    return result
+
+
+def _minimise(
+    criterion: Criterion, start: Floats, lowest: Floats, highest: Floats, tie: float
+) -> OptimizeResult:
+    # The loss is a mean over rows, and its curvature falls as they grow in number.
+    options = {"ftol": 1e-9, "gtol": 2e-3 / math.sqrt(criterion.rows), "maxfun": 300}
+    bounds = Bounds(lowest, highest)
+    result = minimize(criterion, start, (tie,), "L-BFGS-B", True, bounds=bounds, options=options)
+    # A line search that fails on a flat loss has met the rounding in it, which is no failure.
+    slope = np.abs(np.clip(result.x - result.jac, lowest, highest) - result.x).max()
+    result.success = result.success or slope < 1e-2 * max(1, abs(result.fun))
+    return result

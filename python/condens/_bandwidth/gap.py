@@ -1,0 +1,36 @@
+"""How many neighbours in time a row depends on."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.stats import rankdata
+
+from condens._bandwidth.cross_validation import cross_validate
+from condens._core import Model
+from condens._training import Training
+from condens._types import Floats
+
+FIRST_GAP = 20
+# Autocorrelations come from this many rows at the end of a longer series.
+MOST_ROWS = 20_000
+
+
+def dependence_gap(training: Training, n_jobs: int | None) -> int:
+    """The gap that the residuals of a cautious first fit call for."""
+    cautious = min(FIRST_GAP, (len(training.y) - 1) // 4)
+    bandwidths, _ = cross_validate(training, "cv_ml", cautious, n_jobs)
+    columns = [*training.predictors, training.y]
+    specification = bandwidths.specification(training, "nw", "gaussian", 1e-3)
+    model = Model(columns, training.masses, specification, (n_jobs, None))
+    recent = np.column_stack([column[-MOST_ROWS:] for column in columns])
+    means, _ = model.moments(np.ascontiguousarray(recent[:, :-1]), (n_jobs, None))
+    return first_quiet_lag(recent[:, -1] - means)
+
+
+def first_quiet_lag(residuals: Floats) -> int:
+    """The first lag whose rank autocorrelation is under 2/√n, up to a quarter of the series."""
+    n = len(residuals)
+    ranks = rankdata(residuals) - (n + 1) / 2
+    covariances = np.fft.irfft(np.abs(np.fft.rfft(ranks, 2 * n)) ** 2)[: (n - 1) // 4 + 1]
+    quiet = np.flatnonzero(covariances <= 2 / np.sqrt(n) * covariances[0])
+    return int(quiet[0]) if quiet.size else len(covariances) - 1

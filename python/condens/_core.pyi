@@ -1,0 +1,66 @@
+from collections.abc import Callable, Sequence
+from typing import Self, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from condens._types import Booleans, Floats, Integers
+
+Threads: TypeAlias = tuple[int | None, Callable[[float], None] | None]
+Smoothing: TypeAlias = tuple[Sequence[float], Sequence[tuple[float, float]]]
+Ragged: TypeAlias = tuple[Floats, Integers]
+
+class Specification(TypedDict):
+    method: str
+    kernel: str
+    bandwidths: Sequence[float]
+    discrete: Sequence[tuple[float, float]]
+    y_bandwidth: float
+    y_bounds: tuple[float, float]
+    tolerance: float
+
+def instruction_set() -> str: ...
+def instruction_sets() -> list[str]: ...
+
+class Estimator:
+    def evaluate(
+        self, function: str, points: Floats, values: Floats, results: Floats, threads: Threads
+    ) -> None: ...
+    def moments(self, points: Floats, threads: Threads) -> tuple[Floats, Floats]: ...
+    def regions(self, points: Floats, level: float, threads: Threads) -> Ragged: ...
+    def modes(self, points: Floats, threads: Threads) -> Ragged: ...
+    def panels(self, points: Floats, shares: Sequence[float], threads: Threads) -> Ragged: ...
+
+class Model(Estimator):
+    def __new__(
+        cls,
+        columns: Sequence[Floats],
+        masses: Floats | None,
+        specification: Specification,
+        threads: Threads = ...,
+    ) -> Self: ...
+    def __getnewargs__(self) -> tuple[list[Floats], Floats | None, Specification]: ...
+    def weights(
+        self, points: Floats, threads: Threads
+    ) -> tuple[Floats, NDArray[np.int32], Integers]: ...
+    def diagnostics(
+        self, points: Floats, threads: Threads
+    ) -> tuple[Floats, Floats, Booleans, Floats]: ...
+
+class CrossValidation:
+    def __new__(
+        cls,
+        columns: Sequence[Floats],
+        masses: Floats | None,
+        times: Floats,
+        rough: Smoothing,
+        threads: Threads,
+    ) -> Self: ...
+    def score(
+        self,
+        smoothing: Smoothing,
+        response: tuple[float, tuple[float, float]],
+        floors: Floats | None,
+        hidden: tuple[float, float],
+        threads: Threads,
+    ) -> Floats: ...

@@ -1,0 +1,118 @@
+"""Frames, arrays and lists, taken apart into columns of one type each."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from condens._types import Floats
+
+# Squares and differences of values up to this size stay finite.
+LARGEST_VALUE = 1e150
+
+
+class RawColumn(NamedTuple):
+    values: NDArray[Any]
+    name: Hashable | None = None
+    categories: list[Any] | None = None
+    """The levels that a categorical type declares, in their order."""
+    ordered: bool = False
+
+
+def split(table: Any, argument: str) -> list[RawColumn]:
+    """The columns of `table`. A vector is one column, and a scalar one row."""
+    if isinstance(table, Mapping):
+        columns = [
+            vector(table[name], f"{argument}[{name!r}]")._replace(name=name) for name in table
+        ]
+        if len({len(column.values) for column in columns}) > 1:
+            raise ValueError(f"the columns of {argument} differ in length")
+    elif (frame := _frame_columns(table, argument)) is not None:
+        columns = frame
+    else:
+        columns = [RawColumn(values) for values in _matrix(table, argument).T]
+    if not columns:
+        raise ValueError(
+            f"{argument} has 0 feature(s) (shape={np.shape(table)}) "
+            "while a minimum of 1 is required."
+        )
+    return columns
+
+
+def vector(values: Any, argument: str) -> RawColumn:
+    """The only column of `values`."""
+    columns = split(values, argument)
+    if len(columns) > 1:
+        raise ValueError(f"{argument} must be one column, but has {len(columns)}")
+    return columns[0]
+
+
+def _frame_columns(table: Any, argument: str) -> list[RawColumn] | None:
+    if isinstance(table, np.ndarray | list | tuple | float | int):
+        return None
+    import narwhals.stable.v2 as nw
+
+    frame = nw.from_native(table, pass_through=True, allow_series=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, nw.DataFrame | nw.Series):
+        return None
+    columns = []
+    for series in frame.iter_columns() if isinstance(frame, nw.DataFrame) else [frame]:
+        dtype, name = series.dtype, series.name
+        if dtype == nw.Decimal:
+            series = series.cast(nw.Float64)
+        values = series.to_numpy()
+        if values.dtype.kind != "f" and series.null_count():
+            values = np.where(series.is_null().to_numpy(), np.array(None), values)
+        categories = None
+        if isinstance(dtype, nw.Enum):
+            categories = list(dtype.categories)
+        elif dtype == nw.Categorical and series.implementation.is_pandas():
+            categories = series.cat.get_categories().to_list()
+        elif dtype == nw.Categorical:
+            categories = sorted(series.drop_nulls().unique().to_list())
+        known_as = None if name == "" else name
+        columns.append(RawColumn(values, known_as, categories, isinstance(dtype, nw.Enum)))
+    return columns
+
+
+def _matrix(table: Any, argument: str) -> NDArray[Any]:
+    if hasattr(table, "toarray"):
+        raise TypeError(f"{argument} is sparse, but dense data are required: use .toarray()")
+    if np.ma.is_masked(table):
+        raise ValueError(f"{argument} has masked values, which are missing: drop or fill them")
+    try:
+        matrix = np.asarray(table)
+    except ValueError as error:
+        raise ValueError(f"the rows of {argument} differ in length") from error
+    if matrix.dtype.kind in "US":
+        matrix = np.asarray(table, dtype=object)  # Numbers beside text stay numbers.
+    if matrix.ndim > 2:
+        raise ValueError(f"{argument} must have 1 or 2 dimensions, but has shape {matrix.shape}")
+    return matrix if matrix.ndim == 2 else matrix.reshape(-1, 1)
+
+
+def numbers(values: NDArray[Any], label: str) -> Floats:
+    """`values` as finite doubles. Times and durations become seconds."""
+    kind = values.dtype.kind
+    if kind == "c":
+        raise ValueError(f"Complex data not supported, but {label} is complex")
+    if kind in "Mm":
+        since = values - np.datetime64(0, "s") if kind == "M" else values
+        values = since / np.timedelta64(1, "s")
+    try:
+        result = np.require(values, np.float64, ["C", "A", "E"])
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"{label} must hold numbers: {error}") from None
+    if result.size and not -LARGEST_VALUE <= result.min() <= result.max() <= LARGEST_VALUE:
+        row = int(np.argmin(np.abs(result) <= LARGEST_VALUE))
+        value = result[row]
+        if np.isnan(value):
+            raise ValueError(f"{label} has a missing value (NaN) in row {row}: drop or fill it")
+        cause = "infinity" if np.isinf(value) else f"a value beyond ±{LARGEST_VALUE:g}"
+        raise ValueError(f"{label} has {cause} ({value}) in row {row}")
+    return result

@@ -1,0 +1,80 @@
+//! Small symmetric systems, stored as the rows of their lower triangle.
+
+pub const fn triangle(size: usize) -> usize {
+    size * (size + 1) / 2
+}
+
+/// The position of entry (j, j).
+pub const fn diagonal(j: usize) -> usize {
+    triangle(j) + j
+}
+
+#[derive(Default)]
+pub struct Cholesky {
+    lower: Vec<f64>,
+}
+
+impl Cholesky {
+    /// Factors `matrix + shift I`, and returns the smallest pivot as a share of its diagonal entry.
+    ///
+    /// Pivots are kept above rounding error, so a singular matrix has a factor too.
+    pub fn factor(&mut self, matrix: &[f64], size: usize, shift: f64) -> f64 {
+        let lower = &mut self.lower;
+        lower.clear();
+        let mut smallest = 1f64;
+        for i in 0..size {
+            for j in 0..=i {
+                let known = dot(&lower[triangle(i)..], &lower[triangle(j)..][..j]);
+                let entry = matrix[triangle(i) + j];
+                lower.push(if j < i {
+                    (entry - known) / lower[diagonal(j)]
+                } else {
+                    let whole = (entry + shift).max(f64::MIN_POSITIVE);
+                    let share = ((entry + shift - known) / whole).max(1e-13);
+                    smallest = smallest.min(share);
+                    share.sqrt() * whole.sqrt()
+                });
+            }
+        }
+        smallest
+    }
+
+    /// Replaces b by L⁻¹b, whose squared length is bᵀA⁻¹b.
+    pub fn whiten(&self, b: &mut [f64]) {
+        for i in 0..b.len() {
+            b[i] = (b[i] - dot(&self.lower[triangle(i)..], &b[..i])) / self.lower[diagonal(i)];
+        }
+    }
+
+    /// Replaces b by A⁻¹b.
+    pub fn solve(&self, b: &mut [f64]) {
+        self.whiten(b);
+        for i in (0..b.len()).rev() {
+            b[i] /= self.lower[diagonal(i)];
+            for j in 0..i {
+                b[j] -= self.lower[triangle(i) + j] * b[i];
+            }
+        }
+    }
+}
+
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn solves_and_reports_rank() {
+        let mut cholesky = Cholesky::default();
+        cholesky.factor(&[3.0, 2.0, 4.0, 1.0, 3.0, 5.0], 3, 1.0);
+        let mut b = [3.0, 1.0, 13.0];
+        cholesky.solve(&mut b);
+        for (got, expected) in b.into_iter().zip([1.0, -2.0, 3.0]) {
+            assert!((got - expected).abs() < 1e-13);
+        }
+        assert!(cholesky.factor(&[1.0, 2.0, 4.0], 2, 0.0) < 1e-12);
+    }
+}

@@ -1,0 +1,230 @@
+//! A model's law at one x: the cheapest route to its weights that keeps the tolerance.
+
+use crate::kernel::Quantity;
+use crate::law::{GRID, Law, Need};
+use crate::model::{Diagnostics, Model};
+use crate::response::Mixture;
+use crate::sample::{BinnedSample, Neighbourhood, Tree};
+use crate::tail::Tail;
+use crate::weights::{Method, Reweighting};
+use crate::{Result, reserved};
+
+/// A point is brought to within this many bandwidths of the data, where squares still have digits.
+const FARTHEST: f64 = 1e6;
+/// Up to this many values of y, compressing the rows costs more than it saves.
+const FEW: usize = 3;
+
+pub struct Conditional<'a> {
+    model: &'a Model,
+    x: Vec<f64>,
+    near: Neighbourhood,
+    reweighting: Reweighting,
+    mixture: Mixture<'a>,
+    /// Values under this share of one kernel's largest have lost their leading digits.
+    noise: f64,
+    /// Whether plain values that small are worth computing again.
+    keeps_digits: bool,
+}
+
+impl<'a> Conditional<'a> {
+    pub fn new(model: &'a Model) -> Self {
+        Self {
+            model,
+            x: Vec::new(),
+            near: Neighbourhood::default(),
+            reweighting: Reweighting::default(),
+            mixture: Mixture::new(&model.response),
+            noise: 0.0,
+            keeps_digits: false,
+        }
+    }
+
+    pub fn diagnostics(&mut self, x: &[f64]) -> Result<Diagnostics> {
+        let tree = self.weigh_rows(x)?;
+        let near = &self.near;
+        let squares: f64 = (near.weights.iter().flat_map(|lanes| lanes.0))
+            .map(|weight| (weight / near.total).powi(2))
+            .sum();
+        let columns = 0..self.model.kernel.continuous();
+        Ok(Diagnostics {
+            tilt: columns.map(|column| self.reweighting.lambda(near, column)).collect(),
+            effective_size: squares.recip(),
+            guarded: self.reweighting.guarded,
+            log_marginal: near.log_peak + (near.total / tree.total_mass).ln(),
+        })
+    }
+
+    pub fn weights(&mut self, x: &[f64]) -> Result<Vec<(u32, f64)>> {
+        let order = self.weigh_rows(x)?.order.as_slice();
+        let lanes = self.near.weights.iter().flat_map(|lanes| lanes.0);
+        let mut weights = reserved(lanes.filter(|&weight| weight != 0.0).count())?;
+        for (&vector, lanes) in self.near.vectors.iter().zip(&self.near.weights) {
+            let rows = order[vector as usize * lanes.0.len()..].iter().zip(lanes.0);
+            weights.extend(
+                rows.filter(|row| row.1 != 0.0).map(|(&row, w)| (row, w / self.near.total)),
+            );
+        }
+        weights.sort_unstable_by_key(|&(row, _)| row);
+        Ok(weights)
+    }
+
+    fn weigh_rows(&mut self, x: &[f64]) -> Result<&'a Tree> {
+        let tree = self.model.tree()?;
+        self.approach(x);
+        self.weigh(tree, self.negligible(Need::Logs(1)), 0.0)?;
+        Ok(tree)
+    }
+
+    /// Sets `x`, moved along a line towards the data if it is absurdly far from them.
+    fn approach(&mut self, x: &[f64]) {
+        x.clone_into(&mut self.x);
+        let columns = || self.model.ranges.iter().zip(&self.model.kernel.inverse_bandwidths).zip(x);
+        let share = columns()
+            .map(|((&(low, high), inverse), &x)| {
+                FARTHEST / inverse / (0.5 * x - 0.5 * x.clamp(low, high)).abs()
+            })
+            .fold(f64::MAX, f64::min);
+        if share < 1.0 {
+            for (moved, ((&(low, high), _), &x)) in self.x.iter_mut().zip(columns()) {
+                *moved = x.clamp(low, high) * (1.0 - share) + x * share;
+            }
+        }
+    }
+
+    /// The weight that may be passed over, as a share of the heaviest row's.
+    fn negligible(&self, need: Need) -> f64 {
+        let Model { method, response, ranges, .. } = self.model;
+        let (low, high) = ranges[ranges.len() - 1];
+        // A faint row can still matter to a moment if its response is far enough away.
+        let nearness = (response.bandwidth / (high - low)).min(1.0);
+        let share = (0.25 * response.tolerance).max(match need {
+            Need::Values(count) if count >= GRID => 1e-11,
+            _ => 1e-14,
+        });
+        let share = match need {
+            Need::Values(_) => share,
+            Need::Logs(_) => share * 1e-3,
+            Need::Moments => share * nearness * nearness,
+            Need::Everything => share * nearness.min(1e-3),
+        };
+        match method {
+            Method::Unguarded => 0.0,
+            // Its weights grow with the distance, and cancel.
+            Method::LocalLinear => share * 1e-6,
+            _ if response.kernel.is_gaussian() => share,
+            _ => share.min(1e-17),
+        }
+    }
+
+    fn weigh(&mut self, tree: &Tree, negligible: f64, tolerance: f64) -> Result<()> {
+        let Model { method, kernel, ranges, .. } = self.model;
+        let precision = (0.1 * tolerance).max(1e-12);
+        for negligible in [negligible, negligible * 1e-8] {
+            self.near.gather(tree, kernel, &self.x, negligible, None);
+            self.reweighting.apply(*method, &mut self.near, kernel.continuous(), precision)?;
+            // Where the heavy rows barely differ in a column, the faint ones decide the slope.
+            let extents = ranges
+                .iter()
+                .zip(&kernel.inverse_bandwidths)
+                .map(|(r, inverse)| (r.1 - r.0) * inverse);
+            let mut spreads = self.reweighting.spread.iter().zip(extents);
+            if self.near.dropped < 1e-22
+                || spreads.all(|(&spread, extent)| spread >= 0.1 * (extent / 6.0).min(1.0))
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts the mixture from the bins, if they keep the tolerance here.
+    fn try_bins(&mut self, binned: &BinnedSample, negligible: f64) -> Result<bool> {
+        let tolerance = self.model.response.tolerance;
+        // The heaviest node is spread over y, so the density's peak is lower than a row would make it.
+        self.weigh(&binned.tree, negligible / 16.0, tolerance)?;
+        self.mixture.clear(self.near.total);
+        let moments = self.mixture.slot_moments();
+        let misplaced = binned.add_moments(&self.near, &self.reweighting, 0.5 * tolerance, moments);
+        self.near.dropped += misplaced / self.near.total;
+        Ok(!self.reweighting.failed
+            && self.near.total > 0.0
+            && self.near.dropped <= 0.05 * tolerance)
+    }
+
+    fn is_noise(&self, quantity: Quantity, value: f64) -> bool {
+        value < self.noise * self.model.response.largest(quantity)
+    }
+
+    fn tail(&self, quantity: Quantity, y: f64) -> Result<f64> {
+        let Model { kernel, response, .. } = self.model;
+        if let Some(value) = response.bounds.decided(quantity, y) {
+            return Ok(value.ln());
+        }
+        let (tree, near, reweighting) = (self.model.tree()?, &self.near, &self.reweighting);
+        Ok(Tail { tree, kernel, response, x: &self.x, near, reweighting }.log_value(quantity, y))
+    }
+}
+
+impl Law for Conditional<'_> {
+    fn condition_on(&mut self, x: &[f64], need: Need) -> Result<()> {
+        let (model, negligible) = (self.model, self.negligible(need));
+        let tolerance = model.response.tolerance;
+        self.approach(x);
+        let tree = match &model.binned {
+            Some(binned) if self.try_bins(binned, negligible)? => &binned.tree,
+            _ => {
+                let tree = model.tree()?;
+                self.weigh(tree, negligible, tolerance)?;
+                self.mixture.clear(self.near.total);
+                tree
+            }
+        };
+        let few = matches!(need, Need::Values(..=FEW) | Need::Logs(..=FEW) | Need::Moments);
+        self.mixture.finish(self.near.rows(tree, x.len()), !few);
+        self.noise = self.mixture.noise().max(self.near.dropped / (30.0 * tolerance).max(1e-10));
+        let asks_few = matches!(need, Need::Values(..GRID) | Need::Logs(..GRID));
+        self.keeps_digits = tolerance == 0.0 && asks_few && !self.is_signed();
+        Ok(())
+    }
+
+    fn value(&mut self, quantity: Quantity, y: f64) -> Result<f64> {
+        let value = self.mixture.value(quantity, y);
+        Ok(match quantity {
+            _ if self.keeps_digits && self.is_noise(quantity, value) => {
+                self.tail(quantity, y)?.exp()
+            }
+            _ if self.is_signed() => value,
+            Quantity::Pdf => value.max(0.0),
+            Quantity::Cdf | Quantity::Sf => value.clamp(0.0, 1.0),
+        })
+    }
+
+    fn log_value(&mut self, quantity: Quantity, y: f64) -> Result<f64> {
+        let value = self.mixture.value(quantity, y);
+        if self.is_noise(quantity, value) { self.tail(quantity, y) } else { Ok(value.ln()) }
+    }
+
+    fn densities(&mut self, y: &[f64], densities: &mut [f64]) -> Result<()> {
+        self.mixture.densities(y, densities);
+        if !self.is_signed() {
+            densities.iter_mut().for_each(|density| *density = density.max(0.0));
+        }
+        Ok(())
+    }
+
+    fn moments(&mut self) -> (f64, f64) {
+        self.mixture.moments()
+    }
+
+    fn support(&mut self) -> (f64, f64) {
+        self.mixture.support()
+    }
+
+    fn add_knots(&mut self, knots: &mut Vec<f64>) {
+        self.mixture.add_knots(knots);
+    }
+
+    fn is_signed(&self) -> bool {
+        self.model.method == Method::LocalLinear
+    }
+}

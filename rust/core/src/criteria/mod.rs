@@ -1,0 +1,139 @@
+//! Leave-one-out criteria for the bandwidths, with their exact gradients.
+//!
+//! They use Nadaraya-Watson's weights and Gaussian kernels.
+
+mod least_squares;
+mod likelihood;
+mod reflected;
+
+pub use least_squares::LeastSquares;
+pub use likelihood::Likelihood;
+pub use reflected::Reflected;
+
+use crate::Result;
+use crate::pool::Workers;
+use crate::product::ProductKernel;
+use crate::sample::{LeftOut, Neighbourhood, Rows, Tree};
+use crate::simd::*;
+
+/// One task leaves out this many rows, in turn.
+const TASK: usize = 32;
+
+/// How badly a left-out row is predicted by the weighted rows near it.
+pub trait Criterion: Sync {
+    type Scratch: Default;
+
+    /// The weight that may be passed over, as a share of the heaviest row's.
+    fn negligible(&self) -> f64 {
+        1e-5
+    }
+
+    /// How many parameters it has of its own.
+    fn parameters(&self) -> usize {
+        1
+    }
+
+    /// The loss for the row at `place`. The neighbourhood may be empty.
+    ///
+    /// Sets `influence` to the loss's derivative by each near row's log weight, and `gradient` to
+    /// that by the criterion's own parameters.
+    fn loss(
+        &self,
+        place: usize,
+        near: &Neighbourhood,
+        scratch: &mut Self::Scratch,
+        influence: &mut [Lanes],
+        gradient: &mut [f64],
+    ) -> f64;
+}
+
+pub struct CrossValidation {
+    pub tree: Tree,
+    times: Vec<Lanes>,
+}
+
+impl CrossValidation {
+    /// `times` has each row's place in time. `kernel` need only be roughly right.
+    pub fn new(
+        rows: &Rows,
+        times: &[f64],
+        kernel: &ProductKernel,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let tree = Tree::build(rows, kernel, workers)?;
+        Ok(Self { times: tree.arranged(times), tree })
+    }
+
+    /// The mean loss, where each row is predicted without those within `gap` of it in time or
+    /// within `tie` of it in y.
+    ///
+    /// Its gradient follows: by each log bandwidth, by each discrete column's penalty and decay,
+    /// then by the criterion's parameters.
+    pub fn score<C: Criterion>(
+        &self,
+        kernel: &ProductKernel,
+        criterion: &C,
+        (gap, tie): (f64, f64),
+        workers: &Workers,
+    ) -> Result<Vec<f64>> {
+        let (tree, p) = (&self.tree, kernel.columns());
+        let n = tree.order.len();
+        let own = 1 + p + kernel.discrete.len();
+        let size = own + criterion.parameters();
+        let state = || (Neighbourhood::default(), C::Scratch::default(), Vec::new());
+        let parts = workers.map(n * n / 2, (0..n).step_by(TASK), state, |state, first| {
+            let (near, scratch, influence) = state;
+            let (mut sums, mut terms, mut x) = (vec![0.0; size], vec![0.0; size], vec![0.0; p]);
+            for place in first..n.min(first + TASK) {
+                (0..p).for_each(|column| x[column] = tree.value(place, column));
+                let (vector, lane) = (place / LANES, place % LANES);
+                let (time, response) = (self.times[vector].0[lane], tree.value(place, p));
+                let left_out = LeftOut { times: &self.times, time, gap, response, tie };
+                near.gather(tree, kernel, &x, criterion.negligible(), Some(left_out));
+                influence.resize(near.vectors.len(), Lanes::ZERO);
+                terms[0] = criterion.loss(place, near, scratch, influence, &mut terms[own..]);
+                self.differentiate(&x, kernel.continuous(), near, influence, &mut terms[1..own]);
+                let share = tree.masses(vector).0[lane] / tree.total_mass;
+                sums.iter_mut().zip(&terms).for_each(|(sum, term)| *sum += share * term);
+            }
+            Ok(sums)
+        })?;
+        Ok((0..size).map(|index| parts.iter().map(|sums| sums[index]).sum()).collect())
+    }
+
+    fn differentiate(
+        &self,
+        x: &[f64],
+        d: usize,
+        near: &Neighbourhood,
+        influence: &[Lanes],
+        gradient: &mut [f64],
+    ) {
+        // So far from all others, a row's prediction is that of its nearest whatever the bandwidths,
+        // and the sums below would be rounding error.
+        if near.log_peak < -1e8 {
+            return gradient.fill(0.0);
+        }
+        let (continuous, discrete) = gradient.split_at_mut(d);
+        vectorised!(|simd| {
+            for (column, slope) in continuous.iter_mut().enumerate() {
+                let mut sum = splat(simd, 0.0);
+                for (offsets, influence) in near.offsets.chunks_exact(d).zip(influence) {
+                    let z = offsets[column].load(simd);
+                    sum += z * z * influence.load(simd);
+                }
+                *slope = sum.reduce_sum();
+            }
+            for (column, slopes) in (d..).zip(discrete.chunks_mut(2)) {
+                let (mut penalty, mut decay) = (splat(simd, 0.0), splat(simd, 0.0));
+                for (&vector, influence) in near.vectors.iter().zip(influence) {
+                    let distance =
+                        (self.tree.rows(vector as usize)[column].load(simd) - x[column]).abs();
+                    penalty -= only(distance.simd_gt(0.0), influence.load(simd));
+                    decay -= distance * influence.load(simd);
+                }
+                slopes.copy_from_slice(&[penalty.reduce_sum(), decay.reduce_sum()]);
+            }
+        });
+    }
+}

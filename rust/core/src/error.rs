@@ -1,0 +1,38 @@
+use std::fmt;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, PartialEq)]
+pub enum Error {
+    /// The unguarded tilt has no solution at this point.
+    OutsideHull,
+    /// The rows are needed but not yet indexed. [`crate::law::Batch`] indexes them and starts over.
+    NotIndexed,
+    OutOfMemory,
+    Interrupted,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::OutsideHull => {
+                "a row of X lies on or outside the convex hull of the training rows, where the \
+                 unguarded tilt does not exist; use guard=True"
+            }
+            Self::NotIndexed => "the training rows are not indexed",
+            Self::OutOfMemory => {
+                "the result does not fit in memory; ask for fewer rows of X at a time"
+            }
+            Self::Interrupted => "interrupted",
+        })
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// An empty vector with room for `count` items, or an error where a plain one would abort.
+pub fn reserved<T>(count: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    items.try_reserve_exact(count).map_err(|_| Error::OutOfMemory)?;
+    Ok(items)
+}

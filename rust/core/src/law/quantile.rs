@@ -1,0 +1,70 @@
+//! Quantiles, by Newton's method on the logarithm of the nearer tail, inside a bracket.
+
+use super::Law;
+use crate::Result;
+use crate::kernel::Quantity;
+
+/// Below this probability, values that are merely close in absolute terms will not do.
+const FAR_TAIL: f64 = 1e-3;
+
+pub struct Quantiles {
+    mean: f64,
+    deviation: f64,
+    support: (f64, f64),
+}
+
+impl Quantiles {
+    pub fn of(law: &mut dyn Law) -> Self {
+        let (mean, variance) = law.moments();
+        Self { mean, deviation: variance.sqrt(), support: law.support() }
+    }
+
+    /// The y at which `tail`, the cdf or the survival function, equals `probability`.
+    pub fn solve(&self, law: &mut dyn Law, tail: Quantity, probability: f64) -> Result<f64> {
+        if !(0.0..=1.0).contains(&probability) {
+            return Ok(f64::NAN);
+        }
+        let lower = (tail == Quantity::Cdf) == (probability <= 0.5);
+        let (tail, sign) = if lower { (Quantity::Cdf, 1.0) } else { (Quantity::Sf, -1.0) };
+        let probability = probability.min(1.0 - probability);
+        let (mut low, mut high) = self.support;
+        if probability == 0.0 {
+            return Ok(if lower { low } else { high });
+        }
+        let mut log_value = |quantity, y| match probability < FAR_TAIL {
+            true => law.log_value(quantity, y),
+            false => law.value(quantity, y).map(f64::ln),
+        };
+        // Close to a normal's quantile, at any depth.
+        let depth = (-1.6 * (4.0 * probability * (1.0 - probability)).ln()).sqrt();
+        let mut y = (self.mean - sign * depth * self.deviation).clamp(low, high);
+        let (mut stride, mut last_move) = (self.deviation, f64::INFINITY);
+        // Halving crosses the whole range of doubles in fewer steps than this.
+        for _ in 0..4400 {
+            let log_tail = log_value(tail, y)?;
+            let excess = sign * (log_tail - probability.ln());
+            if excess.abs() < 1e-12 {
+                break;
+            }
+            *(if excess > 0.0 { &mut high } else { &mut low }) = y;
+            let step = -excess * (log_tail - log_value(Quantity::Pdf, y)?).exp();
+            let limit = if (high - low).is_finite() { 0.5 * last_move } else { 4.0 * stride };
+            let next = if (low..=high).contains(&(y + step)) && step.abs() <= limit {
+                if excess.abs() < 1e-7 {
+                    return Ok(y + step);
+                }
+                y + step
+            } else if (high - low).is_finite() {
+                0.5 * low + 0.5 * high
+            } else {
+                stride = (2.0 * stride).max(y.abs() * f64::EPSILON);
+                y - stride.copysign(excess)
+            };
+            if next == y || !next.is_finite() {
+                break;
+            }
+            (last_move, y) = ((next - y).abs(), next);
+        }
+        Ok(y)
+    }
+}

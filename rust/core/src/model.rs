@@ -1,0 +1,112 @@
+//! The fitted estimator.
+
+use std::sync::OnceLock;
+
+use crate::conditional::Conditional;
+use crate::law::{Batch, Estimator, Law};
+use crate::pool::Workers;
+use crate::product::ProductKernel;
+use crate::response::{FINEST_TOLERANCE, Response};
+use crate::sample::{BinnedSample, Bins, MOST_BLOCKS, Mesh, Rows, Tree};
+use crate::weights::Method;
+use crate::{Error, Result};
+
+/// Up to this many rows the exact sum costs next to nothing, whatever the tolerance.
+const ALWAYS_EXACT: usize = 512;
+/// Bins pay from this many rows.
+const FEWEST_BINNED: usize = 2048;
+/// A looser tolerance would save no time.
+const LOOSEST_TOLERANCE: f64 = 1e-3;
+
+pub struct Settings {
+    pub method: Method,
+    pub kernel: ProductKernel,
+    pub y_bandwidth: f64,
+    pub y_bounds: (f64, f64),
+    pub tolerance: f64,
+}
+
+pub struct Model {
+    pub method: Method,
+    pub kernel: ProductKernel,
+    pub response: Response,
+    pub rows: Rows,
+    /// The least and the greatest value of each column.
+    pub ranges: Vec<(f64, f64)>,
+    pub binned: Option<BinnedSample>,
+    /// Built on first use, which bins put off until a point or a tail needs the rows themselves.
+    tree: OnceLock<Tree>,
+}
+
+/// What the weights at one point are like.
+pub struct Diagnostics {
+    /// λ, for each continuous column.
+    pub tilt: Vec<f64>,
+    pub effective_size: f64,
+    pub guarded: bool,
+    /// ln Σ mass × kernel, for a kernel that peaks at 1 and masses that add up to 1.
+    pub log_marginal: f64,
+}
+
+impl Model {
+    pub fn fit(rows: Rows, settings: Settings, workers: &Workers) -> Result<Self> {
+        let Settings { method, kernel, y_bandwidth, y_bounds, tolerance } = settings;
+        let n = rows.count();
+        let tolerance = if n <= ALWAYS_EXACT { 0.0 } else { tolerance.min(LOOSEST_TOLERANCE) };
+        let stride = (n.isqrt() / 16).max(1);
+        let pilot = rows.thinned(stride);
+        let responses = &pilot.columns[kernel.columns()];
+        let response =
+            Response::new(kernel.kernel.clone(), y_bandwidth, y_bounds, tolerance, responses);
+        let smooth = kernel.kernel.is_gaussian() && method != Method::Unguarded;
+        let mut binned = None;
+        if smooth && kernel.continuous() <= 1 && n >= FEWEST_BINNED && tolerance >= FINEST_TOLERANCE
+        {
+            let mesh = Mesh::plan(&pilot, stride, &kernel, &response.slots, tolerance, MOST_BLOCKS);
+            let bins = Bins::reduce(&rows, kernel.continuous(), &mesh, &response.slots, workers)?;
+            if bins.loose.count() < n / 2 {
+                binned = Some(BinnedSample::new(mesh, bins, &kernel, workers)?);
+            }
+        }
+        let columns = 0..rows.columns.len();
+        let ranges = workers.map(n / 8, columns, || (), |(), column| Ok(rows.range(column)))?;
+        let model = Self { method, kernel, response, rows, ranges, binned, tree: OnceLock::new() };
+        if model.binned.is_none() {
+            model.index(workers)?;
+        }
+        Ok(model)
+    }
+
+    pub fn tree(&self) -> Result<&Tree> {
+        self.tree.get().ok_or(Error::NotIndexed)
+    }
+
+    pub fn diagnostics(&self, batch: &Batch) -> Result<Vec<Diagnostics>> {
+        batch.map(self.rows.count(), || Conditional::new(self), Conditional::diagnostics)
+    }
+
+    /// At each point, the rows that have weight, ascending, and their weights.
+    pub fn weights(&self, batch: &Batch) -> Result<Vec<Vec<(u32, f64)>>> {
+        batch.map(self.rows.count(), || Conditional::new(self), Conditional::weights)
+    }
+}
+
+impl Estimator for Model {
+    fn predictors(&self) -> usize {
+        self.kernel.columns()
+    }
+
+    fn cost(&self) -> usize {
+        500 + self.binned.as_ref().map_or(self.rows.count(), |binned| binned.tree.order.len())
+    }
+
+    fn law(&self) -> Box<dyn Law + '_> {
+        Box::new(Conditional::new(self))
+    }
+
+    fn index(&self, workers: &Workers) -> Result<()> {
+        let tree = Tree::build(&self.rows, &self.kernel, workers)?;
+        self.tree.get_or_init(|| tree);
+        Ok(())
+    }
+}

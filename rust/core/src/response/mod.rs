@@ -1,0 +1,70 @@
+//! The response's side of the estimator: kernels on y, mixed by the weights at one x.
+
+mod bounds;
+mod grid;
+mod mixture;
+mod run;
+mod slots;
+
+pub use bounds::{Bounds, Image};
+pub use mixture::Mixture;
+pub use slots::Slots;
+
+use crate::kernel::{Kernel, Quantity};
+use crate::simd::*;
+
+/// Eight nodes to a slot cannot keep a smaller tolerance than this.
+pub const FINEST_TOLERANCE: f64 = 1e-8;
+
+/// What the mixtures at all x share.
+pub struct Response {
+    pub kernel: Kernel,
+    pub bandwidth: f64,
+    pub bounds: Bounds,
+    pub slots: Slots,
+    pub tolerance: f64,
+    /// In data units. Beyond it a kernel counts as zero.
+    pub reach: f64,
+}
+
+impl Response {
+    /// `pilot` holds responses that are typical of all. It decides where slots are worthwhile.
+    pub fn new(
+        kernel: Kernel,
+        bandwidth: f64,
+        (lower, upper): (f64, f64),
+        tolerance: f64,
+        pilot: &[f64],
+    ) -> Self {
+        let reach = bandwidth * kernel.reach((tolerance * 1e-3).max(1e-16));
+        // Interpolating the Gaussian errs by the slot's width to the power of its nodes.
+        let (vectors, width) = if tolerance < FINEST_TOLERANCE {
+            (2, 1.5)
+        } else {
+            (1, (4.0 * tolerance.powf(0.125)).min(1.25))
+        };
+        let smooth = if kernel.is_gaussian() { pilot } else { &[] };
+        Self {
+            slots: Slots::plan(smooth, width * bandwidth, vectors),
+            bounds: Bounds::new(lower, upper, reach),
+            kernel,
+            bandwidth,
+            tolerance,
+            reach,
+        }
+    }
+
+    /// The largest value that `quantity` takes for one kernel.
+    pub fn largest(&self, quantity: Quantity) -> f64 {
+        match quantity {
+            Quantity::Pdf => self.kernel.peak() / self.bandwidth,
+            Quantity::Cdf | Quantity::Sf => 1.0,
+        }
+    }
+
+    /// The logarithm of one kernel's `quantity`, at `distance` above its centre.
+    #[inline(always)]
+    pub fn log_value<S: Simd>(&self, quantity: Quantity, distance: Vector<S>) -> Vector<S> {
+        self.kernel.log_value(quantity, distance * self.bandwidth.recip())
+    }
+}

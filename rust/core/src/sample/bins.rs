@@ -1,0 +1,196 @@
+//! Many rows of one continuous predictor, reduced to moments over the cells of a mesh.
+
+use std::ops::Range;
+
+use super::{Mesh, Neighbourhood, Rows, Tree};
+use crate::Result;
+use crate::interpolation::{Interpolation, doublings, powers};
+use crate::pool::Workers;
+use crate::product::ProductKernel;
+use crate::response::Slots;
+use crate::simd::*;
+use crate::weights::Reweighting;
+
+/// The blocks that all threads together may fill at once: 64 MB.
+pub const MOST_BLOCKS: usize = 1 << 17;
+
+/// One slot of one cell: for each power of a row's place in the cell, the powers of its place in
+/// the slot, summed over the rows.
+pub type Block = [Lanes; LANES];
+
+pub struct Bins {
+    pub blocks: Vec<Block>,
+    /// The rows that are in no block.
+    pub loose: Rows,
+}
+
+impl Bins {
+    /// Reduces `rows`, whose first `d` columns, one or none, are continuous predictors.
+    pub fn reduce(
+        rows: &Rows,
+        d: usize,
+        mesh: &Mesh,
+        slots: &Slots,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let n = rows.count();
+        // Each part has blocks of its own, which are worth their memory only for many rows.
+        let affordable = (MOST_BLOCKS.min(n / 24) / mesh.blocks().max(1)).clamp(1, 16);
+        let parts = 1 << affordable.ilog2();
+        let mut states: Vec<_> = (0..parts).map(|_| (Vec::new(), Vec::new())).collect();
+        // Rounds keep each task short enough to interrupt.
+        let round = n.min(parts << 22);
+        for start in (0..n).step_by(round.max(1)) {
+            let length = round.min(n - start);
+            let tasks = states.iter_mut().enumerate();
+            workers.run(
+                4 * length,
+                tasks,
+                || (),
+                |(), (part, (blocks, loose))| {
+                    blocks.resize(mesh.blocks(), [Lanes::ZERO; LANES]);
+                    let range = start + part * length / parts..start + (part + 1) * length / parts;
+                    vectorised!(|simd| accumulate(
+                        simd, rows, range, d, mesh, slots, blocks, loose
+                    ));
+                    Ok(())
+                },
+            )?;
+        }
+        let (mut blocks, mut loose) = states.remove(0);
+        for (more_blocks, more_loose) in states {
+            add_blocks(&mut blocks, &more_blocks);
+            loose.extend(more_loose);
+        }
+        Ok(Self { blocks, loose: rows.select(&loose) })
+    }
+}
+
+fn add_blocks(sums: &mut [Block], terms: &[Block]) {
+    vectorised!(|simd| {
+        for (sum, term) in sums.as_flattened_mut().iter_mut().zip(terms.as_flattened()) {
+            *sum = (sum.load(simd) + term.load(simd)).into();
+        }
+    });
+}
+
+#[inline(always)]
+#[expect(clippy::too_many_arguments)]
+fn accumulate<S: Simd>(
+    simd: S,
+    rows: &Rows,
+    range: Range<usize>,
+    d: usize,
+    mesh: &Mesh,
+    slots: &Slots,
+    blocks: &mut [Block],
+    loose: &mut Vec<u32>,
+) {
+    let (y, predictors) = rows.columns.split_last().expect("a response");
+    let discrete = &predictors[d..];
+    let (mut group, mut levels) = (mesh.group(&[]), Vec::new());
+    let scales: Vec<f64> =
+        (mesh.cells.iter()).map(|cell| (2.0 / (cell.high - cell.low)).min(f64::MAX)).collect();
+    for (first, y) in range.clone().step_by(LANES).zip(y[range].chunks(LANES)) {
+        let (row_slots, places) = slots.locate(Lanes::padded(y).load(simd));
+        let doublings = doublings(places);
+        for (lane, &slot) in row_slots[..y.len()].iter().enumerate() {
+            let row = first + lane;
+            if !discrete.is_empty() {
+                levels.clear();
+                levels.extend(discrete.iter().map(|column| column[row].to_bits()));
+                group = mesh.group(&levels);
+            }
+            let x = if d == 1 { predictors[0][row] } else { 0.0 };
+            let found = if let Some(group) = group { mesh.locate(group, x) } else { None };
+            match found {
+                Some(number) if mesh.cells[number].slots.contains(&slot) => {
+                    let cell = &mesh.cells[number];
+                    let place = (x - cell.low) * scales[number] - 1.0;
+                    let mut term = powers(simd, &doublings, lane) * rows.mass(row);
+                    for sum in &mut blocks[mesh.starts[number] + slot - cell.slots.start] {
+                        *sum = (sum.load(simd) + term).into();
+                        term *= place;
+                    }
+                }
+                _ => loose.push(row as u32),
+            }
+        }
+    }
+}
+
+/// The cells' nodes and the loose rows, as a sample that the weights' code can use like any other.
+pub struct BinnedSample {
+    pub tree: Tree,
+    mesh: Mesh,
+    /// For each node of the block's cell, its share of the slot's moments.
+    blocks: Vec<Block>,
+}
+
+impl BinnedSample {
+    pub fn new(mesh: Mesh, bins: Bins, kernel: &ProductKernel, workers: &Workers) -> Result<Self> {
+        let Bins { mut blocks, loose } = bins;
+        let interpolation = Interpolation::on(1);
+        vectorised!(|simd| {
+            for block in &mut blocks {
+                *block = interpolation.spread(simd, block);
+            }
+        });
+        let mut columns = vec![Vec::new(); loose.columns.len()];
+        let mut masses = Vec::new();
+        for (cell, own) in mesh.cells.iter().zip(mesh.starts.windows(2)) {
+            for (node, t) in interpolation.nodes[0].0.into_iter().enumerate() {
+                let x = (cell.low + 0.5 * (t + 1.0) * (cell.high - cell.low)).min(cell.high);
+                let x = std::iter::repeat_n(x, kernel.continuous());
+                let values = x.chain(cell.levels.iter().copied()).chain([0.0]);
+                columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
+                masses.push(blocks[own[0]..own[1]].iter().map(|block| block[node].0[0]).sum());
+            }
+        }
+        let nodes = masses.len() as u32;
+        columns.iter_mut().zip(&loose.columns).for_each(|(column, more)| column.extend(more));
+        masses.extend((0..loose.count()).map(|row| loose.mass(row)));
+        let after_nodes = Tree::order(&loose, kernel, workers)?.into_iter().map(|row| nodes + row);
+        let rows = Rows { columns, masses: Some(masses) };
+        let mut tree = Tree::in_order(&rows, (0..nodes).chain(after_nodes).collect());
+        tree.cells = mesh.cells.len();
+        Ok(Self { tree, mesh, blocks })
+    }
+
+    /// Adds the near cells' weighted moments to each slot's, and returns the weight that may have
+    /// been misplaced, beyond a share `tolerance` of each cell's own.
+    pub fn add_moments(
+        &self,
+        near: &Neighbourhood,
+        reweighting: &Reweighting,
+        tolerance: f64,
+        moments: &mut [Lanes],
+    ) -> f64 {
+        let d = near.offsets.len() / near.vectors.len();
+        let cells = &near.vectors[..near.cells(&self.tree)];
+        vectorised!(|simd| {
+            let mut misplaced = 0.0;
+            for (index, &cell) in cells.iter().enumerate() {
+                let (cell, kernel) = (cell as usize, near.kernel[index].load(simd));
+                let per_mass = Lanes::from(
+                    kernel * reweighting.factor(&near.offsets[index * d..][..d], kernel),
+                );
+                let error = Interpolation::on(1).error(simd, &per_mass)
+                    * self.tree.masses(cell).load(simd).reduce_sum();
+                let allowed = tolerance * near.weights[index].load(simd).reduce_sum();
+                misplaced += if error <= allowed { 0.0 } else { error - allowed };
+                let blocks = &self.blocks[self.mesh.starts[cell]..self.mesh.starts[cell + 1]];
+                for (block, moments) in
+                    blocks.iter().zip(&mut moments[self.mesh.cells[cell].slots.start..])
+                {
+                    let mut sum = moments.load(simd);
+                    for (share, weight) in block.iter().zip(per_mass.0) {
+                        sum = share.load(simd).mul_add(weight, sum);
+                    }
+                    *moments = sum.into();
+                }
+            }
+            misplaced
+        })
+    }
+}

@@ -1,0 +1,13 @@
+//! The training rows, and the ways to find those near a point.
+
+mod bins;
+mod mesh;
+mod neighbourhood;
+mod rows;
+mod tree;
+
+pub use bins::{BinnedSample, Bins, MOST_BLOCKS};
+pub use mesh::{Cell, Mesh};
+pub use neighbourhood::{LeftOut, Neighbourhood};
+pub use rows::Rows;
+pub use tree::{Bound, Tree};

@@ -1,0 +1,94 @@
+//! Logarithms far in the tails of y, where a row that is faint in x can outweigh all the near ones.
+
+use crate::kernel::{LOG_ZERO, Quantity};
+use crate::product::ProductKernel;
+use crate::response::Response;
+use crate::sample::{Bound, Neighbourhood, Tree};
+use crate::simd::*;
+use crate::weights::Reweighting;
+
+/// The weights at one x, extended from its neighbourhood to every row.
+#[derive(Clone, Copy)]
+pub struct Tail<'a> {
+    pub tree: &'a Tree,
+    pub kernel: &'a ProductKernel,
+    pub response: &'a Response,
+    pub x: &'a [f64],
+    pub near: &'a Neighbourhood,
+    pub reweighting: &'a Reweighting,
+}
+
+/// The joint exponent of x and y, for an unbounded kernel.
+struct Joint<'a> {
+    tail: Tail<'a>,
+    quantity: Quantity,
+    y: f64,
+}
+
+impl Tail<'_> {
+    pub fn log_value(self, quantity: Quantity, y: f64) -> f64 {
+        let terms: Vec<_> = (self.response.bounds.terms(quantity, y))
+            .map(|(sign, quantity, y)| (sign, Joint { tail: self, quantity, y }.log_sum()))
+            .collect();
+        let largest = terms.iter().map(|term| term.1).fold(f64::MIN, f64::max);
+        if largest < 0.1 * LOG_ZERO && !self.response.kernel.is_gaussian() {
+            return f64::NEG_INFINITY;
+        }
+        let sum: f64 = terms.iter().map(|(sign, term)| sign * (term - largest).exp()).sum();
+        let unit = if quantity == Quantity::Pdf { self.response.bandwidth } else { 1.0 };
+        largest + sum.max(0.0).ln() - self.near.total.ln() - unit.ln()
+    }
+}
+
+impl Bound for Joint<'_> {
+    #[inline(always)]
+    fn at<S: Simd>(&self, simd: S, boxes: &[[Lanes; 2]]) -> Vector<S> {
+        let Tail { kernel, response, x, near, .. } = self.tail;
+        let [low, high] = &boxes[x.len()];
+        let (above_low, above_high) = (self.y - low.load(simd), self.y - high.load(simd));
+        let gap = match self.quantity {
+            Quantity::Pdf => above_high.max(-above_low).max(0.0),
+            Quantity::Cdf => (-above_low).max(0.0),
+            Quantity::Sf => above_high.max(0.0),
+        };
+        // Every kernel's density and tail lie under its shape.
+        kernel.log_bound(simd, boxes, x) - near.log_peak
+            + response.kernel.log_shape(gap * response.bandwidth.recip())
+    }
+}
+
+impl Joint<'_> {
+    #[inline(always)]
+    fn terms<S: Simd>(&self, simd: S, vector: usize, offsets: &mut [Lanes]) -> Vector<S> {
+        let Tail { tree, kernel, response, x, near, reweighting } = self.tail;
+        let rows = tree.rows(vector);
+        let log_kernel = kernel.log_kernel(simd, rows, x, offsets) - near.log_peak;
+        let factor = reweighting.factor(offsets, exp(log_kernel.min(700.0)));
+        let log_weight = log_kernel + ln(factor * tree.masses(vector).load(simd));
+        let distance = self.y - rows[x.len()].load(simd);
+        tree.without_padding(vector, log_weight + response.log_value(self.quantity, distance))
+    }
+
+    fn log_sum(&self) -> f64 {
+        let tree = self.tail.tree;
+        let margin = (self.tail.response.tolerance.max(1e-12) / tree.total_mass).ln();
+        let (mut offsets, mut found) =
+            (vec![Lanes::ZERO; self.tail.kernel.continuous()], Vec::new());
+        vectorised!(|simd| {
+            let good = self.terms(simd, tree.promising(simd, self), &mut offsets).reduce_max();
+            let cut = (good + margin - 1e-14 * (good.abs() + self.tail.near.log_peak.abs()))
+                .max(f64::MIN);
+            tree.search(simd, self, cut, &mut found);
+            // Each lane keeps its own largest term, and its sum on that scale.
+            let (mut largest, mut sum) = (splat(simd, f64::MIN), splat(simd, 0.0));
+            for &vector in &found {
+                let terms = self.terms(simd, vector as usize, &mut offsets);
+                let smaller = exp(-(terms - largest).abs());
+                sum = terms.simd_gt(largest).select(sum.mul_add(smaller, 1.0), sum + smaller);
+                largest = largest.max(terms);
+            }
+            let overall = largest.reduce_max();
+            overall + (sum * exp(largest - overall)).reduce_sum().ln()
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! From Python's values to the core's, and back.
+
+use condens_core::kernel::Kernel;
+use condens_core::product::{Discrete, ProductKernel};
+use condens_core::sample::Rows;
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::threads::Threads;
+
+pub type Column<'py> = PyReadonlyArray1<'py, f64>;
+pub type Matrix<'py> = PyReadonlyArray2<'py, f64>;
+pub type Array<'py, T = f64> = Bound<'py, PyArray1<T>>;
+
+/// A copy of the columns, since Python may write to its arrays later.
+pub fn rows(
+    py: Python,
+    columns: &[Column],
+    masses: Option<&Column>,
+    threads: &Threads,
+) -> PyResult<Rows> {
+    let columns: Vec<_> = columns.iter().map(Column::as_slice).collect::<Result<_, _>>()?;
+    let masses = masses.map(Column::as_slice).transpose()?;
+    threads.run(py, |workers| Rows::copy(&columns, masses, workers))
+}
+
+/// The entries row by row. `as_slice` alone would accept them column by column too.
+pub fn by_rows<'a>(matrix: &'a Matrix) -> PyResult<&'a [f64]> {
+    if !matrix.is_c_contiguous() {
+        return Err(PyValueError::new_err("expected an array in C order"));
+    }
+    Ok(matrix.as_slice()?)
+}
+
+/// `discrete` has each discrete column's penalty and decay.
+pub fn product_kernel(
+    name: &str,
+    bandwidths: &[f64],
+    discrete: &[(f64, f64)],
+) -> PyResult<ProductKernel> {
+    let kernel = Kernel::named(name).ok_or_else(|| unknown(name))?;
+    let discrete = discrete.iter().map(|&(penalty, decay)| Discrete { penalty, decay });
+    Ok(ProductKernel::new(kernel, bandwidths, discrete.collect()))
+}
+
+pub fn unknown(name: &str) -> PyErr {
+    PyValueError::new_err(format!("unknown name {name:?}"))
+}
+
+/// Rows of unequal length, as all their entries and the offset of each row's first and of the end.
+pub fn ragged(py: Python<'_>, rows: Vec<Vec<f64>>) -> (Array<'_>, Array<'_, isize>) {
+    (PyArray1::from_vec(py, rows.concat()), offsets(py, &rows))
+}
+
+pub fn offsets<'py, T>(py: Python<'py>, rows: &[Vec<T>]) -> Array<'py, isize> {
+    let ends = rows.iter().scan(0, |end, row| {
+        *end += row.len() as isize;
+        Some(*end)
+    });
+    PyArray1::from_iter(py, std::iter::once(0).chain(ends))
+}

@@ -1,0 +1,30 @@
+//! Python's view of the core: converts arrays, releases the GIL and maps errors.
+
+mod convert;
+mod criteria;
+mod estimator;
+mod model;
+mod threads;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _core {
+    use condens_core::simd;
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::{criteria::CrossValidation, estimator::Estimator, model::Model};
+
+    /// The instruction set in use.
+    #[pyfunction]
+    fn instruction_set() -> &'static str {
+        simd::instruction_set().0
+    }
+
+    /// The instruction sets that this CPU has, fastest first.
+    #[pyfunction]
+    fn instruction_sets() -> Vec<&'static str> {
+        simd::instruction_sets().into_iter().map(|set| set.0).collect()
+    }
+}

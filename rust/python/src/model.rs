@@ -1,0 +1,114 @@
+//! The kernel estimator at given bandwidths.
+
+use std::sync::Arc;
+
+use condens_core::model::{self, Settings};
+use condens_core::weights::Method;
+use numpy::PyArray1;
+use pyo3::prelude::*;
+
+use crate::convert::{Array, Column, Matrix, offsets, product_kernel, rows, unknown};
+use crate::estimator::{Estimator, at_points};
+use crate::threads::Threads;
+
+#[pyclass(frozen, extends = Estimator, module = "condens._core")]
+pub struct Model(Arc<model::Model>, Specification);
+
+/// The settings, as a dictionary.
+#[derive(Clone, FromPyObject, IntoPyObject)]
+#[pyo3(from_item_all)]
+pub struct Specification {
+    method: String,
+    kernel: String,
+    bandwidths: Vec<f64>,
+    discrete: Vec<(f64, f64)>,
+    y_bandwidth: f64,
+    y_bounds: (f64, f64),
+    tolerance: f64,
+}
+
+impl Specification {
+    pub fn settings(&self) -> PyResult<Settings> {
+        Ok(Settings {
+            method: match self.method.as_str() {
+                "nw" => Method::NadarayaWatson,
+                "local_linear" => Method::LocalLinear,
+                "rnw" => Method::Reweighted,
+                "unguarded" => Method::Unguarded,
+                other => return Err(unknown(other)),
+            },
+            kernel: product_kernel(&self.kernel, &self.bandwidths, &self.discrete)?,
+            y_bandwidth: self.y_bandwidth,
+            y_bounds: self.y_bounds,
+            tolerance: self.tolerance,
+        })
+    }
+}
+
+#[pymethods]
+impl Model {
+    /// `columns` has the continuous predictors, the discrete ones, then y.
+    #[new]
+    #[pyo3(signature = (columns, masses, specification, threads = Threads::default()))]
+    fn new(
+        py: Python,
+        columns: Vec<Column>,
+        masses: Option<Column>,
+        specification: Specification,
+        threads: Threads,
+    ) -> PyResult<PyClassInitializer<Self>> {
+        let (rows, settings) =
+            (rows(py, &columns, masses.as_ref(), &threads)?, specification.settings()?);
+        let model =
+            Arc::new(threads.run(py, |workers| model::Model::fit(rows, settings, workers))?);
+        Ok(PyClassInitializer::from(Estimator(model.clone()))
+            .add_subclass(Self(model, specification)))
+    }
+
+    /// Copies of the arguments that made it, which are all that a pickle needs.
+    fn __getnewargs__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> (Vec<Array<'py>>, Option<Array<'py>>, Specification) {
+        let copy = |values: &Vec<f64>| PyArray1::from_slice(py, values);
+        (
+            self.0.rows.columns.iter().map(copy).collect(),
+            self.0.rows.masses.as_ref().map(copy),
+            self.1.clone(),
+        )
+    }
+
+    /// The data, indices and row offsets of a sparse matrix.
+    fn weights<'py>(
+        &self,
+        points: Matrix<'py>,
+        threads: Threads,
+    ) -> PyResult<(Array<'py>, Array<'py, i32>, Array<'py, isize>)> {
+        let py = points.py();
+        let rows = at_points(&*self.0, &points, &threads, |batch| self.0.weights(batch))?;
+        let offsets = offsets(py, &rows);
+        let (weights, indices) = threads.run(py, |_| {
+            let count = rows.iter().map(Vec::len).sum();
+            let mut flat = (condens_core::reserved(count)?, condens_core::reserved(count)?);
+            flat.extend(rows.into_iter().flatten().map(|(row, weight)| (weight, row as i32)));
+            Ok(flat)
+        })?;
+        Ok((PyArray1::from_vec(py, weights), PyArray1::from_vec(py, indices), offsets))
+    }
+
+    /// The tilts, row by row, the effective sizes, the guard's flags and the log marginal masses.
+    fn diagnostics<'py>(
+        &self,
+        points: Matrix<'py>,
+        threads: Threads,
+    ) -> PyResult<(Array<'py>, Array<'py>, Array<'py, bool>, Array<'py>)> {
+        let py = points.py();
+        let all = at_points(&*self.0, &points, &threads, |batch| self.0.diagnostics(batch))?;
+        Ok((
+            PyArray1::from_iter(py, all.iter().flat_map(|point| point.tilt.iter().copied())),
+            PyArray1::from_iter(py, all.iter().map(|point| point.effective_size)),
+            PyArray1::from_iter(py, all.iter().map(|point| point.guarded)),
+            PyArray1::from_iter(py, all.iter().map(|point| point.log_marginal)),
+        ))
+    }
+}
