@@ -17,12 +17,9 @@ from scipy import stats
 from benches import biased_designs as designs
 from benches.harness import measure, print_table
 
-# These are faster here than pymbar's default, "robust" and "jax" protocols.
-PYMBAR_SOLVERS = [
-    {"method": "L-BFGS-B"},
-    {"method": "dogleg"},
-    {"method": "adaptive", "options": {"min_sc_iter": 0}},
-]
+# Solvers and first guesses that were faster here than pymbar's default, "robust" and "jax"
+# protocols and its "adaptive" solver. The first is the fastest with many samples.
+PYMBAR_SETTINGS = [("dogleg", "BAR"), ("dogleg", "zeros"), ("L-BFGS-B", "zeros")]
 
 
 def compare(case, ours, rival, difference, numbers):
@@ -40,33 +37,34 @@ def compare(case, ours, rival, difference, numbers):
     }
 
 
-def against_pymbar(count, size, solvers):
-    """The row for the fastest of pymbar's `solvers`."""
+def against_pymbar(count, size, settings):
+    """The row for the fastest of pymbar's `settings`."""
     logging.disable(logging.WARNING)
     import pymbar
 
     samples, log_weights = designs.tilted_samples(count, size, np.random.default_rng(0))
     potentials = np.ascontiguousarray(-log_weights.T)
+    mbar = partial(pymbar.MBAR, potentials, [size] * count)
     rows = [
         compare(
-            f"vardi, {count} × {size:,} ({solver['method']})",
+            f"vardi, {count} × {size:,} ({method} from {start})",
             partial(biased.vardi, samples, log_weights=log_weights),
             # pymbar is timed without its standard errors, which ours include.
-            partial(pymbar.MBAR, potentials, [size] * count, solver_protocol=(solver,)),
-            lambda fit, mbar: fit.log_normalizers - fit.log_normalizers[0] + mbar.f_k,
+            partial(mbar, solver_protocol=({"method": method},), initialize=start),
+            lambda fit, rival: fit.log_normalizers - fit.log_normalizers[0] + rival.f_k,
             log_weights.size,
         )
-        for solver in solvers
+        for method, start in settings
     ]
     return min(rows, key=lambda row: row["rival s"])
 
 
 def vardi():
-    return (against_pymbar(5, size, PYMBAR_SOLVERS) for size in (100, 100_000))
+    return (against_pymbar(5, size, PYMBAR_SETTINGS) for size in (100, 100_000))
 
 
 def many():
-    yield against_pymbar(50, 20_000, PYMBAR_SOLVERS[:1])
+    yield against_pymbar(50, 20_000, PYMBAR_SETTINGS[:1])
 
 
 def regressions():
@@ -111,6 +109,9 @@ def unrivalled():
             ),
             "length_biased": partial(biased.length_biased, rng.gamma(4, size=size)),
         }
+        cases["density at 400 places"] = partial(
+            cases["length_biased"]().density, np.linspace(0, 12, 400)
+        )
         for name, baits in designs.BAITS.items():
             u, Z = designs.catch(baits, min(size, 100_000), rng)
             rows = np.arange(size) % len(u)

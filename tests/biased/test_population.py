@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from condens import biased
+from condens import ConditionalKDE, biased
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -64,14 +64,24 @@ def test_the_masses_cannot_be_changed_by_accident(fit):
 def test_density_is_the_sum_of_kernels(fit):
     x, grid = fit.points.reshape(len(fit.masses), -1)[:, -1], np.linspace(-1, 3, 6).reshape(2, 3)
     expected = stats.norm.pdf(grid[..., None], x, 0.3) @ fit.masses
-    assert_allclose(fit.density(grid, column=-1, bandwidth=0.3), expected, atol=1e-4)
+    assert_allclose(fit.density(grid, column=-1, bandwidth=0.3), expected, atol=1e-10)
 
 
 def test_the_default_density_finds_the_population_in_any_unit():
     x, grid = np.random.default_rng(1).gamma(6, size=20_000), np.array([2, 4, 8, np.inf])
     density = biased.length_biased(x).density(grid)
     assert_allclose(density, [*stats.gamma.pdf(grid[:-1], 5), 0], atol=0.01)
-    assert_allclose(1e6 * biased.length_biased(1e6 * x).density(1e6 * grid), density, atol=1e-4)
+    for unit in 1e-200, 1e6, 1e200:
+        assert_allclose(unit * biased.length_biased(unit * x).density(unit * grid), density)
+
+
+def test_the_masses_weight_a_conditional_density_back_to_the_population():
+    rng = np.random.default_rng(2)
+    age = rng.triangular(0, 2, 2, size=3000)
+    height = age * rng.gamma(4, size=3000)
+    masses = biased.length_biased(height).masses
+    model = ConditionalKDE(bandwidth=(0.15, 0.3)).fit(age, height, sample_weight=masses)
+    assert_allclose(model.predict([1, 1.5]), [3, 4.5], rtol=0.06)
 
 
 def test_several_columns():
@@ -81,7 +91,7 @@ def test_several_columns():
     assert_allclose(fit.cdf(at), fit.masses @ below)
     assert_allclose(fit.cdf(pd.DataFrame(at, columns=fit.names).iloc[:, ::-1]), fit.cdf(at))
     kernels = stats.norm.pdf(fit.points[:, None], at, [0.5, 0.2]).prod(axis=2)
-    assert_allclose(fit.density(at, bandwidth=[0.5, 0.2]), fit.masses @ kernels, atol=1e-4)
+    assert_allclose(fit.density(at, bandwidth=[0.5, 0.2]), fit.masses @ kernels, atol=1e-10)
     assert fit.quantile([0.1, 0.5, 0.9]).shape == (3, 2)
     assert fit.quantile(0.5)[1] == fit.quantile(0.5, "<b>size")
 

@@ -292,7 +292,8 @@ class Population:
         lower, median, upper = self.quantile([0.25, 0.5, 0.75], column)
         deviations = values - median
         deviations -= self.masses @ deviations
-        sd = float(np.sqrt(self.masses @ deviations**2))
+        unit = np.abs(deviations).max() or 1.0
+        sd = float(unit * np.sqrt(self.masses @ (deviations / unit) ** 2))
         if sd == 0:
             raise ValueError(
                 f"Column {self.names[column]!r} is constant in the population, so it has no "
