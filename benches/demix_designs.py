@@ -16,13 +16,14 @@ ALPHA1, ALPHA2, C = 2, 2.25, 2
 
 
 def switching_curve(u, investors):
-    """ψ and ψ' for investors 4 Beta(3, 6)."""
+    """ψ and ψ' for investors 4 Beta(a, b)."""
     scale = C ** (1 / ALPHA2 - 1) / ALPHA2
     root = scale * (u + ALPHA2 * C)
     g1, g2 = root**ALPHA1, root**ALPHA2 - C
     slope1, slope2 = (scale * alpha * root ** (alpha - 1) for alpha in (ALPHA1, ALPHA2))
     share = investors.cdf(g2 - g1)
-    partial_mean = investors.mean() * stats.beta(4, 6, scale=4).cdf(g2 - g1)
+    a, b = investors.args
+    partial_mean = investors.mean() * stats.beta(a + 1, b, scale=4).cdf(g2 - g1)
     return g2 * (1 - share) + g1 * share + partial_mean, slope2 * (1 - share) + slope1 * share
 
 

@@ -2,8 +2,8 @@
 
     python -m benches.demix_study [STUDY ...] [S] [E] [M]
 
-The studies are accuracy, methods, coverage, alike, curves and smoother. With no study or no design
-named, it runs them all.
+The studies are accuracy, methods, coverage, awkward, curves and smoother. With no study or no
+design named, it runs them all.
 """
 
 import sys
@@ -79,16 +79,20 @@ def coverage(designs, runs=500):
             }
 
 
-def alike(designs, runs=500):
-    """The mean's coverage in its hardest case: investors all but alike, at the simplex's edge."""
-    if "E" not in designs:
-        return
-    wide = designs["E"]
-    market = replace(wide, investors=stats.beta(3, 6, loc=1.2, scale=0.001))
-    for n in [10**3, 10**4, 10**5]:
-        ends = [wide.fit(market.sample(n, [n, run])).interval() for run in range(runs)]
-        low, high = np.transpose(ends) - market.investors.mean()
-        yield {"n": n, "mean covered": np.mean((low <= 0) & (high >= 0))}
+def awkward(designs, runs=1000, n=10**4):
+    """The mean's coverage for investors at an end of the support, or all but alike."""
+    crowds = [
+        ("S", "uniform", stats.beta(1, 1, scale=4)),
+        ("S", "piled at 0", stats.beta(1, 6, scale=4)),
+        ("E", "alike", stats.beta(3, 6, loc=1.2, scale=0.001)),
+    ]
+    for name, crowd, investors in crowds:
+        if design := designs.get(name):
+            market = replace(design, investors=investors)
+            ends = [design.fit(market.sample(n, [n, run])).interval() for run in range(runs)]
+            low, high = np.transpose(ends) - investors.mean()
+            covered = np.mean((low <= 0) & (high >= 0))
+            yield {"design": name, "investors": crowd, "mean covered": covered}
 
 
 def curves(designs, runs=200):
@@ -125,7 +129,7 @@ def smoother(designs, runs=1000):
 
 
 if __name__ == "__main__":
-    studies = [accuracy, methods, coverage, alike, curves, smoother]
+    studies = [accuracy, methods, coverage, awkward, curves, smoother]
     chosen = {name: design for name, design in DESIGNS.items() if name in sys.argv} or DESIGNS
     for study in [study for study in studies if study.__name__ in sys.argv] or studies:
         print_table(study.__doc__, study(chosen))
