@@ -10,6 +10,7 @@ import os
 import sys
 import warnings
 from dataclasses import astuple
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -200,13 +201,12 @@ def steps():
         def estimate(method=method):
             return finance.physical_density(market.closes, market.days, method=method)
 
-        def kernel(p=estimate()):  # noqa: B008
-            return finance.pricing_kernel(q, p)
-
+        kernel = finance.pricing_kernel(q, estimate())
         work[f"physical_density, {method}"] = estimate
-        work[f"pricing_kernel, {method}"] = kernel
-        work[f"and its band, {method}"] = lambda kernel=kernel: kernel().band()
-        work[f"or its test, {method}"] = lambda kernel=kernel: kernel().test_monotone()
+        work[f"pricing_kernel, {method}"] = partial(finance.pricing_kernel, q, kernel.p)
+        # With an integer seed, every call after the first would reuse its bootstrap.
+        work[f"band, {method}"] = partial(kernel.band, rng=np.random.default_rng(0))
+        work[f"test, {method}"] = partial(kernel.test_monotone, rng=np.random.default_rng(0))
     runs = ((label, measure(each, budget=0.3)) for label, each in work.items())
     rows = ({"step": label, "ms": 1e3 * run.seconds, "MB": run.megabytes} for label, run in runs)
     print_table("Each step, at 60 days with ten years of closes", rows)
