@@ -50,7 +50,7 @@ impl<'a> Conditional<'a> {
             tilt: columns.map(|column| self.reweighting.lambda(near, column)).collect(),
             effective_size: squares.recip(),
             guarded: self.reweighting.guarded,
-            log_marginal: near.log_peak + (near.total / tree.total_mass).ln(),
+            log_marginal: near.log_scale + (near.total / tree.total_mass).ln(),
         })
     }
 
@@ -118,10 +118,10 @@ impl<'a> Conditional<'a> {
 
     fn weigh(&mut self, tree: &Tree, negligible: f64, tolerance: f64) -> Result<()> {
         let Model { method, kernel, ranges, .. } = self.model;
-        let precision = (0.1 * tolerance).max(1e-12);
+        let precision = (0.1 * tolerance).max(1e-11);
         for negligible in [negligible, negligible * 1e-8] {
             self.near.gather(tree, kernel, &self.x, negligible, None);
-            self.reweighting.apply(*method, &mut self.near, kernel.continuous(), precision)?;
+            self.reweighting.apply(*method, &mut self.near, tree, precision)?;
             // Where the heavy rows barely differ in a column, the faint ones decide the slope.
             let extents = ranges
                 .iter()

@@ -44,22 +44,33 @@ impl ProductKernel {
         self.continuous() + self.discrete.len()
     }
 
-    /// The log kernel between `x` and eight rows. Writes z = (row - x)/h to `offsets`.
+    /// The log kernel between `x` and eight rows.
     #[inline(always)]
-    pub fn log_kernel<S: Simd>(
+    pub fn log_kernel<S: Simd>(&self, simd: S, rows: &[Lanes], x: &[f64]) -> Vector<S> {
+        self.log_kernel_in(simd, rows, x, self.continuous())
+    }
+
+    /// The same, for a caller that knows the number of continuous columns as a constant.
+    #[inline(always)]
+    pub fn log_kernel_in<S: Simd>(
         &self,
         simd: S,
         rows: &[Lanes],
         x: &[f64],
-        offsets: &mut [Lanes],
+        d: usize,
     ) -> Vector<S> {
-        let d = offsets.len();
         let (inverse, continuous, point) = (&self.inverse_bandwidths[..d], &rows[..d], &x[..d]);
         let mut sum = splat(simd, 0.0);
-        for j in 0..d {
-            let z = (continuous[j].load(simd) - point[j]) * inverse[j];
-            offsets[j] = z.into();
-            sum += self.kernel.log_shape(z);
+        if self.kernel.is_gaussian() {
+            for j in 0..d {
+                let z = (continuous[j].load(simd) - point[j]) * inverse[j];
+                sum = z.mul_add(z, sum);
+            }
+            sum *= -0.5;
+        } else {
+            for j in 0..d {
+                sum += self.kernel.log_shape((continuous[j].load(simd) - point[j]) * inverse[j]);
+            }
         }
         for (j, column) in self.discrete.iter().enumerate() {
             sum += column.log_kernel((rows[d + j].load(simd) - x[d + j]).abs());

@@ -50,6 +50,30 @@ macro_rules! vectorised {
 }
 pub(crate) use vectorised;
 
+/// Evaluates `$body` with `$d` as a constant in the common dimensions, so that its loops unroll and
+/// `$sums`, room for a vector and a triangle of that dimension, stays in registers.
+macro_rules! unrolled {
+    ($dimension:expr, |$d:ident| $body:expr) => {
+        unrolled!($dimension, (), $d, _sums, $body, 1 2 3 4 5)
+    };
+    ($dimension:expr, $zero:expr, |$d:ident, $sums:ident| $body:expr) => {
+        unrolled!($dimension, $zero, $d, $sums, $body, 1 2 3 4 5)
+    };
+    ($dimension:expr, $zero:expr, $d:ident, $sums:ident, $body:expr, $($common:literal)*) => {
+        match $dimension {
+            $($common => {
+                let ($d, $sums) = ($common, &mut [$zero; $common * ($common + 3) / 2][..]);
+                $body
+            })*
+            $d => {
+                let $sums = &mut vec![$zero; $d * ($d + 3) / 2][..];
+                $body
+            }
+        }
+    };
+}
+pub(crate) use unrolled;
+
 /// The instruction sets that this CPU has, fastest first.
 pub fn instruction_sets() -> Vec<(&'static str, Level)> {
     let best = Level::new();
@@ -98,6 +122,20 @@ pub fn polynomial<S: Simd>(coefficients: &[f64], x: Vector<S>) -> Vector<S> {
     sum
 }
 
+/// The same from its even and its odd powers, which halves the chain of dependent steps.
+#[inline(always)]
+fn interleaved<S: Simd, const TERMS: usize>(
+    coefficients: &[f64; TERMS],
+    x: Vector<S>,
+) -> Vector<S> {
+    let (&[even, odd], rest) = coefficients.as_chunks().0.split_last().expect("a pair");
+    let (square, mut even, mut odd) = (x * x, splat(x.simd, even), splat(x.simd, odd));
+    for pair in rest.iter().rev() {
+        (even, odd) = (even.mul_add(square, pair[0]), odd.mul_add(square, pair[1]));
+    }
+    odd.mul_add(x, even)
+}
+
 /// Adding this rounds a double to an integer, and leaves that integer in the low bits.
 pub const ROUNDER: f64 = (3u64 << 51) as f64;
 
@@ -118,7 +156,7 @@ pub fn exp<S: Simd>(x: Vector<S>) -> Vector<S> {
         2.7625102005388108e-6,
     ];
     let rounded = x.mul_add(LOG2_E, ROUNDER);
-    let fraction = polynomial(&SERIES, (rounded - ROUNDER).mul_add(-LN_2, x));
+    let fraction = interleaved(&SERIES, (rounded - ROUNDER).mul_add(-LN_2, x));
     let scaled = Vector::from_bits(fraction.to_bits() + (rounded.to_bits() << 52));
     only(x.simd_gt(-708.0), scaled)
 }
@@ -163,7 +201,7 @@ pub fn scaled_normal_tail<S: Simd>(u: Vector<S>) -> Vector<S> {
         -2.4975832390645836e-9,
     ];
     let inverse = 1.0 / (u + 5.0);
-    polynomial(&SERIES, inverse.mul_add(-10.0, 1.0)) * inverse
+    interleaved(&SERIES, inverse.mul_add(-10.0, 1.0)) * inverse
 }
 
 #[cfg(test)]

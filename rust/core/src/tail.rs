@@ -52,18 +52,18 @@ impl Bound for Joint<'_> {
             Quantity::Sf => above_high.max(0.0),
         };
         // Every kernel's density and tail lie under its shape.
-        kernel.log_bound(simd, boxes, x) - near.log_peak
+        kernel.log_bound(simd, boxes, x) - near.log_scale
             + response.kernel.log_shape(gap * response.bandwidth.recip())
     }
 }
 
 impl Joint<'_> {
     #[inline(always)]
-    fn terms<S: Simd>(&self, simd: S, vector: usize, offsets: &mut [Lanes]) -> Vector<S> {
+    fn terms<S: Simd>(&self, simd: S, vector: usize) -> Vector<S> {
         let Tail { tree, kernel, response, x, near, reweighting } = self.tail;
         let rows = tree.rows(vector);
-        let log_kernel = kernel.log_kernel(simd, rows, x, offsets) - near.log_peak;
-        let factor = reweighting.factor(offsets, exp(log_kernel.min(700.0)));
+        let log_kernel = kernel.log_kernel(simd, rows, x) - near.log_scale;
+        let factor = reweighting.factor(&near.centre, rows, exp(log_kernel.min(700.0)));
         let log_weight = log_kernel + ln(factor * tree.masses(vector).load(simd));
         let distance = self.y - rows[x.len()].load(simd);
         tree.without_padding(vector, log_weight + response.log_value(self.quantity, distance))
@@ -72,17 +72,16 @@ impl Joint<'_> {
     fn log_sum(&self) -> f64 {
         let tree = self.tail.tree;
         let margin = (self.tail.response.tolerance.max(1e-12) / tree.total_mass).ln();
-        let (mut offsets, mut found) =
-            (vec![Lanes::ZERO; self.tail.kernel.continuous()], Vec::new());
+        let mut found = Vec::new();
         vectorised!(|simd| {
-            let good = self.terms(simd, tree.promising(simd, self), &mut offsets).reduce_max();
-            let cut = (good + margin - 1e-14 * (good.abs() + self.tail.near.log_peak.abs()))
+            let good = self.terms(simd, tree.promising(simd, self)).reduce_max();
+            let cut = (good + margin - 1e-14 * (good.abs() + self.tail.near.log_scale.abs()))
                 .max(f64::MIN);
             tree.search(simd, self, cut, &mut found);
             // Each lane keeps its own largest term, and its sum on that scale.
             let (mut largest, mut sum) = (splat(simd, f64::MIN), splat(simd, 0.0));
             for &vector in &found {
-                let terms = self.terms(simd, vector as usize, &mut offsets);
+                let terms = self.terms(simd, vector as usize);
                 let smaller = exp(-(terms - largest).abs());
                 sum = terms.simd_gt(largest).select(sum.mul_add(smaller, 1.0), sum + smaller);
                 largest = largest.max(terms);

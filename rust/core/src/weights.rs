@@ -1,9 +1,9 @@
 //! From a neighbourhood's kernel weights to those of the chosen estimator.
 
 use crate::cholesky::{Cholesky, diagonal, dot};
-use crate::sample::Neighbourhood;
+use crate::sample::{Centre, Neighbourhood, Tree};
 use crate::simd::*;
-use crate::tilt::{Moments, Newton, Solution, projection};
+use crate::tilt::{Newton, Solution};
 use crate::{Error, Result};
 
 /// The guard's bound on |λ|.
@@ -47,51 +47,62 @@ pub struct Reweighting {
     factor: Factor,
     direction: Vec<f64>,
     newton: Newton,
-    moments: Moments,
     cholesky: Cholesky,
 }
 
 impl Reweighting {
-    /// Multiplies the weights of `near`, which has `d` continuous columns, and keeps their total.
+    /// Multiplies the weights of `near`, a neighbourhood in `tree`, and keeps their total.
     pub fn apply(
         &mut self,
         method: Method,
         near: &mut Neighbourhood,
-        d: usize,
+        tree: &Tree,
         precision: f64,
     ) -> Result<()> {
         (self.factor, self.guarded, self.failed) = (Factor::One, false, false);
         self.spread.clear();
         self.direction.clear();
         match method {
-            _ if d == 0 => {}
+            _ if near.centre.dimension() == 0 => {}
             Method::NadarayaWatson => {}
-            Method::LocalLinear => self.fit_plane(near, d),
-            Method::Reweighted => self.tilt_with_guard(near, d, precision),
+            Method::LocalLinear => self.fit_plane(near, tree),
+            Method::Reweighted => self.tilt_with_guard(near, tree, precision),
             Method::Unguarded => {
                 let empty = near.log_peak < crate::kernel::LOG_ZERO;
-                if self.tilt(near, d, f64::INFINITY, precision) == Solution::Missing || empty {
+                if self.tilt(near, tree, f64::INFINITY, precision) == Solution::Missing || empty {
                     return Err(Error::OutsideHull);
                 }
-                let tilted = near.total / self.tilted_sums(near, d)[0];
-                self.factor = Factor::Tilted { plain: 0.0, tilted };
+                self.factor =
+                    Factor::Tilted { plain: 0.0, tilted: near.total / self.newton.sums[0] };
             }
         }
-        if !matches!(self.factor, Factor::One) {
-            let rows = near.offsets.chunks_exact(d).zip(&near.kernel).zip(&mut near.weights);
-            vectorised!(|simd| {
-                for ((z, k), w) in rows {
-                    *w = (w.load(simd) * self.factor(z, k.load(simd))).into();
+        vectorised!(|simd| match self.factor {
+            Factor::One => {}
+            Factor::Linear { .. } => {
+                for ((&vector, k), w) in
+                    near.vectors.iter().zip(&near.kernel).zip(&mut near.weights)
+                {
+                    let factor =
+                        self.factor(&near.centre, tree.rows(vector as usize), k.load(simd));
+                    *w = (w.load(simd) * factor).into();
                 }
-            });
-        }
+            }
+            Factor::Tilted { plain, tilted } => {
+                for (w, moved) in near.weights.iter_mut().zip(&self.newton.tilted) {
+                    *w = w.load(simd).mul_add(plain, moved.load(simd) * tilted).into();
+                }
+            }
+        });
         Ok(())
     }
 
-    /// The factor for any rows, given their offsets and their kernel on the neighbourhood's scale.
+    /// The factor for any eight rows, given their kernel on the neighbourhood's scale.
     #[inline(always)]
-    pub fn factor<S: Simd>(&self, offsets: &[Lanes], kernel: Vector<S>) -> Vector<S> {
-        let along = projection(kernel.simd, &self.direction, offsets);
+    pub fn factor<S: Simd>(&self, centre: &Centre, rows: &[Lanes], kernel: Vector<S>) -> Vector<S> {
+        let mut along = splat(kernel.simd, 0.0);
+        for (column, &component) in self.direction.iter().enumerate() {
+            along = centre.offset(kernel.simd, rows, column).mul_add(component, along);
+        }
         match self.factor {
             Factor::One => splat(kernel.simd, 1.0),
             Factor::Linear { scale } => (1.0 - along) * scale,
@@ -102,14 +113,16 @@ impl Reweighting {
     /// λ for a kernel that peaks at 1. It is zero wherever there is no tilt.
     pub fn lambda(&self, near: &Neighbourhood, column: usize) -> f64 {
         match self.factor {
-            Factor::Tilted { .. } => self.direction[column] * (-near.log_peak).exp().min(f64::MAX),
+            Factor::Tilted { .. } => self.direction[column] * (-near.log_scale).exp().min(f64::MAX),
             _ => 0.0,
         }
     }
 
-    fn fit_plane(&mut self, near: &Neighbourhood, d: usize) {
-        self.moments.measure(near, d, None);
-        let (mean, second) = self.moments.parts(d);
+    fn fit_plane(&mut self, near: &Neighbourhood, tree: &Tree) {
+        let (all, d) = (&mut self.newton.bright, near.centre.dimension());
+        all.select(near, tree, 0.0);
+        all.measure(None);
+        let (mean, second) = all.moments.split_at(d);
         let pivot = self.cholesky.factor(second, d, 0.0);
         self.direction.extend(mean);
         self.cholesky.solve(&mut self.direction);
@@ -123,21 +136,21 @@ impl Reweighting {
         }
     }
 
-    fn tilt(&mut self, near: &Neighbourhood, d: usize, radius: f64, precision: f64) -> Solution {
-        let solution = self.newton.solve(near, d, radius, precision);
+    fn tilt(&mut self, near: &Neighbourhood, tree: &Tree, radius: f64, precision: f64) -> Solution {
+        let solution = self.newton.solve(near, tree, radius, precision);
         self.direction.extend(&self.newton.lambda);
-        self.spread.extend(&self.newton.reach);
+        let per_peak = (near.log_scale - near.log_peak).exp();
+        self.spread.extend(self.newton.bright.reach.iter().map(|reach| reach * per_peak));
         solution
     }
 
-    fn tilt_with_guard(&mut self, near: &Neighbourhood, d: usize, precision: f64) {
-        let peak = near.log_peak.exp();
-        if peak < FADED {
+    fn tilt_with_guard(&mut self, near: &Neighbourhood, tree: &Tree, precision: f64) {
+        if near.log_peak < FADED.ln() {
             self.guarded = true;
             return;
         }
-        let solution = self.tilt(near, d, LARGEST_TILT * peak, precision);
-        let [total, plain_square, cross, tilted_square] = self.tilted_sums(near, d);
+        let solution = self.tilt(near, tree, LARGEST_TILT * near.log_scale.exp(), precision);
+        let [total, plain_square, cross, tilted_square] = self.newton.sums;
         // With Nadaraya-Watson's weights scaled to Σ w²/s = 1, and e the move to the tilted ones:
         let scale = near.total / total;
         let along = scale * cross / plain_square - 1.0; // Σ w e/s
@@ -153,23 +166,5 @@ impl Reweighting {
         if share.is_finite() {
             self.factor = Factor::Tilted { plain: 1.0 - share, tilted: share * scale };
         }
-    }
-
-    /// With r = 1/(1 + λ·v): Σ w r, Σ w k, Σ w k r and Σ w k r².
-    fn tilted_sums(&self, near: &Neighbourhood, d: usize) -> [f64; 4] {
-        let rows = near.offsets.chunks_exact(d).zip(&near.kernel).zip(&near.weights);
-        vectorised!(|simd| {
-            let [mut total, mut plain, mut cross, mut tilted] = [splat(simd, 0.0); 4];
-            for ((z, k), w) in rows {
-                let (k, w) = (k.load(simd), w.load(simd));
-                let inverse = 1.0 / projection(simd, &self.direction, z).mul_add(k, 1.0);
-                let (moved, shape) = (w * inverse, k * inverse);
-                total += moved;
-                plain = w.mul_add(k, plain);
-                cross = moved.mul_add(k, cross);
-                tilted = moved.mul_add(shape, tilted);
-            }
-            [total.reduce_sum(), plain.reduce_sum(), cross.reduce_sum(), tilted.reduce_sum()]
-        })
     }
 }

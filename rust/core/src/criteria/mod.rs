@@ -118,8 +118,8 @@ impl CrossValidation {
         vectorised!(|simd| {
             for (column, slope) in continuous.iter_mut().enumerate() {
                 let mut sum = splat(simd, 0.0);
-                for (offsets, influence) in near.offsets.chunks_exact(d).zip(influence) {
-                    let z = offsets[column].load(simd);
+                for (&vector, influence) in near.vectors.iter().zip(influence) {
+                    let z = near.centre.offset(simd, self.tree.rows(vector as usize), column);
                     sum += z * z * influence.load(simd);
                 }
                 *slope = sum.reduce_sum();

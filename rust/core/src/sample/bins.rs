@@ -166,14 +166,13 @@ impl BinnedSample {
         tolerance: f64,
         moments: &mut [Lanes],
     ) -> f64 {
-        let d = near.offsets.len() / near.vectors.len();
         let cells = &near.vectors[..near.cells(&self.tree)];
         vectorised!(|simd| {
             let mut misplaced = 0.0;
             for (index, &cell) in cells.iter().enumerate() {
                 let (cell, kernel) = (cell as usize, near.kernel[index].load(simd));
                 let per_mass = Lanes::from(
-                    kernel * reweighting.factor(&near.offsets[index * d..][..d], kernel),
+                    kernel * reweighting.factor(&near.centre, self.tree.rows(cell), kernel),
                 );
                 let error = Interpolation::on(1).error(simd, &per_mass)
                     * self.tree.masses(cell).load(simd).reduce_sum();

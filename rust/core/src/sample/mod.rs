@@ -8,6 +8,6 @@ mod tree;
 
 pub use bins::{BinnedSample, Bins, MOST_BLOCKS};
 pub use mesh::{Cell, Mesh};
-pub use neighbourhood::{LeftOut, Neighbourhood};
+pub use neighbourhood::{Centre, LeftOut, Neighbourhood};
 pub use rows::Rows;
 pub use tree::{Bound, Tree};

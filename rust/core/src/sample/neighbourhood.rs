@@ -4,6 +4,9 @@ use super::{Bound, Tree};
 use crate::product::ProductKernel;
 use crate::simd::*;
 
+/// The kernel's scale is guessed before the scan. A guess this far under the peak is replaced.
+const WORST_GUESS: f64 = 30.0;
+
 /// The rows that cross-validation hides from one of them.
 #[derive(Clone, Copy)]
 pub struct LeftOut<'a> {
@@ -16,22 +19,44 @@ pub struct LeftOut<'a> {
     pub tie: f64,
 }
 
+/// The point and the bandwidths of the continuous columns.
+#[derive(Default)]
+pub struct Centre {
+    pub x: Vec<f64>,
+    pub inverse_bandwidths: Vec<f64>,
+}
+
+impl Centre {
+    pub fn dimension(&self) -> usize {
+        self.x.len()
+    }
+
+    /// z = (row - x)/h in one column of eight rows. Computing it again costs less than storing it.
+    #[inline(always)]
+    pub fn offset<S: Simd>(&self, simd: S, rows: &[Lanes], column: usize) -> Vector<S> {
+        (rows[column].load(simd) - self.x[column]) * self.inverse_bandwidths[column]
+    }
+}
+
 /// Buffers that one thread reuses from point to point. All follow the order of `vectors`.
 #[derive(Default)]
 pub struct Neighbourhood {
+    pub centre: Centre,
     /// The tree's vectors that hold a near row, ascending.
     pub vectors: Vec<u32>,
-    /// z = (row - x)/h: for each vector, one entry for each continuous column.
-    pub offsets: Vec<Lanes>,
-    /// The kernel, divided by its largest value here, so that it never underflows for all rows.
+    /// The kernel, divided by about its largest value here, so that it cannot underflow for all.
     pub kernel: Vec<Lanes>,
-    /// The logarithm of that largest value.
+    /// The logarithm of that divisor.
+    pub log_scale: f64,
+    /// The logarithm of the largest kernel, undivided.
     pub log_peak: f64,
     /// Mass times kernel. They add up to `total`.
     pub weights: Vec<Lanes>,
     pub total: f64,
     /// A bound on the weight of the rows that were passed over, as a share of `total`.
     pub dropped: f64,
+    /// The vectors whose boxes are near.
+    found: Vec<u32>,
 }
 
 struct Query<'a> {
@@ -50,9 +75,9 @@ impl Bound for Query<'_> {
 
 impl Query<'_> {
     #[inline(always)]
-    fn log_kernel<S: Simd>(&self, simd: S, vector: usize, offsets: &mut [Lanes]) -> Vector<S> {
+    fn log_kernel<S: Simd>(&self, simd: S, vector: usize, d: usize) -> Vector<S> {
         let rows = self.tree.rows(vector);
-        let mut log_kernel = self.kernel.log_kernel(simd, rows, self.x, offsets);
+        let mut log_kernel = self.kernel.log_kernel_in(simd, rows, self.x, d);
         if let Some(left_out) = &self.left_out {
             let lag = (left_out.times[vector].load(simd) - left_out.time).abs();
             let difference = (rows[self.x.len()].load(simd) - left_out.response).abs();
@@ -73,22 +98,26 @@ impl Neighbourhood {
         negligible: f64,
         left_out: Option<LeftOut>,
     ) {
-        let query = Query { tree, kernel, x, left_out };
-        let d = kernel.continuous();
+        let (query, d) = (Query { tree, kernel, x, left_out }, kernel.continuous());
+        x[..d].clone_into(&mut self.centre.x);
+        self.centre.inverse_bandwidths.clone_from(&kernel.inverse_bandwidths);
         let cut = vectorised!(|simd| {
             let vector = tree.promising(simd, &query);
-            self.offsets.resize(self.offsets.len().max(d), Lanes::ZERO);
-            let log_weights = query.log_kernel(simd, vector, &mut self.offsets[..d])
-                + ln(tree.masses(vector).load(simd));
-            let cut = log_weights.reduce_max() + negligible.ln() - tree.total_mass.ln();
+            let log_kernel = query.log_kernel(simd, vector, d);
+            self.log_scale = log_kernel.reduce_max().max(f64::MIN);
+            let heaviest = (log_kernel + ln(tree.masses(vector).load(simd))).reduce_max();
+            let cut = heaviest + (negligible / tree.total_mass).ln();
             // Far from the data, rounding in the log kernel is larger than the margin.
             let cut = (cut * (1.0 + 1e-14)).max(f64::MIN);
-            tree.search(simd, &query, cut, &mut self.vectors);
+            tree.search(simd, &query, cut, &mut self.found);
             cut
         });
         self.scan(&query, cut);
-        self.exponentiate(tree, cut);
-        self.dropped = (cut - self.log_peak).exp() * tree.total_mass / self.total;
+        if self.log_peak > self.log_scale + WORST_GUESS {
+            self.log_scale = self.log_peak;
+            self.scan(&query, cut);
+        }
+        self.dropped = (cut - self.log_scale).exp() * tree.total_mass / self.total;
     }
 
     /// How many of the vectors, at the front, are the nodes of a cell.
@@ -108,62 +137,36 @@ impl Neighbourhood {
         values.zip(&self.weights[cells..])
     }
 
-    /// Sets the offsets, puts the log kernel in `kernel`, and forgets vectors with no row over `cut`.
+    /// Sets the kernels and the weights, and forgets the vectors with no row over `cut`.
     fn scan(&mut self, query: &Query, cut: f64) {
-        let d = query.kernel.continuous();
-        self.offsets.resize(self.vectors.len() * d, Lanes::ZERO);
-        self.kernel.resize(self.vectors.len(), Lanes::ZERO);
-        let (vectors, offsets, kernel) =
-            (&mut self.vectors[..], &mut self.offsets[..], &mut self.kernel[..]);
+        self.vectors.resize(self.found.len(), 0);
+        self.kernel.resize(self.found.len(), Lanes::ZERO);
+        self.weights.resize(self.found.len(), Lanes::ZERO);
+        let (vectors, kernels) = (&mut self.vectors[..], &mut self.kernel[..]);
+        let (weights, log_scale, tree) = (&mut self.weights[..], self.log_scale, query.tree);
         let kept;
-        (kept, self.log_peak) = vectorised!(|simd| match d {
-            1 => scan(simd, query, 1, cut, vectors, offsets, kernel),
-            d => scan(simd, query, d, cut, vectors, offsets, kernel),
-        });
-        self.vectors.truncate(kept);
-        self.offsets.truncate(kept * d);
-        self.kernel.truncate(kept);
-    }
-
-    fn exponentiate(&mut self, tree: &Tree, cut: f64) {
-        self.weights.resize(self.vectors.len(), Lanes::ZERO);
-        let log_peak = self.log_peak;
-        let rows = self.vectors.iter().zip(&mut self.kernel).zip(&mut self.weights);
-        self.total = vectorised!(|simd| {
-            let mut total = splat(simd, 0.0);
-            for ((&vector, kernel), weights) in rows {
-                let log_kernel = kernel.load(simd);
-                let mut value = exp(log_kernel - log_peak);
-                if vector as usize >= tree.cells {
-                    // So that a row's fate does not hang on the rows that share its vector.
-                    value = only(log_kernel.simd_ge(cut), value);
+        (kept, self.log_peak, self.total) =
+            vectorised!(|simd| unrolled!(query.kernel.continuous(), |d| {
+                let (mut kept, mut peak, mut total) = (0, splat(simd, f64::MIN), splat(simd, 0.0));
+                for &vector in &self.found {
+                    let vector = vector as usize;
+                    let log_kernel = query.log_kernel(simd, vector, d);
+                    let near = log_kernel.simd_ge(cut);
+                    let mut kernel = exp(log_kernel - log_scale);
+                    // A cell stands or falls whole, but no row's fate hangs on the rest of its vector.
+                    if vector >= tree.cells || !near.any_true() {
+                        kernel = only(near, kernel);
+                    }
+                    let weight = kernel * tree.masses(vector).load(simd);
+                    (vectors[kept], kernels[kept]) = (vector as u32, kernel.into());
+                    weights[kept] = weight.into();
+                    (peak, total) = (peak.max(log_kernel), total + weight);
+                    kept += usize::from(near.any_true());
                 }
-                let weight = value * tree.masses(vector as usize).load(simd);
-                (*kernel, *weights) = (value.into(), weight.into());
-                total += weight;
-            }
-            total.reduce_sum()
-        });
+                (kept, peak.reduce_max(), total.reduce_sum())
+            }));
+        self.vectors.truncate(kept);
+        self.kernel.truncate(kept);
+        self.weights.truncate(kept);
     }
-}
-
-#[inline(always)]
-fn scan<S: Simd>(
-    simd: S,
-    query: &Query,
-    d: usize,
-    cut: f64,
-    vectors: &mut [u32],
-    offsets: &mut [Lanes],
-    log_kernels: &mut [Lanes],
-) -> (usize, f64) {
-    let (mut kept, mut peak) = (0, splat(simd, f64::MIN));
-    for index in 0..vectors.len() {
-        let vector = vectors[index];
-        let log_kernel = query.log_kernel(simd, vector as usize, &mut offsets[kept * d..][..d]);
-        (vectors[kept], log_kernels[kept]) = (vector, log_kernel.into());
-        peak = peak.max(log_kernel);
-        kept += usize::from(log_kernel.simd_ge(cut).any_true());
-    }
-    (kept, peak.reduce_max())
 }
