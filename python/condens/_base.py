@@ -11,6 +11,7 @@ from sklearn.utils.validation import column_or_1d
 
 from condens._columns import Categorical, Column, Schema
 from condens._distribution import Distribution
+from condens._sketch import sketch_of
 from condens._training import (
     Training,
     check_jobs,
@@ -73,15 +74,19 @@ class ConditionalDensity(RegressorMixin, BaseEstimator):
     def _adopt(self, training: Training, core: Estimator) -> None:
         """Become fitted. Nothing after this may fail, so that a failed fit changes nothing."""
         self._core, self._schema, self._y_name = core, training.schema, training.y_name
+        self._sketch = sketch_of(training)
         names = [column.name for column in training.schema.columns]
         self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
 
-    def _points(self, X: Any) -> Floats:
+    def _require_fit(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
+
+    def _points(self, X: Any) -> Floats:
+        self._require_fit()
         return self._schema.encode(X, type(self).__name__)
 
     def _save(self) -> dict[str, Any]:

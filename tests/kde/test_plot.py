@@ -1,0 +1,151 @@
+"""The pictures show the model's own numbers, under the columns' names."""
+
+import pickle
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from condens import ConditionalKDE, plot
+from condens.datasets import load_geyser
+from sklearn.exceptions import NotFittedError
+
+VIEWS = [plot.stacked, plot.hdr, plot.heatmap, plot.slices]
+PICTURES = [*VIEWS, plot.calibration]
+
+
+@pytest.fixture(scope="module")
+def geyser():
+    waiting, duration = load_geyser()
+    return ConditionalKDE().fit({"waiting": waiting}, pd.Series(duration, name="duration"))
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "country": "nl",
+            "_area $a^$": rng.uniform(20, 120, 1500),
+            "town": rng.choice(["$x_$", "b", "c"], 1500, p=[0.2, 0.7, 0.1]),
+            "grade": pd.Categorical.from_codes(rng.integers(3, size=1500), [*"LMH"], ordered=True),
+            "garden": rng.random(1500) < 0.3,
+        }
+    )
+    price = pd.Series(rng.exponential(frame["_area $a^$"]), name="price $^$")
+    model = ConditionalKDE(bandwidth="normal_reference", y_bounds=(0, None)).fit(frame, price)
+    return pickle.loads(pickle.dumps(model))
+
+
+def words(ax):
+    ax.figure.canvas.draw()
+    return " ".join(text.get_text() for text in ax.figure.findobj(plt.Text))
+
+
+@pytest.mark.parametrize("picture", PICTURES)
+def test_a_picture_uses_the_axes_given_and_the_names(picture, geyser):
+    _, ax = plt.subplots()
+    assert picture(geyser, ax=ax) is ax
+    assert "duration" in words(ax)
+    assert "waiting" in words(ax) or picture is plot.calibration
+
+
+@pytest.mark.parametrize("picture", PICTURES)
+def test_mixed_columns_with_awkward_names_after_unpickling(picture, mixed):
+    assert r"price \$^\$" in words(picture(mixed))
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_category_can_move_while_the_rest_are_held(view, mixed):
+    shown = words(view(mixed, column="town", at={"garden": True, 1: 50}))
+    assert r"\$x_\$" in shown
+    assert r"at _area \$a^\$ = 50, grade = M, garden = True" in shown
+
+
+def test_held_columns_default_to_typical_values(mixed):
+    ax = plot.slices(mixed, [60], level=None)
+    y, density = ax.lines[0].get_data()
+    row = {"country": "nl", "_area $a^$": 60, "town": "b", "grade": "M", "garden": False}
+    np.testing.assert_allclose(density, mixed.predict_dist(row).pdf(y))
+    assert y[0] == 0
+    assert "= 60" in ax.get_legend().get_texts()[0].get_text()
+
+
+def test_ordered_levels_keep_their_order(mixed):
+    labels = plot.hdr(mixed, column="grade").get_xticklabels()
+    assert [label.get_text() for label in labels] == ["L", "M", "H"]
+
+
+def test_ridges_stand_on_their_x_and_share_one_scale(geyser):
+    y = np.linspace(0, 7, 300)
+    ridges = np.array([line.get_ydata() for line in plot.stacked(geyser, [80, 50, 65], y).lines])
+    heights, densities = ridges.T - [50, 65, 80], geyser.predict_dist([50, 65, 80]).pdf(y[:, None])
+    np.testing.assert_allclose(heights / heights.max(), densities / densities.max(), atol=1e-12)
+
+
+def test_bars_are_the_regions(geyser):
+    bars = plot.hdr(geyser, [80], levels=0.8).patches
+    ends = [(bar.get_y(), bar.get_y() + bar.get_height()) for bar in bars]
+    np.testing.assert_allclose(ends, geyser.predict_dist([80]).hdr(0.8)[0])
+
+
+def test_colours_are_the_densities(geyser):
+    x, y = np.linspace(50, 90, 7), np.linspace(1, 5, 9)
+    mesh = plot.heatmap(geyser, x, y).collections[0]
+    np.testing.assert_allclose(mesh.get_array(), geyser.predict_dist(x).pdf(y[:, None]))
+
+
+def test_calibration_tells_a_good_model_from_one_that_is_too_wide():
+    x, noise = np.random.default_rng(0).standard_normal((2, 4000))
+    gaps = []
+    for h_y in (0.15, 1.5):
+        model = ConditionalKDE(bandwidth=(0.15, h_y)).fit(x[:2000], (x + noise)[:2000])
+        levels, shares = plot.calibration(model, x[2000:], (x + noise)[2000:]).lines[-1].get_data()
+        gaps.append(np.abs(shares - levels).max())
+    assert gaps[0] < 0.04 < 0.1 < gaps[1]
+
+
+def test_outliers_do_not_set_the_ranges():
+    x, y = np.random.default_rng(0).standard_cauchy((2, 5000))
+    ax = plot.heatmap(ConditionalKDE(bandwidth=(1, 0.3)).fit(x, y))
+    assert np.abs([ax.get_xlim(), ax.get_ylim()]).max() < 40
+
+
+def test_the_sketch_misses_no_phase_of_periodic_rows():
+    hours = np.tile(np.arange(24.0), 1000)
+    model = ConditionalKDE(bandwidth=(1, 1)).fit(hours, np.sin(np.arange(24_000)))
+    assert len(plot.hdr(model).lines[0].get_xdata()) == 24
+
+
+@pytest.mark.parametrize("options", [{"method": "local_linear"}, {"guard": False}])
+@pytest.mark.parametrize("picture", [plot.stacked, plot.heatmap, plot.slices])
+def test_other_weights_can_be_drawn(picture, options):
+    assert picture(ConditionalKDE(**options).fit(*load_geyser())).has_data()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"column": "size"}, "column names 'size'"),
+        ({"column": "country"}, "'country' of X is constant"),
+        ({"at": {"town": "z"}}, "unseen category 'z'"),
+        ({"at": {"town": ["b", "c"]}}, "one value for each"),
+        ({"at": {1: 50}}, "which moves"),
+        ({"at": [1]}, "at must map"),
+        ({"x": []}, "no values"),
+        ({"x": [np.nan]}, "missing value"),
+        ({"y": [1]}, "at least 2"),
+    ],
+)
+def test_bad_arguments_are_refused_before_a_figure_opens(mixed, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        plot.stacked(mixed, **arguments)
+    assert not plt.get_fignums()
+
+
+@pytest.mark.parametrize("picture", PICTURES)
+def test_only_fitted_estimators_are_drawn(picture):
+    with pytest.raises(NotFittedError):
+        picture(ConditionalKDE())
+    with pytest.raises(ValueError, match="not a list"):
+        picture([1, 2])
