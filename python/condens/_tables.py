@@ -24,7 +24,8 @@ class RawColumn(NamedTuple):
 
 def split(table: Any, argument: str) -> list[RawColumn]:
     """The columns of `table`. A vector is one column, and a scalar one row."""
-    if isinstance(table, Mapping):
+    # A sparse matrix of keys is a mapping too.
+    if isinstance(table, Mapping) and not hasattr(table, "tocsr"):
         columns = [
             vector(table[name], f"{argument}[{name!r}]")._replace(name=name) for name in table
         ]
