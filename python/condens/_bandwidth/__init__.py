@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from condens._bandwidth.cross_validation import cross_validate
-from condens._bandwidth.gap import dependence_gap
+from condens._bandwidth.gap import choose_gap
 from condens._bandwidth.rules import normal_reference
 from condens._bandwidth.values import Bandwidths, Search
 from condens._training import Training
@@ -22,5 +22,4 @@ def choose(
         return Bandwidths.given(bandwidth, training), Search("given")
     if bandwidth == "normal_reference":
         return normal_reference(training), Search(bandwidth)
-    gap = dependence_gap(training, n_jobs) if isinstance(gap, str) else int(gap)
-    return cross_validate(training, bandwidth, gap, n_jobs)
+    return cross_validate(training, bandwidth, choose_gap(training, gap, n_jobs), n_jobs)

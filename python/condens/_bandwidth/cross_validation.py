@@ -34,10 +34,6 @@ def search_rows(rule: str, predictors: int) -> int:
 def cross_validate(
     training: Training, rule: str, gap: int, n_jobs: int | None, most_rows: int | None = None
 ) -> tuple[Bandwidths, Search]:
-    if training.given < 2 * gap + 2:
-        raise ValueError(
-            f"gap={gap} needs at least {2 * gap + 2} rows, but there are {training.given}"
-        )
     rows = sample_rows(training, most_rows or search_rows(rule, len(training.predictors)))
     with progress_bar("bandwidths") as bar:
         criterion = Criterion(training, rows, rule, gap, n_jobs, bar.update)

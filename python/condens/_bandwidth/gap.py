@@ -15,6 +15,16 @@ FIRST_GAP = 20
 MOST_ROWS = 20_000
 
 
+def choose_gap(training: Training, gap: int | str, n_jobs: int | None) -> int:
+    """The gap that was asked for, or the one that "auto" finds."""
+    gap = dependence_gap(training, n_jobs) if isinstance(gap, str) else int(gap)
+    if training.given < 2 * gap + 2:
+        raise ValueError(
+            f"gap={gap} needs at least {2 * gap + 2} rows, but there are {training.given}"
+        )
+    return gap
+
+
 def dependence_gap(training: Training, n_jobs: int | None) -> int:
     """The gap that the residuals of a cautious first fit call for."""
     cautious = min(FIRST_GAP, (len(training.y) - 1) // 4)

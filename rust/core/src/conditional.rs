@@ -3,6 +3,7 @@
 use crate::kernel::Quantity;
 use crate::law::{GRID, Law, Need};
 use crate::model::{Diagnostics, Model};
+use crate::product::ProductKernel;
 use crate::response::Mixture;
 use crate::sample::{BinnedSample, Neighbourhood, Tree};
 use crate::tail::Tail;
@@ -16,6 +17,8 @@ const FEW: usize = 3;
 
 pub struct Conditional<'a> {
     model: &'a Model,
+    /// The model's, unless it has been widened.
+    kernel: ProductKernel,
     x: Vec<f64>,
     near: Neighbourhood,
     reweighting: Reweighting,
@@ -30,6 +33,7 @@ impl<'a> Conditional<'a> {
     pub fn new(model: &'a Model) -> Self {
         Self {
             model,
+            kernel: model.kernel.clone(),
             x: Vec::new(),
             near: Neighbourhood::default(),
             reweighting: Reweighting::default(),
@@ -37,6 +41,16 @@ impl<'a> Conditional<'a> {
             noise: 0.0,
             keeps_digits: false,
         }
+    }
+
+    /// Multiplies each of the model's squared bandwidths by `variance`, at the points to come.
+    pub fn widen(&mut self, variance: f64) {
+        self.kernel = self.model.kernel.widened(variance);
+    }
+
+    /// The density, within the tolerance of its peak.
+    pub fn density(&self, y: f64) -> f64 {
+        self.mixture.value(Quantity::Pdf, y)
     }
 
     pub fn diagnostics(&mut self, x: &[f64]) -> Result<Diagnostics> {
@@ -117,7 +131,7 @@ impl<'a> Conditional<'a> {
     }
 
     fn weigh(&mut self, tree: &Tree, negligible: f64, tolerance: f64) -> Result<()> {
-        let Model { method, kernel, ranges, .. } = self.model;
+        let (Model { method, ranges, .. }, kernel) = (self.model, &self.kernel);
         let precision = (0.1 * tolerance).max(1e-11);
         for negligible in [negligible, negligible * 1e-8] {
             self.near.gather(tree, kernel, &self.x, negligible, None);
@@ -156,7 +170,7 @@ impl<'a> Conditional<'a> {
     }
 
     fn tail(&self, quantity: Quantity, y: f64) -> Result<f64> {
-        let Model { kernel, response, .. } = self.model;
+        let (kernel, response) = (&self.kernel, &self.model.response);
         if let Some(value) = response.bounds.decided(quantity, y) {
             return Ok(value.ln());
         }

@@ -36,6 +36,16 @@ impl ProductKernel {
         }
     }
 
+    /// The kernel whose logarithm is this one's over `variance`, if it is Gaussian.
+    pub fn widened(&self, variance: f64) -> Self {
+        let mut wide = self.clone();
+        wide.inverse_bandwidths.iter_mut().for_each(|inverse| *inverse /= variance.sqrt());
+        for column in &mut wide.discrete {
+            (column.penalty, column.decay) = (column.penalty / variance, column.decay / variance);
+        }
+        wide
+    }
+
     pub fn continuous(&self) -> usize {
         self.inverse_bandwidths.len()
     }

@@ -12,7 +12,7 @@ use crate::estimator::{Estimator, at_points};
 use crate::threads::Threads;
 
 #[pyclass(frozen, extends = Estimator, module = "condens._core")]
-pub struct Model(Arc<model::Model>, Specification);
+pub struct Model(pub Arc<model::Model>, Specification);
 
 /// The settings, as a dictionary.
 #[derive(Clone, FromPyObject, IntoPyObject)]

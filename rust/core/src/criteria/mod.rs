@@ -92,48 +92,12 @@ impl CrossValidation {
                 near.gather(tree, kernel, &x, criterion.negligible(), Some(left_out));
                 influence.resize(near.vectors.len(), Lanes::ZERO);
                 terms[0] = criterion.loss(place, near, scratch, influence, &mut terms[own..]);
-                self.differentiate(&x, kernel.continuous(), near, influence, &mut terms[1..own]);
+                near.differentiate(tree, &x, kernel.continuous(), influence, &mut terms[1..own]);
                 let share = tree.masses(vector).0[lane] / tree.total_mass;
                 sums.iter_mut().zip(&terms).for_each(|(sum, term)| *sum += share * term);
             }
             Ok(sums)
         })?;
         Ok((0..size).map(|index| parts.iter().map(|sums| sums[index]).sum()).collect())
-    }
-
-    fn differentiate(
-        &self,
-        x: &[f64],
-        d: usize,
-        near: &Neighbourhood,
-        influence: &[Lanes],
-        gradient: &mut [f64],
-    ) {
-        // So far from all others, a row's prediction is that of its nearest whatever the bandwidths,
-        // and the sums below would be rounding error.
-        if near.log_peak < -1e8 {
-            return gradient.fill(0.0);
-        }
-        let (continuous, discrete) = gradient.split_at_mut(d);
-        vectorised!(|simd| {
-            for (column, slope) in continuous.iter_mut().enumerate() {
-                let mut sum = splat(simd, 0.0);
-                for (&vector, influence) in near.vectors.iter().zip(influence) {
-                    let z = near.centre.offset(simd, self.tree.rows(vector as usize), column);
-                    sum += z * z * influence.load(simd);
-                }
-                *slope = sum.reduce_sum();
-            }
-            for (column, slopes) in (d..).zip(discrete.chunks_mut(2)) {
-                let (mut penalty, mut decay) = (splat(simd, 0.0), splat(simd, 0.0));
-                for (&vector, influence) in near.vectors.iter().zip(influence) {
-                    let distance =
-                        (self.tree.rows(vector as usize)[column].load(simd) - x[column]).abs();
-                    penalty -= only(distance.simd_gt(0.0), influence.load(simd));
-                    decay -= distance * influence.load(simd);
-                }
-                slopes.copy_from_slice(&[penalty.reduce_sum(), decay.reduce_sum()]);
-            }
-        });
     }
 }

@@ -1,15 +1,8 @@
 //! The continuous ranked probability score, ∫ (F(t) - [t ≥ y])² dt.
 
-use super::{Law, knots};
+use super::{Law, gauss_legendre, knots};
 use crate::Result;
 use crate::kernel::Quantity;
-
-/// Half of Gauss and Legendre's six-point rule on [-1, 1].
-const RULE: [(f64, f64); 3] = [
-    (0.2386191860831969, 0.467913934572691),
-    (0.6612093864662645, 0.3607615730481386),
-    (0.932469514203152, 0.1713244923791703),
-];
 
 pub struct Crps {
     knots: Vec<f64>,
@@ -50,14 +43,11 @@ impl Crps {
 
 /// ∫F² and ∫(1 - F)² over an interval without knots.
 fn squares(law: &mut dyn Law, from: f64, to: f64) -> Result<[f64; 2]> {
-    let half = 0.5 * (to - from);
     let mut sums = [0.0; 2];
-    for (node, weight) in RULE {
-        for place in [1.0 - node, 1.0 + node] {
-            let cdf = law.value(Quantity::Cdf, from + half * place)?;
-            sums[0] += half * weight * cdf * cdf;
-            sums[1] += half * weight * (1.0 - cdf) * (1.0 - cdf);
-        }
+    for (y, weight) in gauss_legendre(from, to) {
+        let cdf = law.value(Quantity::Cdf, y)?;
+        sums[0] += weight * cdf * cdf;
+        sums[1] += weight * (1.0 - cdf) * (1.0 - cdf);
     }
     Ok(sums)
 }

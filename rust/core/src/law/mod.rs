@@ -74,3 +74,18 @@ pub fn knots(law: &mut dyn Law) -> Vec<f64> {
     knots.dedup();
     knots
 }
+
+/// The points and the weights of a rule that integrates between two knots.
+pub fn gauss_legendre(from: f64, to: f64) -> impl Iterator<Item = (f64, f64)> {
+    // Half of Gauss and Legendre's six-point rule on [-1, 1].
+    const RULE: [(f64, f64); 3] = [
+        (0.2386191860831969, 0.467913934572691),
+        (0.6612093864662645, 0.3607615730481386),
+        (0.932469514203152, 0.1713244923791703),
+    ];
+
+    let half = 0.5 * (to - from);
+    RULE.into_iter().flat_map(move |(node, weight)| {
+        [1.0 - node, 1.0 + node].map(|place| (from + half * place, half * weight))
+    })
+}

@@ -137,6 +137,44 @@ impl Neighbourhood {
         values.zip(&self.weights[cells..])
     }
 
+    /// Turns derivatives by each row's log weight into those by each of `d` log bandwidths, and by
+    /// each discrete column's penalty and decay.
+    pub fn differentiate(
+        &self,
+        tree: &Tree,
+        x: &[f64],
+        d: usize,
+        influence: &[Lanes],
+        gradient: &mut [f64],
+    ) {
+        // So far from all others, a row's prediction is that of its nearest whatever the bandwidths,
+        // and the sums below would be rounding error.
+        if self.log_peak < -1e8 {
+            return gradient.fill(0.0);
+        }
+        let (continuous, discrete) = gradient.split_at_mut(d);
+        vectorised!(|simd| {
+            for (column, slope) in continuous.iter_mut().enumerate() {
+                let mut sum = splat(simd, 0.0);
+                for (&vector, influence) in self.vectors.iter().zip(influence) {
+                    let z = self.centre.offset(simd, tree.rows(vector as usize), column);
+                    sum += z * z * influence.load(simd);
+                }
+                *slope = sum.reduce_sum();
+            }
+            for (column, slopes) in (d..).zip(discrete.chunks_mut(2)) {
+                let (mut penalty, mut decay) = (splat(simd, 0.0), splat(simd, 0.0));
+                for (&vector, influence) in self.vectors.iter().zip(influence) {
+                    let distance =
+                        (tree.rows(vector as usize)[column].load(simd) - x[column]).abs();
+                    penalty -= only(distance.simd_gt(0.0), influence.load(simd));
+                    decay -= distance * influence.load(simd);
+                }
+                slopes.copy_from_slice(&[penalty.reduce_sum(), decay.reduce_sum()]);
+            }
+        });
+    }
+
     /// Sets the kernels and the weights, and forgets the vectors with no row over `cut`.
     fn scan(&mut self, query: &Query, cut: f64) {
         self.vectors.resize(self.found.len(), 0);
