@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 from condens._errors import ConvergenceWarning, NoEstimateError, NotIdentifiedError
 
 if TYPE_CHECKING:
+    from condens._adaptive import AdaptiveConditionalKDE
     from condens._distribution import Distribution
     from condens._kde import ConditionalKDE
     from condens._series import lagged
 
 __all__ = [
+    "AdaptiveConditionalKDE",
     "ConditionalKDE",
     "ConvergenceWarning",
     "Distribution",
@@ -21,6 +23,7 @@ __all__ = [
 
 # Names load on first use, so that no part pays for the imports of another.
 _HOMES = {
+    "AdaptiveConditionalKDE": "_adaptive",
     "ConditionalKDE": "_kde",
     "Distribution": "_distribution",
     "lagged": "_series",

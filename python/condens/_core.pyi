@@ -4,6 +4,7 @@ from typing import Self, TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from condens._adaptive.scales import Warp
 from condens._types import Booleans, Floats, Integers
 
 Threads: TypeAlias = tuple[int | None, Callable[[float], None] | None]
@@ -64,3 +65,27 @@ class CrossValidation:
         hidden: tuple[float, float],
         threads: Threads,
     ) -> Floats: ...
+
+class Smoother:
+    def __new__(
+        cls,
+        columns: Sequence[Floats],
+        masses: Floats,
+        times: Floats,
+        rough: Smoothing,
+        threads: Threads,
+    ) -> Self: ...
+    def evaluate(
+        self,
+        statistic: tuple[str, float, float],
+        smoothing: Smoothing,
+        widening: tuple[float, float],
+        queries: tuple[Floats, float],
+        gradient: bool,
+        threads: Threads,
+    ) -> Floats: ...
+
+Part: TypeAlias = tuple[Model, list[int], tuple[float, float], Warp, tuple[float, float]]
+
+def stack(predictors: int, parts: Sequence[Part]) -> Estimator: ...
+def warp(warp: Warp, values: Floats) -> tuple[Floats, Floats]: ...

@@ -5,6 +5,7 @@
 //! [`model`] joins these into the estimator, and [`criteria`] scores its bandwidths. Callers check
 //! their input: values are finite, and bandwidths and masses are positive.
 
+pub mod adaptive;
 pub mod criteria;
 pub mod kernel;
 pub mod law;

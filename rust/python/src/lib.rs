@@ -1,5 +1,6 @@
 //! Python's view of the core: converts arrays, releases the GIL and maps errors.
 
+mod adaptive;
 mod convert;
 mod criteria;
 mod estimator;
@@ -13,6 +14,8 @@ mod _core {
     use condens_core::simd;
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use super::adaptive::{Smoother, stack, warp};
     #[pymodule_export]
     use super::{criteria::CrossValidation, estimator::Estimator, model::Model};
 

@@ -1,0 +1,95 @@
+"""The scales on which the predictors and the response are smoothed."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from condens import _core
+from condens._bandwidth.rules import centre_and_spread
+from condens._types import Booleans, Floats, Integers
+
+# A query is followed this share of a column's range beyond it, and no farther.
+MARGIN = 0.5
+
+
+def _skewness(values: Floats) -> float:
+    deviations = values - values.mean()
+    deviations /= abs(deviations).max()
+    squares = deviations * deviations
+    return float((squares * deviations).mean() / squares.mean() ** 1.5)
+
+
+@dataclass(frozen=True)
+class Warp:
+    """t = (g(u) - shift)/stretch with u = (v - origin)/unit.
+
+    g is asinh over the interval `bend`, and follows its tangents beyond.
+    """
+
+    origin: float = 0.0
+    unit: float = 1.0
+    bend: tuple[float, float] = (0.0, 0.0)
+    shift: float = 0.0
+    stretch: float = 1.0
+
+    @classmethod
+    def choose(cls, values: Floats) -> "Warp":
+        """Tame skewness, or else outliers, then standardise."""
+        centre, spread = centre_and_spread(values, None)
+        warp = cls(centre, spread)
+        skewness, has_outliers = _skewness(warp(values)), warp(values).std() > 2
+        if has_outliers:
+            warp = cls(centre, 4 * spread).bent_over(values)
+        if values.min() >= 0 and skewness > 1:
+            unit = float(np.quantile(values[values > 0], 0.1)) / 2
+            log_like = cls(0.0, unit).bent_over(values)
+            if abs(_skewness(log_like(values))) < min(skewness, 3):
+                warp = log_like
+        warped = warp(values)
+        return replace(warp, shift=float(warped.mean()), stretch=float(warped.std()))
+
+    def bent_over(self, values: Floats) -> "Warp":
+        """This linear warp, bent up to twice as far from its origin as the values go."""
+        units = self(values)
+        return replace(
+            self, bend=(2 * float(units.min(initial=0)), 2 * float(units.max(initial=0)))
+        )
+
+    def __call__(self, values: Floats) -> Floats:
+        return _core.warp(self, values)[0]
+
+    def slope(self, values: Floats) -> Floats:
+        return _core.warp(self, values)[1]
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Takes coded columns to points: the warped ones first, then those with unordered levels."""
+
+    columns: Integers
+    warps: list[Warp]
+    lower: Floats
+    upper: Floats
+
+    @classmethod
+    def choose(cls, X: Floats, unordered: Booleans) -> "Embedding":
+        """An ordered column counts as a number, and so does one with two levels."""
+        levels = [j for j in np.flatnonzero(unordered) if len(np.unique(X[:, j])) > 2]
+        numbers = [j for j in range(X.shape[1]) if j not in levels]
+        warps = [Warp.choose(X[:, j]) for j in numbers]
+        ranges = np.column_stack([X.min(axis=0), X.max(axis=0)])
+        ends = [warp(ranges[j]) for j, warp in zip(numbers, warps, strict=True)]
+        return cls(np.array(numbers + levels, dtype=np.intp), warps, *np.reshape(ends, (-1, 2)).T)
+
+    def __call__(self, X: Floats) -> Floats:
+        points = X[:, self.columns]
+        for j, warp in enumerate(self.warps):
+            points[:, j] = warp(points[:, j])
+        return self.clip(points, MARGIN)
+
+    def clip(self, points: Floats, margin: float = 0.0) -> Floats:
+        """Move points into the training range, widened by `margin` of itself at each end."""
+        room, clipped = margin * (self.upper - self.lower), points.copy()
+        numbers = clipped[:, : len(self.warps)]
+        numbers.clip(self.lower - room, self.upper + room, out=numbers)
+        return clipped
