@@ -64,7 +64,7 @@ impl<'a> Conditional<'a> {
             tilt: columns.map(|column| self.reweighting.lambda(near, column)).collect(),
             effective_size: squares.recip(),
             guarded: self.reweighting.guarded,
-            log_marginal: near.log_scale + (near.total / tree.total_mass).ln(),
+            log_marginal: near.log_peak + (near.total / tree.total_mass).ln(),
         })
     }
 

@@ -1,6 +1,7 @@
 //! The product kernel over the predictors: continuous columns first, then discrete ones.
 
 use crate::kernel::Kernel;
+use crate::sample::Bound;
 use crate::simd::*;
 
 /// The kernel exp(-penalty - decay |difference|) between different levels, and 1 on a match.
@@ -54,55 +55,11 @@ impl ProductKernel {
         self.continuous() + self.discrete.len()
     }
 
-    /// The log kernel between `x` and eight rows.
-    #[inline(always)]
-    pub fn log_kernel<S: Simd>(&self, simd: S, rows: &[Lanes], x: &[f64]) -> Vector<S> {
-        self.log_kernel_in(simd, rows, x, self.continuous())
-    }
-
-    /// The same, for a caller that knows the number of continuous columns as a constant.
-    #[inline(always)]
-    pub fn log_kernel_in<S: Simd>(
-        &self,
-        simd: S,
-        rows: &[Lanes],
-        x: &[f64],
-        d: usize,
-    ) -> Vector<S> {
-        let (inverse, continuous, point) = (&self.inverse_bandwidths[..d], &rows[..d], &x[..d]);
-        let mut sum = splat(simd, 0.0);
-        if self.kernel.is_gaussian() {
-            for j in 0..d {
-                let z = (continuous[j].load(simd) - point[j]) * inverse[j];
-                sum = z.mul_add(z, sum);
-            }
-            sum *= -0.5;
-        } else {
-            for j in 0..d {
-                sum += self.kernel.log_shape((continuous[j].load(simd) - point[j]) * inverse[j]);
-            }
-        }
-        for (j, column) in self.discrete.iter().enumerate() {
-            sum += column.log_kernel((rows[d + j].load(simd) - x[d + j]).abs());
-        }
-        sum
-    }
-
-    /// The most that the log kernel can be, between `x` and the rows in each of eight boxes.
-    #[inline(always)]
-    pub fn log_bound<S: Simd>(&self, simd: S, boxes: &[[Lanes; 2]], x: &[f64]) -> Vector<S> {
-        let mut sum = splat(simd, 0.0);
-        for (j, ([low, high], &point)) in boxes.iter().zip(x).enumerate() {
-            let gap = (low.load(simd) - point).max(point - high.load(simd)).max(0.0);
-            sum += match self.inverse_bandwidths.get(j) {
-                Some(&inverse) => self.kernel.log_shape(gap * inverse),
-                None => {
-                    let Discrete { penalty, decay } = self.discrete[j - self.continuous()];
-                    only(gap.simd_gt(0.0), gap.mul_add(-decay, -penalty.max(0.0)))
-                }
-            };
-        }
-        sum
+    pub fn centred<'a>(&'a self, x: &'a [f64]) -> Centred<'a> {
+        let (continuous, levels) = x.split_at(self.continuous());
+        let compact = Some(&self.kernel).filter(|kernel| !kernel.is_gaussian());
+        let (inverse_bandwidths, discrete) = (&self.inverse_bandwidths[..], &self.discrete[..]);
+        Centred { compact, continuous, inverse_bandwidths, levels, discrete }
     }
 
     /// Roughly how far the log kernel falls over `distance` in one column.
@@ -116,4 +73,82 @@ impl ProductKernel {
             None => 0.0,
         }
     }
+}
+
+/// The kernel around one point. A loop can keep a copy of it in registers.
+#[derive(Clone, Copy)]
+pub struct Centred<'a> {
+    compact: Option<&'a Kernel>,
+    continuous: &'a [f64],
+    inverse_bandwidths: &'a [f64],
+    levels: &'a [f64],
+    discrete: &'a [Discrete],
+}
+
+impl Centred<'_> {
+    pub fn columns(self) -> usize {
+        self.continuous.len() + self.levels.len()
+    }
+
+    /// The same, for a caller that knows the number of continuous columns as a constant.
+    #[inline(always)]
+    pub fn with_dimension(self, d: usize) -> Self {
+        Self {
+            continuous: &self.continuous[..d],
+            inverse_bandwidths: &self.inverse_bandwidths[..d],
+            ..self
+        }
+    }
+
+    /// The log kernel at eight rows.
+    #[inline(always)]
+    pub fn log_kernel<S: Simd>(self, simd: S, rows: &[Lanes]) -> Vector<S> {
+        let (values, levels) = rows.split_at(self.continuous.len());
+        let mut sum = splat(simd, 0.0);
+        for ((values, &x), &inverse) in
+            values.iter().zip(self.continuous).zip(self.inverse_bandwidths)
+        {
+            sum = self.add_column((values.load(simd) - x) * inverse, sum);
+        }
+        sum *= -0.5;
+        for (j, column) in self.discrete.iter().enumerate() {
+            sum += column.log_kernel((levels[j].load(simd) - self.levels[j]).abs());
+        }
+        sum
+    }
+
+    /// Adds -2 ln(K(z)/K(0)).
+    #[inline(always)]
+    fn add_column<S: Simd>(self, z: Vector<S>, sum: Vector<S>) -> Vector<S> {
+        match self.compact {
+            None => z.mul_add(z, sum),
+            Some(kernel) => kernel.log_shape(z).mul_add(-2.0, sum),
+        }
+    }
+}
+
+impl Bound for Centred<'_> {
+    /// The most that the log kernel can be.
+    #[inline(always)]
+    fn at<S: Simd>(&self, simd: S, boxes: &[[Lanes; 2]]) -> Vector<S> {
+        let (ranges, levels) = boxes.split_at(self.continuous.len());
+        let mut sum = splat(simd, 0.0);
+        for ((range, &x), &inverse) in
+            ranges.iter().zip(self.continuous).zip(self.inverse_bandwidths)
+        {
+            sum = self.add_column(gap(simd, range, x) * inverse, sum);
+        }
+        sum *= -0.5;
+        for ((range, &level), column) in levels.iter().zip(self.levels).zip(self.discrete) {
+            let gap = gap(simd, range, level);
+            sum += only(gap.simd_gt(0.0), gap.mul_add(-column.decay, -column.penalty.max(0.0)));
+        }
+        sum
+    }
+}
+
+/// The distance from x to each of eight intervals.
+#[inline(always)]
+fn gap<S: Simd>(simd: S, [low, high]: &[Lanes; 2], x: f64) -> Vector<S> {
+    (low.load(simd) - x).max(x - high.load(simd)).max(0.0)
 }

@@ -52,7 +52,7 @@ impl Bound for Joint<'_> {
             Quantity::Sf => above_high.max(0.0),
         };
         // Every kernel's density and tail lie under its shape.
-        kernel.log_bound(simd, boxes, x) - near.log_scale
+        kernel.centred(x).at(simd, boxes) - near.log_peak
             + response.kernel.log_shape(gap * response.bandwidth.recip())
     }
 }
@@ -62,11 +62,12 @@ impl Joint<'_> {
     fn terms<S: Simd>(&self, simd: S, vector: usize) -> Vector<S> {
         let Tail { tree, kernel, response, x, near, reweighting } = self.tail;
         let rows = tree.rows(vector);
-        let log_kernel = kernel.log_kernel(simd, rows, x) - near.log_scale;
+        let log_kernel = kernel.centred(x).log_kernel(simd, rows) - near.log_peak;
         let factor = reweighting.factor(&near.centre, rows, exp(log_kernel.min(700.0)));
         let log_weight = log_kernel + ln(factor * tree.masses(vector).load(simd));
         let distance = self.y - rows[x.len()].load(simd);
-        tree.without_padding(vector, log_weight + response.log_value(self.quantity, distance))
+        tree.table()
+            .without_padding(vector, log_weight + response.log_value(self.quantity, distance))
     }
 
     fn log_sum(&self) -> f64 {
@@ -75,7 +76,7 @@ impl Joint<'_> {
         let mut found = Vec::new();
         vectorised!(|simd| {
             let good = self.terms(simd, tree.promising(simd, self)).reduce_max();
-            let cut = (good + margin - 1e-14 * (good.abs() + self.tail.near.log_scale.abs()))
+            let cut = (good + margin - 1e-14 * (good.abs() + self.tail.near.log_peak.abs()))
                 .max(f64::MIN);
             tree.search(simd, self, cut, &mut found);
             // Each lane keeps its own largest term, and its sum on that scale.

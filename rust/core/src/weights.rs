@@ -113,7 +113,7 @@ impl Reweighting {
     /// λ for a kernel that peaks at 1. It is zero wherever there is no tilt.
     pub fn lambda(&self, near: &Neighbourhood, column: usize) -> f64 {
         match self.factor {
-            Factor::Tilted { .. } => self.direction[column] * (-near.log_scale).exp().min(f64::MAX),
+            Factor::Tilted { .. } => self.direction[column] * (-near.log_peak).exp().min(f64::MAX),
             _ => 0.0,
         }
     }
@@ -139,8 +139,7 @@ impl Reweighting {
     fn tilt(&mut self, near: &Neighbourhood, tree: &Tree, radius: f64, precision: f64) -> Solution {
         let solution = self.newton.solve(near, tree, radius, precision);
         self.direction.extend(&self.newton.lambda);
-        let per_peak = (near.log_scale - near.log_peak).exp();
-        self.spread.extend(self.newton.bright.reach.iter().map(|reach| reach * per_peak));
+        self.spread.extend(&self.newton.bright.reach);
         solution
     }
 
@@ -149,7 +148,7 @@ impl Reweighting {
             self.guarded = true;
             return;
         }
-        let solution = self.tilt(near, tree, LARGEST_TILT * near.log_scale.exp(), precision);
+        let solution = self.tilt(near, tree, LARGEST_TILT * near.log_peak.exp(), precision);
         let [total, plain_square, cross, tilted_square] = self.newton.sums;
         // With Nadaraya-Watson's weights scaled to Σ w²/s = 1, and e the move to the tilted ones:
         let scale = near.total / total;

@@ -91,7 +91,7 @@ impl Reach {
     }
 
     fn mass_within(&self, tree: &Tree, fall: f64) -> f64 {
-        let least = (-fall - self.near.log_scale).exp();
+        let least = (-fall - self.near.log_peak).exp();
         vectorised!(|simd| {
             let mut mass = splat(simd, 0.0);
             for (&vector, kernel) in self.near.vectors.iter().zip(&self.near.kernel) {

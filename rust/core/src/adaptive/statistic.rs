@@ -51,7 +51,7 @@ impl Workspace {
 
     fn level(&mut self, tree: &Tree, column: usize, prior: f64) -> Outcome {
         let near = &self.reach.near;
-        let scale = (near.total + prior * (-near.log_scale).exp()).recip();
+        let scale = (near.total + prior * (-near.log_peak).exp()).recip();
         vectorised!(|simd| {
             let mut sum = splat(simd, 0.0);
             for (&vector, w) in near.vectors.iter().zip(&near.weights) {
@@ -73,7 +73,7 @@ impl Workspace {
         measure(near, tree, column, &mut self.moments);
         let (means, covariances) = self.moments.split_at_mut(d + 1);
         // The ridge is on slopes in the columns' own units, against a kernel that peaks at 1.
-        let ridge = ridge * (-near.log_scale).exp() / near.total;
+        let ridge = ridge * (-near.log_peak).exp() / near.total;
         self.cholesky.factor(covariances, d, ridge);
         let slopes = &mut covariances[triangle(d)..][..d];
         self.cholesky.solve(slopes);

@@ -10,4 +10,4 @@ pub use bins::{BinnedSample, Bins, MOST_BLOCKS};
 pub use mesh::{Cell, Mesh};
 pub use neighbourhood::{Centre, LeftOut, Neighbourhood};
 pub use rows::Rows;
-pub use tree::{Bound, Tree};
+pub use tree::{Bound, Table, Tree};

@@ -1,11 +1,8 @@
 //! The rows that matter at one point, with their kernel weights.
 
-use super::{Bound, Tree};
-use crate::product::ProductKernel;
+use super::{Table, Tree};
+use crate::product::{Centred, ProductKernel};
 use crate::simd::*;
-
-/// The kernel's scale is guessed before the scan. A guess this far under the peak is replaced.
-const WORST_GUESS: f64 = 30.0;
 
 /// The rows that cross-validation hides from one of them.
 #[derive(Clone, Copy)]
@@ -44,11 +41,9 @@ pub struct Neighbourhood {
     pub centre: Centre,
     /// The tree's vectors that hold a near row, ascending.
     pub vectors: Vec<u32>,
-    /// The kernel, divided by about its largest value here, so that it cannot underflow for all.
+    /// The kernel, divided by its largest value here, so that it never underflows for all rows.
     pub kernel: Vec<Lanes>,
-    /// The logarithm of that divisor.
-    pub log_scale: f64,
-    /// The logarithm of the largest kernel, undivided.
+    /// The logarithm of that largest value.
     pub log_peak: f64,
     /// Mass times kernel. They add up to `total`.
     pub weights: Vec<Lanes>,
@@ -59,32 +54,25 @@ pub struct Neighbourhood {
     found: Vec<u32>,
 }
 
+#[derive(Clone, Copy)]
 struct Query<'a> {
-    tree: &'a Tree,
-    kernel: &'a ProductKernel,
-    x: &'a [f64],
+    table: Table<'a>,
+    kernel: Centred<'a>,
     left_out: Option<LeftOut<'a>>,
-}
-
-impl Bound for Query<'_> {
-    #[inline(always)]
-    fn at<S: Simd>(&self, simd: S, boxes: &[[Lanes; 2]]) -> Vector<S> {
-        self.kernel.log_bound(simd, boxes, self.x)
-    }
 }
 
 impl Query<'_> {
     #[inline(always)]
-    fn log_kernel<S: Simd>(&self, simd: S, vector: usize, d: usize) -> Vector<S> {
-        let rows = self.tree.rows(vector);
-        let mut log_kernel = self.kernel.log_kernel_in(simd, rows, self.x, d);
-        if let Some(left_out) = &self.left_out {
+    fn log_kernel<S: Simd>(self, simd: S, vector: usize) -> Vector<S> {
+        let rows = self.table.rows(vector);
+        let mut log_kernel = self.kernel.log_kernel(simd, rows);
+        if let Some(left_out) = self.left_out {
             let lag = (left_out.times[vector].load(simd) - left_out.time).abs();
-            let difference = (rows[self.x.len()].load(simd) - left_out.response).abs();
+            let difference = (rows[self.kernel.columns()].load(simd) - left_out.response).abs();
             let hidden = lag.simd_le(left_out.gap) | difference.simd_lt(left_out.tie);
             log_kernel = hidden.select(splat(simd, f64::NEG_INFINITY), log_kernel);
         }
-        self.tree.without_padding(vector, log_kernel)
+        self.table.without_padding(vector, log_kernel)
     }
 }
 
@@ -98,26 +86,21 @@ impl Neighbourhood {
         negligible: f64,
         left_out: Option<LeftOut>,
     ) {
-        let (query, d) = (Query { tree, kernel, x, left_out }, kernel.continuous());
-        x[..d].clone_into(&mut self.centre.x);
+        let query = Query { table: tree.table(), kernel: kernel.centred(x), left_out };
+        x[..kernel.continuous()].clone_into(&mut self.centre.x);
         self.centre.inverse_bandwidths.clone_from(&kernel.inverse_bandwidths);
         let cut = vectorised!(|simd| {
-            let vector = tree.promising(simd, &query);
-            let log_kernel = query.log_kernel(simd, vector, d);
-            self.log_scale = log_kernel.reduce_max().max(f64::MIN);
-            let heaviest = (log_kernel + ln(tree.masses(vector).load(simd))).reduce_max();
-            let cut = heaviest + (negligible / tree.total_mass).ln();
+            let vector = tree.promising(simd, &query.kernel);
+            let log_weights = query.log_kernel(simd, vector) + ln(tree.masses(vector).load(simd));
+            let cut = log_weights.reduce_max() + (negligible / tree.total_mass).ln();
             // Far from the data, rounding in the log kernel is larger than the margin.
             let cut = (cut * (1.0 + 1e-14)).max(f64::MIN);
-            tree.search(simd, &query, cut, &mut self.found);
+            tree.search(simd, &query.kernel, cut, &mut self.found);
             cut
         });
-        self.scan(&query, cut);
-        if self.log_peak > self.log_scale + WORST_GUESS {
-            self.log_scale = self.log_peak;
-            self.scan(&query, cut);
-        }
-        self.dropped = (cut - self.log_scale).exp() * tree.total_mass / self.total;
+        self.scan(query, cut);
+        self.exponentiate(tree, cut);
+        self.dropped = (cut - self.log_peak).exp() * tree.total_mass / self.total;
     }
 
     /// How many of the vectors, at the front, are the nodes of a cell.
@@ -175,36 +158,45 @@ impl Neighbourhood {
         });
     }
 
-    /// Sets the kernels and the weights, and forgets the vectors with no row over `cut`.
-    fn scan(&mut self, query: &Query, cut: f64) {
-        self.vectors.resize(self.found.len(), 0);
-        self.kernel.resize(self.found.len(), Lanes::ZERO);
-        self.weights.resize(self.found.len(), Lanes::ZERO);
-        let (vectors, kernels) = (&mut self.vectors[..], &mut self.kernel[..]);
-        let (weights, log_scale, tree) = (&mut self.weights[..], self.log_scale, query.tree);
+    /// Puts the log kernel in `kernel`, for the vectors that have a row over `cut`.
+    fn scan(&mut self, query: Query, cut: f64) {
+        let count = self.found.len();
+        self.vectors.resize(count, 0);
+        self.kernel.resize(count, Lanes::ZERO);
+        let (found, vectors, logs) = (&self.found[..], &mut self.vectors[..], &mut self.kernel[..]);
         let kept;
-        (kept, self.log_peak, self.total) =
-            vectorised!(|simd| unrolled!(query.kernel.continuous(), |d| {
-                let (mut kept, mut peak, mut total) = (0, splat(simd, f64::MIN), splat(simd, 0.0));
-                for &vector in &self.found {
-                    let vector = vector as usize;
-                    let log_kernel = query.log_kernel(simd, vector, d);
-                    let near = log_kernel.simd_ge(cut);
-                    let mut kernel = exp(log_kernel - log_scale);
-                    // A cell stands or falls whole, but no row's fate hangs on the rest of its vector.
-                    if vector >= tree.cells || !near.any_true() {
-                        kernel = only(near, kernel);
-                    }
-                    let weight = kernel * tree.masses(vector).load(simd);
-                    (vectors[kept], kernels[kept]) = (vector as u32, kernel.into());
-                    weights[kept] = weight.into();
-                    (peak, total) = (peak.max(log_kernel), total + weight);
-                    kept += usize::from(near.any_true());
-                }
-                (kept, peak.reduce_max(), total.reduce_sum())
-            }));
+        (kept, self.log_peak) = vectorised!(|simd| unrolled!(self.centre.dimension(), |d| {
+            let query = Query { kernel: query.kernel.with_dimension(d), ..query };
+            let (vectors, logs) = (&mut vectors[..count], &mut logs[..count]);
+            let (mut kept, mut peak, cut) = (0, splat(simd, f64::MIN), splat(simd, cut));
+            for &vector in found {
+                let log_kernel = query.log_kernel(simd, vector as usize);
+                (vectors[kept], logs[kept]) = (vector, log_kernel.into());
+                peak = peak.max(log_kernel);
+                kept += usize::from(log_kernel.simd_ge(cut).any_true());
+            }
+            (kept, peak.reduce_max())
+        }));
         self.vectors.truncate(kept);
         self.kernel.truncate(kept);
-        self.weights.truncate(kept);
+    }
+
+    fn exponentiate(&mut self, tree: &Tree, cut: f64) {
+        self.weights.resize(self.vectors.len(), Lanes::ZERO);
+        let cells = self.cells(tree);
+        let rows = self.vectors.iter().zip(&mut self.kernel).zip(&mut self.weights);
+        self.total = vectorised!(|simd| {
+            let (table, log_peak) = (tree.table(), splat(simd, self.log_peak));
+            let (mut total, cuts) = (splat(simd, 0.0), [f64::MIN, cut]);
+            for (index, ((&vector, kernel), weights)) in rows.enumerate() {
+                // A cell stands or falls whole, but no row's fate hangs on the rest of its vector.
+                let near = kernel.load(simd).simd_ge(cuts[usize::from(index >= cells)]);
+                let value = only(near, exp(kernel.load(simd) - log_peak));
+                let weight = value * table.masses(vector as usize).load(simd);
+                (*kernel, *weights) = (value.into(), weight.into());
+                total += weight;
+            }
+            total.reduce_sum()
+        });
     }
 }

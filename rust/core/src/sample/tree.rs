@@ -2,6 +2,8 @@
 //!
 //! The boxes are in data units, so one tree serves every bandwidth.
 
+use fearless_simd::{mask32x8, mask64x8, u32x8};
+
 use super::Rows;
 use crate::Result;
 use crate::pool::Workers;
@@ -99,30 +101,33 @@ impl Tree {
         self.order.len().div_ceil(LANES)
     }
 
-    /// Every column of eight rows.
+    #[inline(always)]
+    pub fn table(&self) -> Table<'_> {
+        let (masses, mass_mask) =
+            self.masses.as_ref().map_or((&[Lanes::ONE][..], 0), |all| (all, !0));
+        let (whole, rest) = (self.order.len() / LANES, self.order.len() % LANES);
+        Table {
+            data: &self.data,
+            width: self.width,
+            masses,
+            mass_mask,
+            whole,
+            last_rows: (1 << rest) - 1,
+        }
+    }
+
     #[inline(always)]
     pub fn rows(&self, vector: usize) -> &[Lanes] {
-        &self.data[vector * self.width..][..self.width]
+        self.table().rows(vector)
     }
 
     #[inline(always)]
     pub fn masses(&self, vector: usize) -> &Lanes {
-        self.masses.as_ref().map_or(&Lanes::ONE, |masses| &masses[vector])
+        self.table().masses(vector)
     }
 
     pub fn value(&self, place: usize, column: usize) -> f64 {
         self.rows(place / LANES)[column].0[place % LANES]
-    }
-
-    /// `scores`, with -∞ for the copies of the last row that fill the last vector.
-    #[inline(always)]
-    pub fn without_padding<S: Simd>(&self, vector: usize, scores: Vector<S>) -> Vector<S> {
-        let rows = self.order.len() - vector * LANES;
-        if rows >= LANES {
-            return scores;
-        }
-        fearless_simd::mask64x8::from_bitmask(scores.simd, (1 << rows) - 1)
-            .select(scores, splat(scores.simd, f64::NEG_INFINITY))
     }
 
     /// A vector that scores well, found by following the best box down.
@@ -144,23 +149,60 @@ impl Tree {
         found.push(0);
         for level in &self.levels {
             let parents = found.len();
-            for index in 0..parents {
-                let parent = found[index] as usize;
+            // Room for all children lets each parent write eight, and keep those that it wants.
+            found.resize(parents * (1 + LANES), 0);
+            let (parents_found, children_found) = found.split_at_mut(parents);
+            let mut count = 0;
+            for &parent in &*parents_found {
+                let parent = parent as usize;
                 let scores = bound.at(simd, &level.boxes[parent * self.width..][..self.width]);
                 let first = (parent * LANES) as u32;
                 let children = (level.count as u32 - first).min(LANES as u32);
-                let mut hits = scores.simd_ge(cut).to_bitmask() & ((1 << children) - 1);
-                if hits == 0xFF {
-                    found.extend(first..first + children);
-                    continue;
-                }
-                while hits != 0 {
-                    found.push(first + hits.trailing_zeros());
-                    hits &= hits - 1;
-                }
+                let hits = scores.simd_ge(cut).to_bitmask() & ((1 << children) - 1);
+                let numbers = u32x8::from_slice(simd, &[0, 1, 2, 3, 4, 5, 6, 7]) + first;
+                (numbers.compress(mask32x8::from_bitmask(simd, hits)))
+                    .store_slice(&mut children_found[count..][..LANES]);
+                count += hits.count_ones() as usize;
             }
+            found.truncate(parents + count);
             found.drain(..parents);
         }
+    }
+}
+
+/// A tree's rows. A loop can keep a copy of this in registers.
+#[derive(Clone, Copy)]
+pub struct Table<'a> {
+    data: &'a [Lanes],
+    width: usize,
+    masses: &'a [Lanes],
+    /// Zero where one vector of masses serves all.
+    mass_mask: usize,
+    /// The vectors that are full, and a bit for each row of the next.
+    whole: usize,
+    last_rows: u64,
+}
+
+impl<'a> Table<'a> {
+    /// Every column of eight rows.
+    #[inline(always)]
+    pub fn rows(self, vector: usize) -> &'a [Lanes] {
+        &self.data[vector * self.width..][..self.width]
+    }
+
+    #[inline(always)]
+    pub fn masses(self, vector: usize) -> &'a Lanes {
+        &self.masses[vector & self.mass_mask]
+    }
+
+    /// `scores`, with -∞ for the copies of the last row that fill the last vector.
+    #[inline(always)]
+    pub fn without_padding<S: Simd>(self, vector: usize, scores: Vector<S>) -> Vector<S> {
+        if vector < self.whole {
+            return scores;
+        }
+        mask64x8::from_bitmask(scores.simd, self.last_rows)
+            .select(scores, splat(scores.simd, f64::NEG_INFINITY))
     }
 }
 

@@ -58,8 +58,7 @@ impl Newton {
         self.tilted.resize(near.vectors.len(), Lanes::ZERO);
         if radius.is_finite() && near.vectors.len() >= MANY_VECTORS {
             // More columns put more of the rows at the rim.
-            let faint = 1e-4 * f64::from(1 << d.min(5));
-            let least = faint * (near.log_peak - near.log_scale).exp();
+            let least = 1e-4 * f64::from(1 << d.min(5));
             self.bright.select(near, tree, least);
             self.iterate(radius, precision.max(1e-2));
             for _ in 0..4 {
@@ -67,7 +66,7 @@ impl Newton {
                 let (others, most) = self.tilt(near, tree, false, least);
                 let (_, more) = self.tilt(near, tree, true, least);
                 let (solution, moved) = self.iterate(radius, precision);
-                if 4.0 * faint * (most + more) * moved <= precision && solution != Solution::Missing
+                if 4.0 * least * (most + more) * moved <= precision && solution != Solution::Missing
                 {
                     let (bright, _) = self.tilt(near, tree, true, least);
                     self.sums = std::array::from_fn(|index| bright[index] + others[index]);
@@ -162,12 +161,15 @@ impl Newton {
             for column in 0..d {
                 slopes[column] = splat(simd, self.lambda[column] * inverse_bandwidths[column]);
             }
+            let (table, least) = (tree.table(), splat(simd, least));
+            let (vectors, weights, tilted) =
+                (&vectors[..kernel.len()], &weights[..kernel.len()], &mut tilted[..kernel.len()]);
             let [mut total, mut plain, mut cross, mut square, mut faint] = [splat(simd, 0.0); 5];
             for &index in indices {
                 let index = index as usize;
                 let (k, w) = (kernel[index].load(simd), weights[index].load(simd));
                 let (rows, mut along) =
-                    (&tree.rows(vectors[index] as usize)[..d], splat(simd, 0.0));
+                    (&table.rows(vectors[index] as usize)[..d], splat(simd, 0.0));
                 for column in 0..d {
                     along = (rows[column].load(simd) - x[column]).mul_add(slopes[column], along);
                 }
