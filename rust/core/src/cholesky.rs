@@ -11,6 +11,7 @@ pub const fn diagonal(j: usize) -> usize {
 
 #[derive(Default)]
 pub struct Cholesky {
+    /// With the diagonal inverted, so that solving needs no division.
     lower: Vec<f64>,
 }
 
@@ -27,12 +28,12 @@ impl Cholesky {
                 let known = dot(&lower[triangle(i)..], &lower[triangle(j)..][..j]);
                 let entry = matrix[triangle(i) + j];
                 lower.push(if j < i {
-                    (entry - known) / lower[diagonal(j)]
+                    (entry - known) * lower[diagonal(j)]
                 } else {
                     let whole = (entry + shift).max(f64::MIN_POSITIVE);
                     let share = ((entry + shift - known) / whole).max(1e-13);
                     smallest = smallest.min(share);
-                    share.sqrt() * whole.sqrt()
+                    (share * whole).sqrt().recip()
                 });
             }
         }
@@ -42,7 +43,7 @@ impl Cholesky {
     /// Replaces b by L⁻¹b, whose squared length is bᵀA⁻¹b.
     pub fn whiten(&self, b: &mut [f64]) {
         for i in 0..b.len() {
-            b[i] = (b[i] - dot(&self.lower[triangle(i)..], &b[..i])) / self.lower[diagonal(i)];
+            b[i] = (b[i] - dot(&self.lower[triangle(i)..], &b[..i])) * self.lower[diagonal(i)];
         }
     }
 
@@ -50,7 +51,7 @@ impl Cholesky {
     pub fn solve(&self, b: &mut [f64]) {
         self.whiten(b);
         for i in (0..b.len()).rev() {
-            b[i] /= self.lower[diagonal(i)];
+            b[i] *= self.lower[diagonal(i)];
             for j in 0..i {
                 b[j] -= self.lower[triangle(i) + j] * b[i];
             }

@@ -23,6 +23,8 @@ pub struct Conditional<'a> {
     near: Neighbourhood,
     reweighting: Reweighting,
     mixture: Mixture<'a>,
+    /// The tree whose near rows are not in the mixture, but are summed in place.
+    in_place: Option<&'a Tree>,
     /// Values under this share of one kernel's largest have lost their leading digits.
     noise: f64,
     /// Whether plain values that small are worth computing again.
@@ -38,6 +40,7 @@ impl<'a> Conditional<'a> {
             near: Neighbourhood::default(),
             reweighting: Reweighting::default(),
             mixture: Mixture::new(&model.response),
+            in_place: None,
             noise: 0.0,
             keeps_digits: false,
         }
@@ -50,7 +53,7 @@ impl<'a> Conditional<'a> {
 
     /// The density, within the tolerance of its peak.
     pub fn density(&self, y: f64) -> f64 {
-        self.mixture.value(Quantity::Pdf, y)
+        self.sum(Quantity::Pdf, y)
     }
 
     pub fn diagnostics(&mut self, x: &[f64]) -> Result<Diagnostics> {
@@ -111,10 +114,7 @@ impl<'a> Conditional<'a> {
         let (low, high) = ranges[ranges.len() - 1];
         // A faint row can still matter to a moment if its response is far enough away.
         let nearness = (response.bandwidth / (high - low)).min(1.0);
-        let share = (0.25 * response.tolerance).max(match need {
-            Need::Values(count) if count >= GRID => 1e-11,
-            _ => 1e-14,
-        });
+        let share = (0.5 * response.tolerance).max(1e-11);
         let share = match need {
             Need::Values(_) => share,
             Need::Logs(_) => share * 1e-3,
@@ -132,7 +132,7 @@ impl<'a> Conditional<'a> {
 
     fn weigh(&mut self, tree: &Tree, negligible: f64, tolerance: f64) -> Result<()> {
         let (Model { method, ranges, .. }, kernel) = (self.model, &self.kernel);
-        let precision = (0.1 * tolerance).max(1e-11);
+        let precision = (0.2 * tolerance).max(1e-11);
         for negligible in [negligible, negligible * 1e-8] {
             self.near.gather(tree, kernel, &self.x, negligible, None);
             self.reweighting.apply(*method, &mut self.near, tree, precision)?;
@@ -165,6 +165,13 @@ impl<'a> Conditional<'a> {
             && self.near.dropped <= 0.05 * tolerance)
     }
 
+    fn sum(&self, quantity: Quantity, y: f64) -> f64 {
+        match self.in_place {
+            Some(tree) => self.mixture.value_with(quantity, y, self.near.rows(tree, self.x.len())),
+            None => self.mixture.value(quantity, y),
+        }
+    }
+
     fn is_noise(&self, quantity: Quantity, value: f64) -> bool {
         value < self.noise * self.model.response.largest(quantity)
     }
@@ -193,16 +200,20 @@ impl Law for Conditional<'_> {
                 tree
             }
         };
-        let few = matches!(need, Need::Values(..=FEW) | Need::Logs(..=FEW) | Need::Moments);
-        self.mixture.finish(self.near.rows(tree, x.len()), !few);
-        self.noise = self.mixture.noise().max(self.near.dropped / (30.0 * tolerance).max(1e-10));
+        self.in_place = matches!(need, Need::Values(..=FEW) | Need::Logs(..=FEW)).then_some(tree);
+        let rows = self.near.rows(tree, x.len());
+        let copied = if self.in_place.is_some() { 0 } else { rows.len() };
+        self.mixture.finish(rows.take(copied), self.in_place.is_none() && need != Need::Moments);
+        // The bound on what was dropped is loose, so plain values can be given more trust.
+        let trust = if matches!(need, Need::Values(_)) { 1e-7 } else { 1e-10 };
+        self.noise = self.mixture.noise().max(self.near.dropped / (30.0 * tolerance).max(trust));
         let asks_few = matches!(need, Need::Values(..GRID) | Need::Logs(..GRID));
         self.keeps_digits = tolerance == 0.0 && asks_few && !self.is_signed();
         Ok(())
     }
 
     fn value(&mut self, quantity: Quantity, y: f64) -> Result<f64> {
-        let value = self.mixture.value(quantity, y);
+        let value = self.sum(quantity, y);
         Ok(match quantity {
             _ if self.keeps_digits && self.is_noise(quantity, value) => {
                 self.tail(quantity, y)?.exp()
@@ -214,7 +225,7 @@ impl Law for Conditional<'_> {
     }
 
     fn log_value(&mut self, quantity: Quantity, y: f64) -> Result<f64> {
-        let value = self.mixture.value(quantity, y);
+        let value = self.sum(quantity, y);
         if self.is_noise(quantity, value) { self.tail(quantity, y) } else { Ok(value.ln()) }
     }
 

@@ -125,11 +125,23 @@ impl<'a> Mixture<'a> {
     }
 
     pub fn value(&self, quantity: Quantity, y: f64) -> f64 {
+        self.value_with(quantity, y, std::iter::empty())
+    }
+
+    /// The same with more rows, which for a value or two are not worth copying in.
+    pub fn value_with<'r>(
+        &self,
+        quantity: Quantity,
+        y: f64,
+        more: impl Iterator<Item = (&'r Lanes, &'r Lanes)> + Clone,
+    ) -> f64 {
         let bounds = &self.response.bounds;
         bounds.decided(quantity, y).unwrap_or_else(|| {
             let terms = bounds.terms(quantity, y).map(|(sign, quantity, y)| {
                 let sum = |run: &Run| run.sum(self.response, quantity, y);
-                sign * (sum(&self.nodes) + sum(&self.rows))
+                sign * (sum(&self.nodes)
+                    + sum(&self.rows)
+                    + self.response.sum(quantity, y, more.clone()))
             });
             terms.sum::<f64>() / self.total
         })

@@ -62,6 +62,32 @@ impl Response {
         }
     }
 
+    /// Σ mass × the unbounded kernel's `quantity` at y, over vectors of positions and their masses.
+    pub fn sum<'r>(
+        &self,
+        quantity: Quantity,
+        y: f64,
+        points: impl Iterator<Item = (&'r Lanes, &'r Lanes)>,
+    ) -> f64 {
+        let inverse = self.bandwidth.recip();
+        vectorised!(|simd| {
+            let mut sum = splat(simd, 0.0);
+            if quantity == Quantity::Pdf {
+                for (position, mass) in points {
+                    let u = (y - position.load(simd)) * inverse;
+                    sum = self.kernel.pdf(u).mul_add(mass.load(simd), sum);
+                }
+                return sum.reduce_sum() * inverse;
+            }
+            let scale = if quantity == Quantity::Cdf { inverse } else { -inverse };
+            for (position, mass) in points {
+                let u = (y - position.load(simd)) * scale;
+                sum = self.kernel.cdf(u).mul_add(mass.load(simd), sum);
+            }
+            sum.reduce_sum()
+        })
+    }
+
     /// The logarithm of one kernel's `quantity`, at `distance` above its centre.
     #[inline(always)]
     pub fn log_value<S: Simd>(&self, quantity: Quantity, distance: Vector<S>) -> Vector<S> {

@@ -53,29 +53,15 @@ impl Run {
         if self.masses.is_empty() {
             return 0.0;
         }
-        let (y, inverse) = (y - self.origin, response.bandwidth.recip());
+        let y = y - self.origin;
         let band = self.band(y - response.reach, y + response.reach);
-        let (passed, scale) = match quantity {
-            Quantity::Pdf => (0.0, inverse),
-            Quantity::Cdf => (self.group.map_or(0.0, |_| self.before[band.start]), inverse),
-            Quantity::Sf => (self.group.map_or(0.0, |_| self.after[band.end]), -inverse),
+        let passed = match (quantity, self.group) {
+            (Quantity::Cdf, Some(_)) => self.before[band.start],
+            (Quantity::Sf, Some(_)) => self.after[band.end],
+            _ => 0.0,
         };
-        let points = self.positions[band.clone()].iter().zip(&self.masses[band]);
-        vectorised!(|simd| {
-            let mut sum = splat(simd, 0.0);
-            if quantity == Quantity::Pdf {
-                for (position, mass) in points {
-                    let u = (y - position.load(simd)) * scale;
-                    sum = response.kernel.pdf(u).mul_add(mass.load(simd), sum);
-                }
-                return sum.reduce_sum() * inverse;
-            }
-            for (position, mass) in points {
-                let u = (y - position.load(simd)) * scale;
-                sum = response.kernel.cdf(u).mul_add(mass.load(simd), sum);
-            }
-            passed + sum.reduce_sum()
-        })
+        passed
+            + response.sum(quantity, y, self.positions[band.clone()].iter().zip(&self.masses[band]))
     }
 
     /// Σ mass × (position - centre), and the same for its square.

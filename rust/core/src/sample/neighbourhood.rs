@@ -114,9 +114,9 @@ impl Neighbourhood {
         tree: &'a Tree,
         column: usize,
     ) -> impl ExactSizeIterator<Item = (&'a Lanes, &'a Lanes)> + Clone {
-        let cells = self.cells(tree);
+        let (cells, table) = (self.cells(tree), tree.table());
         let values =
-            self.vectors[cells..].iter().map(move |&vector| &tree.rows(vector as usize)[column]);
+            self.vectors[cells..].iter().map(move |&vector| &table.rows(vector as usize)[column]);
         values.zip(&self.weights[cells..])
     }
 

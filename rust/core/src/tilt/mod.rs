@@ -17,6 +17,8 @@ const LARGEST_FALL: f64 = 0.7;
 const FULL_STEPS: usize = 40;
 /// Among fewer vectors, setting the faint rows apart saves nothing.
 const MANY_VECTORS: usize = 64;
+/// The kernel under which a row is faint, by the number of columns, which put more rows at the rim.
+const FAINT: [f64; 5] = [5e-6, 4e-4, 8e-4, 1.6e-3, 3e-3];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Solution {
@@ -39,6 +41,8 @@ pub struct Newton {
     faint_pull: Vec<f64>,
     step: Vec<f64>,
     target: Vec<f64>,
+    /// The multiplier of the ball at the last step, from which the next one starts.
+    shift: f64,
     cholesky: Cholesky,
 }
 
@@ -52,13 +56,13 @@ impl Newton {
         precision: f64,
     ) -> Solution {
         let d = near.centre.dimension();
+        self.shift = 0.0;
         self.lambda.clear();
         self.lambda.resize(d, 0.0);
         self.faint_pull.clone_from(&self.lambda);
         self.tilted.resize(near.vectors.len(), Lanes::ZERO);
         if radius.is_finite() && near.vectors.len() >= MANY_VECTORS {
-            // More columns put more of the rows at the rim.
-            let least = 1e-4 * f64::from(1 << d.min(5));
+            let least = FAINT[d.min(FAINT.len()) - 1];
             self.bright.select(near, tree, least);
             self.iterate(radius, precision.max(1e-2));
             for _ in 0..4 {
@@ -66,7 +70,8 @@ impl Newton {
                 let (others, most) = self.tilt(near, tree, false, least);
                 let (_, more) = self.tilt(near, tree, true, least);
                 let (solution, moved) = self.iterate(radius, precision);
-                if 4.0 * least * (most + more) * moved <= precision && solution != Solution::Missing
+                if 4.0 * least * (most + more).max(0.02) * moved <= precision
+                    && solution != Solution::Missing
                 {
                     let (bright, _) = self.tilt(near, tree, true, least);
                     self.sums = std::array::from_fn(|index| bright[index] + others[index]);
@@ -124,7 +129,8 @@ impl Newton {
         let trace: f64 = (0..d).map(|j| hessian[diagonal(j)]).sum();
         // A floor that keeps every product below finite, and is far too small to move the step.
         let floor = if radius.is_finite() { 1e-60 } else { 0.0 };
-        let mut shift = (dot(descent, descent).sqrt() / (2.0 * radius) - trace).max(floor);
+        let lowest = (dot(descent, descent).sqrt() / (2.0 * radius) - trace).max(floor);
+        let mut shift = self.shift.max(lowest);
         for _ in 0..50 {
             self.cholesky.factor(hessian, d, shift);
             self.step.clear();
@@ -133,12 +139,15 @@ impl Newton {
             self.target.clear();
             (self.target).extend(self.step.iter().zip(&self.lambda).map(|(s, l)| s + l));
             let size = dot(&self.target, &self.target).sqrt();
-            if size <= radius * (1.0 + 1e-12) {
+            if size <= radius * (1.0 + 1e-12) && (shift == lowest || size >= radius * (1.0 - 1e-12))
+            {
                 break;
             }
             self.cholesky.whiten(&mut self.target);
             shift += (size / radius - 1.0) * size * size / dot(&self.target, &self.target);
+            shift = shift.max(lowest);
         }
+        self.shift = shift;
         if shift > floor { Solution::OnBall } else { Solution::Interior }
     }
 
