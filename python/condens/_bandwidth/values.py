@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 # Stands for the infinite penalty of a discrete bandwidth of 0.
 SEPARATION = 1e6
-# Limits that keep squares of distances in bandwidths finite, and reflections few.
-SMALLEST, LARGEST, MOST_BANDWIDTHS_ACROSS, WIDEST_IN_BOUNDS = 1e-150, 1e150, 1e100, 100
+# Limits that keep squared bandwidths finite, and reflections few.
+SMALLEST, LARGEST, WIDEST_IN_BOUNDS = 1e-150, 1e150, 100
 
 
 class Search(NamedTuple):
@@ -84,11 +84,8 @@ class Bandwidths(NamedTuple):
         """The core's settings."""
         schema, (lower, upper) = training.schema, training.y_bounds
         continuous = [float(self.x[column.position]) for column in schema.continuous]
-        for column, values, width in zip(
-            schema.continuous, training.predictors, continuous, strict=False
-        ):
-            _check_scale(column.label, values, width)
-        _check_scale("y", training.y, self.y)
+        if (smallest := min([*continuous, self.y])) < SMALLEST:
+            raise ValueError(f"a bandwidth ({smallest:g}) is too small: under {SMALLEST:g}")
         if self.y > min(LARGEST, WIDEST_IN_BOUNDS * (upper - lower)):
             raise ValueError(
                 f"the bandwidth of y ({self.y:g}) is over {LARGEST:g}, or over {WIDEST_IN_BOUNDS} "
@@ -103,14 +100,6 @@ class Bandwidths(NamedTuple):
             "y_bounds": (lower, upper),
             "tolerance": float(tol),
         }
-
-
-def _check_scale(label: str, values: Floats, width: float) -> None:
-    if width < SMALLEST or float(values.max() - values.min()) > MOST_BANDWIDTHS_ACROSS * width:
-        raise ValueError(
-            f"the bandwidth of {label} ({width:g}) is too small: it must be over {SMALLEST:g}, and "
-            f"over {1 / MOST_BANDWIDTHS_ACROSS:g} of the range"
-        )
 
 
 def pooling(column: Column) -> float:

@@ -8,6 +8,8 @@ pub enum Error {
     OutsideHull,
     /// The rows are needed but not yet indexed. [`crate::law::Batch`] indexes them and starts over.
     NotIndexed,
+    /// Squared distances in bandwidths would overflow.
+    TooNarrow,
     OutOfMemory,
     Interrupted,
 }
@@ -19,6 +21,7 @@ impl fmt::Display for Error {
                 "a row of X lies on or outside the convex hull of the training rows, where the \
                  unguarded tilt does not exist; use guard=True"
             }
+            Self::TooNarrow => "a bandwidth is too small: under 1e-100 of its column's range",
             Self::NotIndexed => "the training rows are not indexed",
             Self::OutOfMemory => {
                 "the result does not fit in memory; ask for fewer rows of X at a time"

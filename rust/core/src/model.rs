@@ -53,6 +53,13 @@ impl Model {
         let Settings { method, kernel, y_bandwidth, y_bounds, tolerance } = settings;
         let n = rows.count();
         let tolerance = if n <= ALWAYS_EXACT { 0.0 } else { tolerance.min(LOOSEST_TOLERANCE) };
+        let columns = 0..rows.columns.len();
+        let ranges = workers.map(n / 8, columns, || (), |(), column| Ok(rows.range(column)))?;
+        let too_narrow = |(&(low, high), inverse): (&(f64, f64), &f64)| (high - low) * inverse > 1e100;
+        if ranges.iter().zip(&kernel.inverse_bandwidths).any(too_narrow)
+            || too_narrow((&ranges[kernel.columns()], &y_bandwidth.recip())) {
+            return Err(Error::TooNarrow);
+        }
         let stride = (n.isqrt() / 16).max(1);
         let pilot = rows.thinned(stride);
         let responses = &pilot.columns[kernel.columns()];
@@ -68,8 +75,6 @@ impl Model {
                 binned = Some(BinnedSample::new(mesh, bins, &kernel, workers)?);
             }
         }
-        let columns = 0..rows.columns.len();
-        let ranges = workers.map(n / 8, columns, || (), |(), column| Ok(rows.range(column)))?;
         let model = Self { method, kernel, response, rows, ranges, binned, tree: OnceLock::new() };
         if model.binned.is_none() {
             model.index(workers)?;

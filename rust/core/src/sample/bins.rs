@@ -86,34 +86,38 @@ fn accumulate<S: Simd>(
     blocks: &mut [Block],
     loose: &mut Vec<u32>,
 ) {
+    const BATCH: usize = 128;
     let (y, predictors) = rows.columns.split_last().expect("a response");
-    let discrete = &predictors[d..];
-    let (mut group, mut levels) = (mesh.group(&[]), Vec::new());
-    let scales: Vec<f64> =
-        (mesh.cells.iter()).map(|cell| (2.0 / (cell.high - cell.low)).min(f64::MAX)).collect();
-    for (first, y) in range.clone().step_by(LANES).zip(y[range].chunks(LANES)) {
-        let (row_slots, places) = slots.locate(Lanes::padded(y).load(simd));
-        let doublings = doublings(places);
-        for (lane, &slot) in row_slots[..y.len()].iter().enumerate() {
-            let row = first + lane;
-            if !discrete.is_empty() {
+    let (mut levels, plain) = (Vec::new(), mesh.group(&[]));
+    let mut doubled = [[Lanes::ZERO; 3]; BATCH / LANES];
+    let (mut row_slots, mut targets) = ([[0; LANES]; BATCH / LANES], [None; BATCH]);
+    // Finding a batch's blocks first lets the processor fetch several of them at once.
+    for first in range.clone().step_by(BATCH) {
+        let batch = first..range.end.min(first + BATCH);
+        for (vector, y) in y[batch.clone()].chunks(LANES).enumerate() {
+            let (slots, places) = slots.locate(Lanes::padded(y).load(simd));
+            (row_slots[vector], doubled[vector]) = (slots, doublings(places));
+        }
+        let x = if d == 1 { &predictors[0][batch.clone()] } else { &[0.0; BATCH][..batch.len()] };
+        let found = targets.iter_mut().zip(x).zip(row_slots.as_flattened());
+        if let Some(group) = plain {
+            found.for_each(|((target, &x), &slot)| *target = group.locate(x, slot));
+        } else {
+            for (row, ((target, &x), &slot)) in batch.clone().zip(found) {
                 levels.clear();
-                levels.extend(discrete.iter().map(|column| column[row].to_bits()));
-                group = mesh.group(&levels);
+                levels.extend(predictors[d..].iter().map(|column| column[row].to_bits()));
+                *target = mesh.group(&levels).and_then(|group| group.locate(x, slot));
             }
-            let x = if d == 1 { predictors[0][row] } else { 0.0 };
-            let found = if let Some(group) = group { mesh.locate(group, x) } else { None };
-            match found {
-                Some(number) if mesh.cells[number].slots.contains(&slot) => {
-                    let cell = &mesh.cells[number];
-                    let place = (x - cell.low) * scales[number] - 1.0;
-                    let mut term = powers(simd, &doublings, lane) * rows.mass(row);
-                    for sum in &mut blocks[mesh.starts[number] + slot - cell.slots.start] {
-                        *sum = (sum.load(simd) + term).into();
-                        term *= place;
-                    }
-                }
-                _ => loose.push(row as u32),
+        }
+        for (index, (row, target)) in batch.zip(targets).enumerate() {
+            let Some((block, place)) = target else {
+                loose.push(row as u32);
+                continue;
+            };
+            let mut term = powers(simd, &doubled[index / LANES], index % LANES) * rows.mass(row);
+            for sum in &mut blocks[block] {
+                *sum = (sum.load(simd) + term).into();
+                term *= place;
             }
         }
     }
@@ -122,7 +126,8 @@ fn accumulate<S: Simd>(
 /// The cells' nodes and the loose rows, as a sample that the weights' code can use like any other.
 pub struct BinnedSample {
     pub tree: Tree,
-    mesh: Mesh,
+    /// For each cell, the first slot that has rows, and the blocks from it to the last that has.
+    filled: Vec<(usize, Range<usize>)>,
     /// For each node of the block's cell, its share of the slot's moments.
     blocks: Vec<Block>,
 }
@@ -137,8 +142,12 @@ impl BinnedSample {
             }
         });
         let mut columns = vec![Vec::new(); loose.columns.len()];
-        let mut masses = Vec::new();
+        let (mut masses, mut filled) = (Vec::new(), Vec::new());
         for (cell, own) in mesh.cells.iter().zip(mesh.starts.windows(2)) {
+            let has_rows = |&block: &usize| blocks[block].iter().any(|node| node.0[0] != 0.0);
+            let first = (own[0]..own[1]).find(has_rows).unwrap_or(own[0]);
+            let end = (first..own[1]).rfind(has_rows).map_or(first, |last| last + 1);
+            filled.push((cell.slots.start + first - own[0], first..end));
             for (node, t) in interpolation.nodes[0].0.into_iter().enumerate() {
                 let x = (cell.low + 0.5 * (t + 1.0) * (cell.high - cell.low)).min(cell.high);
                 let x = std::iter::repeat_n(x, kernel.continuous());
@@ -154,7 +163,7 @@ impl BinnedSample {
         let rows = Rows { columns, masses: Some(masses) };
         let mut tree = Tree::in_order(&rows, (0..nodes).chain(after_nodes).collect());
         tree.cells = mesh.cells.len();
-        Ok(Self { tree, mesh, blocks })
+        Ok(Self { tree, filled, blocks })
     }
 
     /// Adds the near cells' weighted moments to each slot's, and returns the weight that may have
@@ -178,10 +187,9 @@ impl BinnedSample {
                     * self.tree.masses(cell).load(simd).reduce_sum();
                 let allowed = tolerance * near.weights[index].load(simd).reduce_sum();
                 misplaced += if error <= allowed { 0.0 } else { error - allowed };
-                let blocks = &self.blocks[self.mesh.starts[cell]..self.mesh.starts[cell + 1]];
-                for (block, moments) in
-                    blocks.iter().zip(&mut moments[self.mesh.cells[cell].slots.start..])
-                {
+                let (first_slot, blocks) = &self.filled[cell];
+                let blocks = &self.blocks[blocks.clone()];
+                for (block, moments) in blocks.iter().zip(&mut moments[*first_slot..]) {
                     let mut sum = moments.load(simd);
                     for (share, weight) in block.iter().zip(per_mass.0) {
                         sum = share.load(simd).mul_add(weight, sum);

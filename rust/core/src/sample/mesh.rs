@@ -9,11 +9,12 @@ use std::ops::Range;
 use super::Rows;
 use crate::product::ProductKernel;
 use crate::response::Slots;
+use crate::simd::ROUNDER;
 
 /// A cell needs this many pilot rows.
 const FEWEST_ROWS: usize = 4;
 /// The lookup table has this many buckets for each cell, so that few hold a boundary.
-const BUCKETS: usize = 32;
+const BUCKETS: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct Cell {
@@ -27,11 +28,21 @@ pub struct Cell {
 
 /// The cells of one combination of levels.
 pub struct Group {
-    cells: Range<usize>,
+    entries: Vec<Entry>,
     low: f64,
     buckets_per_unit: f64,
+    last_bucket: f64,
     /// The first cell that may reach each bucket.
     firsts: Vec<u32>,
+}
+
+/// What it takes to place a row in a cell.
+struct Entry {
+    low: f64,
+    high: f64,
+    scale: f64,
+    slots: Range<usize>,
+    start: usize,
 }
 
 pub struct Mesh {
@@ -102,7 +113,7 @@ impl Mesh {
         let (mut groups, mut by_levels, mut first) = (Vec::new(), HashMap::new(), 0);
         for members in cells.chunk_by(|a, b| a.levels == b.levels) {
             by_levels.insert(members[0].levels.iter().map(|l| l.to_bits()).collect(), groups.len());
-            groups.push(Group::new(members, first));
+            groups.push(Group::new(members, &starts[first..]));
             first += members.len();
         }
         Self { cells, starts, groups, by_levels }
@@ -116,29 +127,25 @@ impl Mesh {
     pub fn group(&self, levels: &[u64]) -> Option<&Group> {
         self.by_levels.get(levels).map(|&group| &self.groups[group])
     }
-
-    /// The number of the cell of `group` that holds x.
-    #[inline(always)]
-    pub fn locate(&self, group: &Group, x: f64) -> Option<usize> {
-        let bucket = group.bucket(x);
-        let (mut cell, last) = (group.firsts[bucket] as usize, group.firsts[bucket + 1] as usize);
-        if cell != last {
-            cell += self.cells[cell..last].partition_point(|cell| cell.high < x);
-        }
-        let inside =
-            cell < group.cells.end && (self.cells[cell].low..=self.cells[cell].high).contains(&x);
-        inside.then_some(cell)
-    }
 }
 
 impl Group {
-    fn new(cells: &[Cell], first: usize) -> Self {
-        let (low, high, buckets) =
-            (cells[0].low, cells[cells.len() - 1].high, BUCKETS * cells.len());
+    /// `starts` has each cell's first block.
+    fn new(cells: &[Cell], starts: &[usize]) -> Self {
+        let entries = cells.iter().zip(starts).map(|(cell, &start)| Entry {
+            low: cell.low,
+            high: cell.high,
+            scale: (2.0 / (cell.high - cell.low)).min(f64::MAX),
+            slots: cell.slots.clone(),
+            start,
+        });
+        let (low, high) = (cells[0].low, cells[cells.len() - 1].high);
+        let buckets = BUCKETS * cells.len();
         let mut group = Self {
-            cells: first..first + cells.len(),
+            entries: entries.collect(),
             low,
             buckets_per_unit: buckets as f64 / (high - low),
+            last_bucket: (buckets - 1) as f64,
             firsts: vec![0; buckets + 1],
         };
         let mut passed = 0;
@@ -146,14 +153,33 @@ impl Group {
             while cells.get(passed).is_some_and(|cell| group.bucket(cell.high) < bucket) {
                 passed += 1;
             }
-            group.firsts[bucket] = (first + passed) as u32;
+            group.firsts[bucket] = passed as u32;
         }
         group
     }
 
     #[inline(always)]
     fn bucket(&self, x: f64) -> usize {
-        (((x - self.low) * self.buckets_per_unit) as u32 as usize).min(self.firsts.len() - 2)
+        let place = (x - self.low) * self.buckets_per_unit;
+        let place = if place > 0.0 { place } else { 0.0 };
+        let place = if place < self.last_bucket { place } else { self.last_bucket };
+        (place + ROUNDER).to_bits() as u32 as usize
+    }
+
+    /// The block of a row with this x and this slot, and the row's place in its cell, in [-1, 1].
+    #[inline(always)]
+    pub fn locate(&self, x: f64, slot: usize) -> Option<(usize, f64)> {
+        let bucket = self.bucket(x);
+        let mut cell = self.firsts[bucket] as usize;
+        // A bucket seldom holds more than one boundary, and that one takes no branch.
+        cell += usize::from(self.entries.get(cell)?.high < x);
+        if self.entries.get(cell)?.high < x {
+            let rest = &self.entries[cell..(self.firsts[bucket + 1] as usize).max(cell)];
+            cell += rest.partition_point(|entry| entry.high < x);
+        }
+        let Entry { low, high, scale, slots, start } = self.entries.get(cell)?;
+        let inside = (*low..=*high).contains(&x) && slots.contains(&slot);
+        inside.then(|| (start + slot - slots.start, (x - low) * scale - 1.0))
     }
 }
 

@@ -137,14 +137,20 @@ impl Neighbourhood {
         }
         let (continuous, discrete) = gradient.split_at_mut(d);
         vectorised!(|simd| {
-            for (column, slope) in continuous.iter_mut().enumerate() {
-                let mut sum = splat(simd, 0.0);
+            let (table, inverses) = (tree.table(), &self.centre.inverse_bandwidths);
+            unrolled!(d, splat(simd, 0.0), |d, sums| {
+                let (x, inverses) = (&x[..d], &inverses[..d]);
                 for (&vector, influence) in self.vectors.iter().zip(influence) {
-                    let z = self.centre.offset(simd, tree.rows(vector as usize), column);
-                    sum += z * z * influence.load(simd);
+                    let rows = &table.rows(vector as usize)[..d];
+                    for column in 0..d {
+                        let z = (rows[column].load(simd) - x[column]) * inverses[column];
+                        sums[column] = (z * z).mul_add(influence.load(simd), sums[column]);
+                    }
                 }
-                *slope = sum.reduce_sum();
-            }
+                for column in 0..d {
+                    continuous[column] = sums[column].reduce_sum();
+                }
+            });
             for (column, slopes) in (d..).zip(discrete.chunks_mut(2)) {
                 let (mut penalty, mut decay) = (splat(simd, 0.0), splat(simd, 0.0));
                 for (&vector, influence) in self.vectors.iter().zip(influence) {

@@ -9,6 +9,8 @@ pub struct Bright {
     /// The neighbourhood's vectors that hold a bright row, and the others.
     pub vectors: Vec<u32>,
     pub others: Vec<u32>,
+    /// Those that hold both kinds.
+    pub mixed: Vec<u32>,
     /// For each column, the largest |z k|.
     pub reach: Vec<f64>,
     /// A vector, then a lower triangle.
@@ -44,8 +46,10 @@ impl Bright {
         self.reach.resize(d, 0.0);
         let (start, stride, vectors) = (self.start(), self.stride, &self.vectors[..]);
         let (packed, reaches) = (&mut self.packed[start..], &mut self.reach[..]);
-        let rows = vectorised!(|simd| unrolled!(d, splat(simd, 0.0), |d, reach| {
-            let mut rows = 0;
+        self.mixed.resize(bright, 0);
+        let mixed = &mut self.mixed[..];
+        let (rows, partly) = vectorised!(|simd| unrolled!(d, splat(simd, 0.0), |d, reach| {
+            let (mut rows, mut partly) = (0, 0);
             for &index in vectors {
                 let (index, reach) = (index as usize, &mut reach[..d]);
                 let (k, values) =
@@ -65,14 +69,17 @@ impl Bright {
                         .compress(mask)
                         .store_slice(&mut packed[column * stride + rows..][..LANES]);
                 }
+                mixed[partly] = index as u32;
+                partly += usize::from(!mask.all_true());
                 rows += mask.to_bitmask().count_ones() as usize;
             }
             for (largest, reach) in reaches.iter_mut().zip(&reach[..d]) {
                 // Faint rows that lie much further out than this are fainter in proportion.
                 *largest = reach.reduce_max().max(4.0 * least);
             }
-            rows
+            (rows, partly)
         }));
+        self.mixed.truncate(partly);
         (0..d + 2).for_each(|column| packed[column * stride + rows..][..LANES].fill(0.0));
         self.length = rows.next_multiple_of(LANES);
     }

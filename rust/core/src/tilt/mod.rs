@@ -67,13 +67,13 @@ impl Newton {
             self.iterate(radius, precision.max(1e-2));
             for _ in 0..4 {
                 self.faint_pull.fill(0.0);
-                let (others, most) = self.tilt(near, tree, false, least);
-                let (_, more) = self.tilt(near, tree, true, least);
+                let (others, most) = self.tilt(near, tree, |b| &b.others, least);
+                let (_, more) = self.tilt(near, tree, |b| &b.mixed, least);
                 let (solution, moved) = self.iterate(radius, precision);
                 if 4.0 * least * (most + more).max(0.02) * moved <= precision
                     && solution != Solution::Missing
                 {
-                    let (bright, _) = self.tilt(near, tree, true, least);
+                    let (bright, _) = self.tilt(near, tree, |b| &b.vectors, least);
                     self.sums = std::array::from_fn(|index| bright[index] + others[index]);
                     return solution;
                 }
@@ -82,7 +82,7 @@ impl Newton {
         }
         self.bright.select(near, tree, 0.0);
         let (solution, _) = self.iterate(radius, precision);
-        self.sums = self.tilt(near, tree, true, 0.0).0;
+        self.sums = self.tilt(near, tree, |b| &b.vectors, 0.0).0;
         solution
     }
 
@@ -151,16 +151,16 @@ impl Newton {
         if shift > floor { Solution::OnBall } else { Solution::Interior }
     }
 
-    /// Sets `tilted` for the vectors that have a bright row, or for the others, and adds their rows
+    /// Sets `tilted` for some of the vectors, and adds their rows
     /// under `least` to `faint_pull`. Returns their part of `sums`, and those rows' share of the weight.
     fn tilt(
         &mut self,
         near: &Neighbourhood,
         tree: &Tree,
-        bright: bool,
+        which: fn(&Bright) -> &Vec<u32>,
         least: f64,
     ) -> ([f64; 4], f64) {
-        let indices = if bright { &self.bright.vectors } else { &self.bright.others };
+        let indices = which(&self.bright);
         let (tilted, pulls) = (&mut self.tilted[..], &mut self.faint_pull[..]);
         let (x, inverse_bandwidths) = (&near.centre.x[..], &near.centre.inverse_bandwidths[..]);
         let (vectors, kernel, weights) = (&near.vectors[..], &near.kernel[..], &near.weights[..]);
