@@ -16,7 +16,9 @@ Kind: TypeAlias = Literal["continuous", "ordered", "unordered"]
 Categorical: TypeAlias = Mapping[Any, str] | None
 
 MOST_COLUMNS = 1000
-_DECIMAL = re.compile(r"\s*[-+]?\d*[.,]\d+([eE][-+]?\d+)?\s*")
+# Text that reads as whole numbers is taken for labels, up to this many.
+MOST_NUMBERED_LABELS = 20
+_NUMBER = re.compile(r"\s*[-+]?(\d*[.,])?\d+([eE][-+]?\d+)?\s*")
 
 
 class Column(NamedTuple):
@@ -136,12 +138,7 @@ def _describe(raw: RawColumn, position: int, declared: Kind | None) -> Column:
     seen = set(raw.values.tolist())
     _refuse_missing(seen, label)
     if not declared and raw.categories is None:
-        decimals = [level for level in seen if _DECIMAL.fullmatch(str(level))]
-        if 2 * len(decimals) > len(seen):
-            raise ValueError(
-                f"{label} holds numbers as text or beside text, such as "
-                f"{min(map(str, decimals))!r}: convert it to numbers, or name it in categorical"
-            )
+        _refuse_numbers_as_text(seen, label)
     levels = raw.categories or sorted(seen, key=lambda level: (type(level) is str, level))
     if kind == "ordered" and all(isinstance(level, Real) for level in levels):
         codes = (numbers(np.array(levels), label) + 0.0).tolist()  # Adding zero makes -0.0 plain.
@@ -149,6 +146,18 @@ def _describe(raw: RawColumn, position: int, declared: Kind | None) -> Column:
         levels = levels if kind == "ordered" else [level for level in levels if level in seen]
         codes = np.arange(len(levels), dtype=float).tolist()
     return Column(raw.name, position, kind, dict(zip(levels, codes, strict=True)))
+
+
+def _refuse_numbers_as_text(levels: set[Any], label: str) -> None:
+    """One stray word or a decimal comma turns a column of numbers into text."""
+    numeric = {level for level in levels if _NUMBER.fullmatch(str(level))}
+    are_labels = all(isinstance(level, str) and level.strip().isdigit() for level in numeric)
+    if 2 * len(numeric) > len(levels) and (len(numeric) > MOST_NUMBERED_LABELS or not are_labels):
+        raise ValueError(
+            f"{label} holds numbers as text or beside text, such as "
+            f"{min(map(str, levels - numeric or levels))!r}: convert it to numbers, or name it in "
+            "categorical"
+        )
 
 
 def _refuse_missing(levels: Any, label: str) -> None:

@@ -28,7 +28,7 @@ FARTHEST = 1e12
 
 def search_rows(rule: str, predictors: int) -> int:
     """A search costs the square of its rows, so beyond this many it takes a sample."""
-    return (16_000 if predictors <= 1 else 8000) // (1 if rule == "cv_ml" else 2)
+    return (12_000 if predictors <= 1 else 8000) // (1 if rule == "cv_ml" else 2)
 
 
 def cross_validate(
@@ -154,12 +154,6 @@ def _floors(y: Floats, bounds: tuple[float, float], size: float) -> Floats:
 def _search(criterion: Criterion) -> OptimizeResult:
     # Ties would drive y's bandwidth to 0, so they are left out at first.
     result = _minimise(criterion, criterion.start, criterion.lowest, criterion.highest, TIE)
-    # The loss flattens as a column is smoothed away, and the search stops short of the bound.
-    fading = np.append((result.x[:-1] > 1) & (result.jac[:-1] < 0), False)
-    if fading.any():
-        widened = np.where(fading, criterion.highest, result.x)
-        if (loss := criterion(widened, TIE)[0]) <= result.fun:
-            result.x, result.fun = widened, loss
     if criterion.has_ties:
         lowest = np.append(result.x[:-1], result.x[-1] - math.log(2))
         refit = _minimise(criterion, result.x, lowest, result.x, 0.0)
@@ -170,11 +164,30 @@ def _search(criterion: Criterion) -> OptimizeResult:
 def _minimise(
     criterion: Criterion, start: Floats, lowest: Floats, highest: Floats, tie: float
 ) -> OptimizeResult:
+    # In log bandwidths the loss would flatten as a column is smoothed away. In ln(1 + 1/h²) it
+    # keeps a slope, so the search reaches the bound in a step or two. y needs no such help.
+    offsets = np.append(np.ones(len(start) - 1), 0)
+
+    def to_steps(logs: Floats) -> Floats:
+        return np.log(offsets + np.exp(-2 * logs)) / 2
+
+    def to_logs(steps: Floats) -> Floats:
+        return np.log(np.exp(2 * steps) - offsets) / -2
+
+    def loss(steps: Floats) -> tuple[float, Floats]:
+        value, gradient = criterion(logs := to_logs(steps), tie)
+        return value, gradient * (-1 - offsets * np.exp(2 * logs))
+
     # The loss is a mean over rows, and its curvature falls as they grow in number.
-    options = {"ftol": 1e-9, "gtol": 2e-3 / math.sqrt(criterion.rows), "maxfun": 300}
-    bounds = Bounds(lowest, highest)
-    result = minimize(criterion, start, (tie,), "L-BFGS-B", True, bounds=bounds, options=options)
+    options = {"ftol": 1e-9, "gtol": 4e-3 / math.sqrt(criterion.rows), "maxfun": 300}
+    low, high = to_steps(highest), to_steps(lowest)
+    result = minimize(
+        loss, to_steps(start), (), "L-BFGS-B", True, bounds=Bounds(low, high), options=options
+    )
     # A line search that fails on a flat loss has met the rounding in it, which is no failure.
-    slope = np.abs(np.clip(result.x - result.jac, lowest, highest) - result.x).max()
+    slope = np.abs(np.clip(result.x - result.jac, low, high) - result.x).max()
     result.success = result.success or slope < 1e-2 * max(1, abs(result.fun))
+    result.x = np.where(
+        result.x <= low, highest, np.where(result.x >= high, lowest, to_logs(result.x))
+    )
     return result

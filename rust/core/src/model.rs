@@ -55,9 +55,11 @@ impl Model {
         let tolerance = if n <= ALWAYS_EXACT { 0.0 } else { tolerance.min(LOOSEST_TOLERANCE) };
         let columns = 0..rows.columns.len();
         let ranges = workers.map(n / 8, columns, || (), |(), column| Ok(rows.range(column)))?;
-        let too_narrow = |(&(low, high), inverse): (&(f64, f64), &f64)| (high - low) * inverse > 1e100;
+        let too_narrow =
+            |(&(low, high), inverse): (&(f64, f64), &f64)| (high - low) * inverse > 1e100;
         if ranges.iter().zip(&kernel.inverse_bandwidths).any(too_narrow)
-            || too_narrow((&ranges[kernel.columns()], &y_bandwidth.recip())) {
+            || too_narrow((&ranges[kernel.columns()], &y_bandwidth.recip()))
+        {
             return Err(Error::TooNarrow);
         }
         let stride = (n.isqrt() / 16).max(1);

@@ -1,0 +1,61 @@
+"""Samples on which shortcuts tend to fail."""
+
+import numpy as np
+
+
+def _columns(name, n, rng):
+    noise = rng.standard_normal(n)
+    x, weights, h = rng.standard_normal(n), None, (0.15, 0.15)
+    match name:
+        case "uniform":
+            x, h = rng.random(n), (0.05, 0.05)
+            return x, rng.random(n), weights, h
+        case "exponential":
+            return rng.exponential(size=n), rng.exponential(size=n), weights, h
+        case "cauchy":
+            return rng.standard_cauchy(n), rng.standard_cauchy(n), weights, (0.3, 0.3)
+        case "lognormal":
+            return np.exp(2 * x), np.exp(x + noise), weights, (0.3, 0.3)
+        case "outlier":
+            x[7], noise[11] = 1e9, 1e9
+        case "ties":
+            return (2 * x).round() / 2, (x + noise).round(), weights, (0.4, 0.1)
+        case "point masses":
+            return np.maximum(x, 0), np.maximum(x + noise, 0), weights, (0.2, 0.02)
+        case "clusters":
+            x = rng.choice([0, 0.5, 1.7, 40], n, p=[0.6, 0.01, 0.3, 0.09]) + 0.01 * x
+            noise = 10 * rng.integers(2, size=n) + 0.01 * noise
+        case "uneven weights":
+            weights = np.exp(6 * rng.standard_normal(n))
+        case "tiny bandwidths":
+            h = (1e-4, 1e-3)
+        case "huge bandwidths":
+            h = (1e3, 1e2)
+        case "narrow in y":
+            h = (0.5, 0.003)
+    return x, np.sin(2 * x) + 0.4 * noise, weights, h
+
+
+NAMES = (
+    "normal",
+    "uniform",
+    "exponential",
+    "cauchy",
+    "lognormal",
+    "outlier",
+    "ties",
+    "point masses",
+    "clusters",
+    "uneven weights",
+    "tiny bandwidths",
+    "huge bandwidths",
+    "narrow in y",
+)
+
+
+def sample(name, n, seed=0):
+    """x, y, weights, bandwidths, and points inside the data, at each edge and outside."""
+    x, y, weights, h = _columns(name, n, np.random.default_rng(seed))
+    near = h[0] * np.array([-30, -5, -2, -0.5, -0.01, 0, 0.001, 0.03, 0.1, 0.2, 0.4, 0.7, 1, 2])
+    inside = np.quantile(x, [0.001, 0.02, 0.2, 0.45, 0.605, 0.8, 0.98, 0.999]) + 0.1 * h[0]
+    return x, y, weights, h, np.concatenate([x.min() + near, inside, x.max() - near])
