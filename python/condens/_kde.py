@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from condens._bandwidth import RULES, Bandwidths, Search, choose
 from condens._base import ConditionalDensity
 from condens._columns import Categorical
 from condens._core import Model
+from condens._inference import Asymptotics, Limits, Refit, asymptotics, band, interval
 from condens._progress import Watch
 from condens._training import Training, check_choice, check_jobs
 from condens._types import Booleans, Floats
@@ -117,7 +119,9 @@ class ConditionalKDE(ConditionalDensity):
         if isinstance(self.bandwidth, str):
             check_choice("bandwidth", self.bandwidth, RULES)
         training = self._read(X, y, sample_weight)
-        bandwidths, search = choose(training, self.bandwidth, self.gap, self.n_jobs)
+        bandwidths, search = choose(
+            training, self.bandwidth, self.gap, self.n_jobs, self.method, self.kernel
+        )
         self._adopt(training, self._build(training, bandwidths))
         self.bandwidth_x_, self.bandwidth_y_, self.search_ = bandwidths.x, bandwidths.y, search
         self._signed = self.method == "local_linear"
@@ -141,6 +145,38 @@ class ConditionalKDE(ConditionalDensity):
         tilt = np.zeros((len(points), self.n_features_in_))
         tilt[:, tilted] = tilts.reshape(len(points), len(tilted))
         return Diagnostics(tilt, sizes, guarded)
+
+    def asymptotics(self, X: Any, y: ArrayLike) -> Asymptotics:
+        """Estimates of the leading `bias` and `variance` of `predict_dist(X).pdf(y)`.
+
+        They are those of the paper's Theorem 1, or of its equations (2) to (5) for the other
+        methods. The bias leaves out that of pooling categories. Far from all rows the variance is
+        infinite.
+        """
+        return asymptotics(self._refit(X), y)
+
+    def confidence_interval(self, X: Any, y: ArrayLike, level: float = 0.95) -> Limits:
+        """Pointwise `lower` and `upper` limits for the true density, with the shape of `pdf(y)`.
+
+        They surround an estimate with narrower bandwidths, which has less bias. Far from all rows
+        they are 0 and infinity. For an interval that holds y itself, see `Distribution.interval`.
+        """
+        return interval(self._refit(X), y, level)
+
+    def confidence_band(self, x: Any, y: ArrayLike, level: float = 0.95) -> Limits:
+        """`lower` and `upper` limits that hold the true density at `x` for all of `y` at once.
+
+        `x` is one row, and the limits have the shape of `y`. With m rows and k values of y they
+        have shape (k, m), and each row's band has its own chance `level` of holding.
+        """
+        self._require_fit()
+        if self.n_features_in_ > 1 and np.ndim(x) == 1:
+            x = dict(x) if hasattr(x, "keys") else [list(x)]
+        return band(self._refit(x), y, level)
+
+    def _refit(self, X: Any) -> Refit:
+        points = self._points(X)
+        return Refit(self._core, points, check_jobs(self.n_jobs))
 
     def _build(self, training: Training, bandwidths: Bandwidths) -> Model:
         method = "unguarded" if self.method == "rnw" and not self.guard else self.method

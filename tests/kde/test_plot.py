@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from condens import ConditionalKDE, plot
+from condens import AdaptiveConditionalKDE, ConditionalKDE, plot
 from condens.datasets import load_geyser
 from sklearn.exceptions import NotFittedError
 
@@ -149,3 +149,18 @@ def test_only_fitted_estimators_are_drawn(picture):
         picture(ConditionalKDE())
     with pytest.raises(ValueError, match="not a list"):
         picture([1, 2])
+
+
+def test_slices_are_shaded_by_their_bands(geyser):
+    y = np.linspace(1, 6, 50)
+    ax = plot.slices(geyser, [80], y, level=0.8)
+    heights = ax.collections[0].get_paths()[0].vertices[:, 1]
+    np.testing.assert_allclose(np.unique(heights), np.unique(geyser.confidence_band(80, y, 0.8)))
+    assert not plot.slices(geyser, level=None).collections
+    assert np.isfinite(plot.slices(geyser, [500]).get_ylim()).all()
+
+
+def test_the_adaptive_estimator_is_drawn_without_bands():
+    model = pickle.loads(pickle.dumps(AdaptiveConditionalKDE().fit(*load_geyser())))
+    assert all(picture(model).has_data() for picture in PICTURES)
+    assert not plot.slices(model).collections

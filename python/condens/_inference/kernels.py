@@ -1,0 +1,60 @@
+"""How much two copies of a kernel overlap, which sets the variance of a sum of kernels."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from condens._core import Model
+from condens._distribution import Distribution
+from condens._types import Floats
+
+CELLS = 4000
+GAUSSIAN_REACH = 7.0
+
+
+def overlap(kernel: str, shift: ArrayLike) -> Floats:
+    """∫K(u) K(u + shift) du, for a kernel of unit variance. At 0 it is the paper's k₂."""
+    return np.interp(np.abs(shift), *_table(kernel))
+
+
+def roughness(kernel: str, bandwidth: float, bounds: tuple[float, float], y: Floats) -> Floats:
+    """The integral of the squared kernel at y, with its reflections. It doubles at a bound."""
+    lower, upper = bounds
+    inside = np.nan_to_num(y, posinf=0, neginf=0).clip(lower, upper)
+    total = overlap(kernel, np.zeros(y.shape))
+    mirrors = [2 * np.abs(inside - bound) / bandwidth for bound in bounds]
+    period, reach = 2 * (upper - lower) / bandwidth, _table(kernel)[0][-1]
+    passed = 0.0
+    while passed < reach:
+        total = total + sum(overlap(kernel, mirror + passed) for mirror in mirrors)
+        passed += period
+        total = total + 2 * overlap(kernel, passed)
+    return np.where((y < lower) | (y > upper), 0.0, total / bandwidth)
+
+
+@cache
+def _table(kernel: str) -> tuple[Floats, Floats]:
+    # The estimate from one row at 0 is the kernel itself.
+    core = Model(
+        [np.zeros(1)],
+        None,
+        {
+            "method": "nw",
+            "kernel": kernel,
+            "bandwidths": [],
+            "discrete": [],
+            "y_bandwidth": 1.0,
+            "y_bounds": (-math.inf, math.inf),
+            "tolerance": 0.0,
+        },
+    )
+    law = Distribution(core, np.empty(0), 1, signed=False)
+    radius = min(float(law.support()[1]), GAUSSIAN_REACH)
+    step = 2 * radius / CELLS
+    heights = law.pdf(step * (np.arange(CELLS) + 0.5) - radius)
+    overlaps = step * np.correlate(heights, heights, "full")[CELLS - 1 :]
+    return np.linspace(0, 2 * radius, CELLS + 1), np.append(overlaps, 0.0)
