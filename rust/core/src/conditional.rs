@@ -8,10 +8,10 @@ use crate::response::Mixture;
 use crate::sample::{BinnedSample, Neighbourhood, Tree};
 use crate::tail::Tail;
 use crate::weights::{Method, Reweighting};
-use crate::{Result, reserved};
+use crate::{Error, Result, reserved};
 
 /// A point is brought to within this many bandwidths of the data, where squares still have digits.
-const FARTHEST: f64 = 1e6;
+pub const FARTHEST: f64 = 1e6;
 /// Up to this many values of y, compressing the rows costs more than it saves.
 const FEW: usize = 3;
 
@@ -151,15 +151,34 @@ impl<'a> Conditional<'a> {
         Ok(())
     }
 
-    /// Starts the mixture from the bins, if they keep the tolerance here.
-    fn try_bins(&mut self, binned: &BinnedSample, negligible: f64) -> Result<bool> {
+    /// Whether the bins keep the tolerance at `x`, whatever is asked there.
+    pub fn probe(
+        &mut self,
+        binned: &BinnedSample,
+        x: &[f64],
+        margin: f64,
+        blame: impl FnMut(usize, f64),
+    ) -> Result<bool> {
+        self.approach(x);
+        self.try_bins(binned, self.negligible(Need::Values(1)), margin, blame)
+    }
+
+    /// Starts the mixture from the bins, if they keep the tolerance with errors `margin` times theirs.
+    fn try_bins(
+        &mut self,
+        binned: &BinnedSample,
+        negligible: f64,
+        margin: f64,
+        blame: impl FnMut(usize, f64),
+    ) -> Result<bool> {
         let tolerance = self.model.response.tolerance;
         // The heaviest node is spread over y, so the density's peak is lower than a row would make it.
         self.weigh(&binned.tree, negligible / 16.0, tolerance)?;
         self.mixture.clear(self.near.total);
         let moments = self.mixture.slot_moments();
-        let misplaced = binned.add_moments(&self.near, &self.reweighting, 0.5 * tolerance, moments);
-        self.near.dropped += misplaced / self.near.total;
+        let allowed = 0.5 * tolerance / margin;
+        let misplaced = binned.add_moments(&self.near, &self.reweighting, allowed, moments, blame);
+        self.near.dropped += margin * misplaced / self.near.total;
         Ok(!self.reweighting.failed
             && self.near.total > 0.0
             && self.near.dropped <= 0.05 * tolerance)
@@ -192,7 +211,8 @@ impl Law for Conditional<'_> {
         let tolerance = model.response.tolerance;
         self.approach(x);
         let tree = match &model.binned {
-            Some(binned) if self.try_bins(binned, negligible)? => &binned.tree,
+            Some(binned) if self.try_bins(binned, negligible, 1.0, |_, _| ())? => &binned.tree,
+            _ if !model.exact => return Err(Error::Unresolved),
             _ => {
                 let tree = model.tree()?;
                 self.weigh(tree, negligible, tolerance)?;

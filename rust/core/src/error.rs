@@ -10,6 +10,8 @@ pub enum Error {
     NotIndexed,
     /// Squared distances in bandwidths would overflow.
     TooNarrow,
+    /// The bins cannot keep the tolerance at this point, and the model has no rows.
+    Unresolved,
     OutOfMemory,
     Interrupted,
 }
@@ -23,6 +25,10 @@ impl fmt::Display for Error {
             }
             Self::TooNarrow => "a bandwidth is too small: under 1e-100 of its column's range",
             Self::NotIndexed => "the training rows are not indexed",
+            Self::Unresolved => {
+                "at a row of X, the bins of this fit on Dask partitions cannot keep tol, and the \
+                 training rows were not kept; fit with a smaller tol, or on rows in memory"
+            }
             Self::OutOfMemory => {
                 "the result does not fit in memory; ask for fewer rows of X at a time"
             }

@@ -10,6 +10,7 @@ pub mod criteria;
 pub mod kernel;
 pub mod law;
 pub mod model;
+pub mod partitioned;
 pub mod pool;
 pub mod product;
 pub mod response;

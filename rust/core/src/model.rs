@@ -6,7 +6,7 @@ use crate::conditional::Conditional;
 use crate::law::{Batch, Estimator, Law};
 use crate::pool::Workers;
 use crate::product::ProductKernel;
-use crate::response::{FINEST_TOLERANCE, Response};
+use crate::response::{FINEST_TOLERANCE, Response, Slots};
 use crate::sample::{BinnedSample, Bins, MOST_BLOCKS, Mesh, Rows, Tree};
 use crate::weights::Method;
 use crate::{Error, Result};
@@ -18,6 +18,7 @@ const FEWEST_BINNED: usize = 2048;
 /// A looser tolerance would save no time.
 const LOOSEST_TOLERANCE: f64 = 1e-3;
 
+#[derive(Clone)]
 pub struct Settings {
     pub method: Method,
     pub kernel: ProductKernel,
@@ -26,11 +27,35 @@ pub struct Settings {
     pub tolerance: f64,
 }
 
+impl Settings {
+    /// The range of each column, unless a bandwidth is too narrow for it.
+    fn ranges(&self, rows: &Rows, workers: &Workers) -> Result<Vec<(f64, f64)>> {
+        let (cost, columns) = (rows.count() / 8, 0..rows.columns.len());
+        let ranges = workers.map(cost, columns, || (), |(), column| Ok(rows.range(column)))?;
+        let too_narrow =
+            |(&(low, high), inverse): (&(f64, f64), &f64)| (high - low) * inverse > 1e100;
+        if ranges.iter().zip(&self.kernel.inverse_bandwidths).any(too_narrow)
+            || too_narrow((&ranges[self.kernel.columns()], &self.y_bandwidth.recip()))
+        {
+            return Err(Error::TooNarrow);
+        }
+        Ok(ranges)
+    }
+
+    /// `pilot` holds responses that are typical of all.
+    pub(crate) fn response(&self, pilot: &[f64]) -> Response {
+        let tolerance = self.tolerance.min(LOOSEST_TOLERANCE);
+        Response::new(self.kernel.kernel.clone(), self.y_bandwidth, self.y_bounds, tolerance, pilot)
+    }
+}
+
 pub struct Model {
     pub method: Method,
     pub kernel: ProductKernel,
     pub response: Response,
     pub rows: Rows,
+    /// Whether `rows` are the training rows. If not, they only stand in for them in far tails.
+    pub exact: bool,
     /// The least and the greatest value of each column.
     pub ranges: Vec<(f64, f64)>,
     pub binned: Option<BinnedSample>,
@@ -49,24 +74,16 @@ pub struct Diagnostics {
 }
 
 impl Model {
-    pub fn fit(rows: Rows, settings: Settings, workers: &Workers) -> Result<Self> {
-        let Settings { method, kernel, y_bandwidth, y_bounds, tolerance } = settings;
+    pub fn fit(rows: Rows, mut settings: Settings, workers: &Workers) -> Result<Self> {
         let n = rows.count();
-        let tolerance = if n <= ALWAYS_EXACT { 0.0 } else { tolerance.min(LOOSEST_TOLERANCE) };
-        let columns = 0..rows.columns.len();
-        let ranges = workers.map(n / 8, columns, || (), |(), column| Ok(rows.range(column)))?;
-        let too_narrow =
-            |(&(low, high), inverse): (&(f64, f64), &f64)| (high - low) * inverse > 1e100;
-        if ranges.iter().zip(&kernel.inverse_bandwidths).any(too_narrow)
-            || too_narrow((&ranges[kernel.columns()], &y_bandwidth.recip()))
-        {
-            return Err(Error::TooNarrow);
+        let ranges = settings.ranges(&rows, workers)?;
+        if n <= ALWAYS_EXACT {
+            settings.tolerance = 0.0;
         }
         let stride = (n.isqrt() / 16).max(1);
         let pilot = rows.thinned(stride);
-        let responses = &pilot.columns[kernel.columns()];
-        let response =
-            Response::new(kernel.kernel.clone(), y_bandwidth, y_bounds, tolerance, responses);
+        let response = settings.response(&pilot.columns[settings.kernel.columns()]);
+        let (Settings { method, kernel, .. }, tolerance) = (settings, response.tolerance);
         let smooth = kernel.kernel.is_gaussian() && method != Method::Unguarded;
         let mut binned = None;
         if smooth && kernel.continuous() <= 1 && n >= FEWEST_BINNED && tolerance >= FINEST_TOLERANCE
@@ -77,11 +94,26 @@ impl Model {
                 binned = Some(BinnedSample::new(mesh, bins, &kernel, workers)?);
             }
         }
-        let model = Self { method, kernel, response, rows, ranges, binned, tree: OnceLock::new() };
+        let tree = OnceLock::new();
+        let model = Self { method, kernel, response, rows, exact: true, ranges, binned, tree };
         if model.binned.is_none() {
             model.index(workers)?;
         }
         Ok(model)
+    }
+
+    /// A model that has only bins, and `rows` that stand in for them.
+    pub(crate) fn of_bins(
+        binned: BinnedSample,
+        slots: Slots,
+        rows: Rows,
+        settings: Settings,
+ workers: &Workers) -> Result<Self> {
+        let response = Response { slots, ..settings.response(&[]) };
+        let ranges = settings.ranges(&rows, workers)?;
+        let (Settings { method, kernel, .. }, binned) = (settings, Some(binned));
+let tree = OnceLock::new();
+Ok(Self { method, kernel, response, rows, exact: false, ranges, binned, tree })
     }
 
     pub fn tree(&self) -> Result<&Tree> {

@@ -5,6 +5,7 @@ mod convert;
 mod criteria;
 mod estimator;
 mod model;
+mod partitioned;
 mod threads;
 
 use pyo3::prelude::*;
@@ -18,6 +19,9 @@ mod _core {
     use super::adaptive::{Smoother, stack, warp};
     #[pymodule_export]
     use super::{criteria::CrossValidation, estimator::Estimator, model::Model};
+
+    #[pymodule_export]
+    use super::partitioned::{BinnedModel, Plan, reduce};
 
     /// The instruction set in use.
     #[pyfunction]

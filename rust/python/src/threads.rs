@@ -12,6 +12,10 @@ use pyo3::prelude::*;
 pub struct Threads(Option<isize>, Option<Py<PyAny>>);
 
 impl Threads {
+    pub fn one() -> Self {
+        Self(Some(1), None)
+    }
+
     pub fn run<Output: Send>(
         &self,
         py: Python,

@@ -167,13 +167,14 @@ impl BinnedSample {
     }
 
     /// Adds the near cells' weighted moments to each slot's, and returns the weight that may have
-    /// been misplaced, beyond a share `tolerance` of each cell's own.
+    /// been misplaced, beyond a share `tolerance` of each cell's own. `blame` is told each cell's part.
     pub fn add_moments(
         &self,
         near: &Neighbourhood,
         reweighting: &Reweighting,
         tolerance: f64,
         moments: &mut [Lanes],
+        mut blame: impl FnMut(usize, f64),
     ) -> f64 {
         let cells = &near.vectors[..near.cells(&self.tree)];
         vectorised!(|simd| {
@@ -186,7 +187,9 @@ impl BinnedSample {
                 let error = Interpolation::on(1).error(simd, &per_mass)
                     * self.tree.masses(cell).load(simd).reduce_sum();
                 let allowed = tolerance * near.weights[index].load(simd).reduce_sum();
-                misplaced += if error <= allowed { 0.0 } else { error - allowed };
+                let excess = if error <= allowed { 0.0 } else { error - allowed };
+                misplaced += excess;
+                blame(cell, excess);
                 let (first_slot, blocks) = &self.filled[cell];
                 let blocks = &self.blocks[blocks.clone()];
                 for (block, moments) in blocks.iter().zip(&mut moments[*first_slot..]) {

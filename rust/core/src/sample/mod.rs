@@ -6,7 +6,7 @@ mod neighbourhood;
 mod rows;
 mod tree;
 
-pub use bins::{BinnedSample, Bins, MOST_BLOCKS};
+pub use bins::{BinnedSample, Bins, Block, MOST_BLOCKS};
 pub use mesh::{Cell, Mesh};
 pub use neighbourhood::{Centre, LeftOut, Neighbourhood};
 pub use rows::Rows;
