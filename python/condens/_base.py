@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d
 
+from condens import _dask
 from condens._columns import Categorical, Column, Schema
 from condens._distribution import Distribution
 from condens._sketch import sketch_of
@@ -43,6 +44,9 @@ class ConditionalDensity(RegressorMixin, BaseEstimator):
 
     def predict_dist(self, X: Any) -> Distribution:
         """The distribution of y at each row of `X`. It computes nothing until it is asked."""
+        if _dask.is_dask(X):
+            self._require_fit()
+            return _dask.DaskDistribution(self, X)
         points = self._points(X)
         return Distribution(self._core, points, check_jobs(self.n_jobs), self._signed)
 
@@ -56,6 +60,9 @@ class ConditionalDensity(RegressorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The mean log density of `y` given `X`. Higher is better."""
+        if _dask.is_dask(X):
+            self._require_fit()
+            return _dask.score(self, X, y, sample_weight)
         dist = self.predict_dist(X)
         if not len(dist):
             raise ValueError("X has no rows to score")
@@ -65,10 +72,13 @@ class ConditionalDensity(RegressorMixin, BaseEstimator):
             return float(logs.mean())
         return float(np.average(logs[weights > 0], weights=weights[weights > 0]))
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
+    def _read(self, X: Any, y: Any, sample_weight: Any, bins: bool = False) -> Training:
+        """The rows. With `bins`, Dask input may give a subsample to reduce the rest by."""
         check_shared_options(self.gap, self.tol, self.n_jobs)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
+        if _dask.is_dask(X):
+            return _dask.read(self, X, y, sample_weight, bins)
         return read_training(X, y, sample_weight, self.categorical, self.y_bounds)
 
     def _adopt(self, training: Training, core: Estimator) -> None:

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Self, TypeAlias, TypedDict
+from typing import Any, Self, TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,3 +89,35 @@ Part: TypeAlias = tuple[Model, list[int], tuple[float, float], Warp, tuple[float
 
 def stack(predictors: int, parts: Sequence[Part]) -> Estimator: ...
 def warp(warp: Warp, values: Floats) -> tuple[Floats, Floats]: ...
+
+class Layout(TypedDict):
+    cell_ends: list[tuple[float, float]]
+    cell_levels: list[list[float]]
+    cell_slots: list[tuple[int, int]]
+    slot_origin: float
+    slot_width: float
+    slot_centres: list[int]
+
+class BinnedModel(Estimator):
+    def __new__(cls, summary: dict[str, Any], threads: Threads = ...) -> Self: ...
+    def __getnewargs__(self) -> tuple[dict[str, Any]]: ...
+
+class Plan:
+    def __new__(
+        cls,
+        pilot: Sequence[Floats],
+        stride: float,
+        levels: Sequence[Sequence[float]],
+        specification: Specification,
+        threads: Threads,
+    ) -> Self: ...
+    def layout(self) -> Layout: ...
+    def covered(self) -> float: ...
+    def refine(self, model: BinnedModel, threads: Threads) -> bool: ...
+
+def reduce(
+    columns: Sequence[Sequence[Floats]],
+    masses: Sequence[Floats] | None,
+    continuous: int,
+    layout: Layout,
+) -> tuple[Floats, list[Floats], Floats | None]: ...

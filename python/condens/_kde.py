@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from condens import _dask
 from condens._bandwidth import RULES, Bandwidths, Search, choose
 from condens._base import ConditionalDensity
 from condens._columns import Categorical
-from condens._core import Model
+from condens._core import BinnedModel, Model
 from condens._inference import Asymptotics, Limits, Refit, asymptotics, band, interval
 from condens._progress import Watch
 from condens._training import Training, check_choice, check_jobs
@@ -86,7 +87,7 @@ class ConditionalKDE(ConditionalDensity):
     array([1. , 0.5])
     """
 
-    _core: Model
+    _core: Model | BinnedModel
 
     def __init__(
         self,
@@ -112,27 +113,32 @@ class ConditionalKDE(ConditionalDensity):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose the bandwidths and keep a copy of the rows. A 1-D `X` is one predictor."""
+        """Choose the bandwidths and keep a copy of the rows. A 1-D `X` is one predictor.
+
+        Of a Dask array or frame with one predictor it keeps only bins: see docs/dask.md.
+        """
         check_choice("method", self.method, METHODS)
         check_choice("kernel", self.kernel, KERNELS)
         check_choice("guard", self.guard, (True, False))
         if isinstance(self.bandwidth, str):
             check_choice("bandwidth", self.bandwidth, RULES)
-        training = self._read(X, y, sample_weight)
+        smooth = self.method == "nw" or (self.method == "rnw" and self.guard)
+        training = self._read(X, y, sample_weight, bins=smooth and self.kernel == "gaussian")
         bandwidths, search = choose(
             training, self.bandwidth, self.gap, self.n_jobs, self.method, self.kernel
         )
         self._adopt(training, self._build(training, bandwidths))
         self.bandwidth_x_, self.bandwidth_y_, self.search_ = bandwidths.x, bandwidths.y, search
         self._signed = self.method == "local_linear"
-        self._kept, self._given = training.kept, training.given
+        self._kept = training.kept if isinstance(self._core, Model) else None
+        self._given = training.given
         return self
 
     def weights(self, X: Any) -> csr_array:
         """The weight of each training row (columns) at each row of `X` (rows). Rows sum to 1."""
         points = self._points(X)
         with Watch("weights", check_jobs(self.n_jobs)) as threads:
-            weights, rows, offsets = self._core.weights(points, threads)
+            weights, rows, offsets = self._core_with_rows("weights").weights(points, threads)
         numbers = rows if self._kept is None else self._kept[rows]
         return csr_array((weights, numbers, offsets), shape=(len(points), self._given))
 
@@ -140,7 +146,9 @@ class ConditionalKDE(ConditionalDensity):
         """The tilt, the effective number of rows and the guard's state at each row of `X`."""
         points = self._points(X)
         with Watch("diagnostics", check_jobs(self.n_jobs)) as threads:
-            tilts, sizes, guarded, _ = self._core.diagnostics(points, threads)
+            tilts, sizes, guarded, _ = self._core_with_rows("diagnostics").diagnostics(
+                points, threads
+            )
         tilted = [column.position for column in self._schema.continuous]
         tilt = np.zeros((len(points), self.n_features_in_))
         tilt[:, tilted] = tilts.reshape(len(points), len(tilted))
@@ -176,11 +184,21 @@ class ConditionalKDE(ConditionalDensity):
 
     def _refit(self, X: Any) -> Refit:
         points = self._points(X)
-        return Refit(self._core, points, check_jobs(self.n_jobs))
+        return Refit(self._core_with_rows("inference"), points, check_jobs(self.n_jobs))
 
-    def _build(self, training: Training, bandwidths: Bandwidths) -> Model:
+    def _core_with_rows(self, wanted: str) -> Model:
+        if isinstance(self._core, BinnedModel):
+            raise ValueError(
+                f"{wanted} needs the training rows, and a fit on Dask input keeps only bins: "
+                "compute X and y, or a sample of them, and fit on that"
+            )
+        return self._core
+
+    def _build(self, training: Training, bandwidths: Bandwidths) -> Model | BinnedModel:
         method = "unguarded" if self.method == "rnw" and not self.guard else self.method
         specification = bandwidths.specification(training, method, self.kernel, self.tol)
+        if isinstance(training, _dask.Subsample):
+            return _dask.reduce_to_bins(training, specification, self.n_jobs)
         with Watch("fit", self.n_jobs) as threads:
             return Model(
                 [*training.predictors, training.y], training.masses, specification, threads
@@ -191,5 +209,7 @@ class ConditionalKDE(ConditionalDensity):
         return super()._save() | plain
 
     def _restore(self, state: dict[str, Any]) -> dict[str, Any]:
-        fitted = {"_core": Model(*state["_core"]), "search_": Search(**state["search_"])}
+        arguments = state["_core"]
+        core = BinnedModel(*arguments) if isinstance(arguments[0], dict) else Model(*arguments)
+        fitted = {"_core": core, "search_": Search(**state["search_"])}
         return super()._restore(state) | fitted

@@ -88,15 +88,20 @@ def read_weights(sample_weight: Any, rows: int) -> Floats | None:
     """The weights, divided by the largest."""
     if sample_weight is None:
         return None
+    weights = weights_as_given(sample_weight, rows)
+    if not weights.any():
+        raise ValueError("every sample_weight is zero")
+    return weights / weights.max()
+
+
+def weights_as_given(sample_weight: Any, rows: int) -> Floats:
     values = vector(sample_weight, "sample_weight").values
     if len(values) != rows:
         raise ValueError(f"X and sample_weight differ in length: {rows} and {len(values)} rows")
     weights = numbers(values, "sample_weight")
     if (weights < 0).any():
         raise ValueError(f"sample_weight is negative ({weights.min():g}) in row {weights.argmin()}")
-    if not weights.any():
-        raise ValueError("every sample_weight is zero")
-    return weights / weights.max()
+    return weights
 
 
 def _read_bounds(y_bounds: Any, y: Floats) -> tuple[float, float]:

@@ -101,11 +101,15 @@ pub fn reduce<'py>(
     let columns = columns.iter().map(join).collect::<PyResult<_>>()?;
     let rows = Rows { columns, masses: masses.as_ref().map(join).transpose()? };
     let (mesh, slots) = layout.build();
-    let Bins { blocks, loose } = Threads::one()
-        .run(py, move |workers| Bins::reduce(&rows, continuous, &mesh, &slots, workers))?;
-    let moments: Vec<_> = blocks.as_flattened().iter().flat_map(|lanes| lanes.0).collect();
+    let Bins { blocks, loose } = Threads::one().run(py, |workers| {
+        let rows = rows; // Freed before the blocks are copied.
+        Bins::reduce(&rows, continuous, &mesh, &slots, workers)
+    })?;
+    let mut moments = blocks.as_flattened().iter().map(|lanes| lanes.0).collect::<Vec<_>>();
+    // No rows give no blocks at all.
+    moments.resize(mesh.blocks() * LANES, [0.0; LANES]);
     Ok((
-        PyArray1::from_vec(py, moments).reshape([blocks.len(), LANES, LANES])?,
+        PyArray1::from_vec(py, moments.into_flattened()).reshape([mesh.blocks(), LANES, LANES])?,
         loose.columns.into_iter().map(|column| PyArray1::from_vec(py, column)).collect(),
         loose.masses.map(|masses| PyArray1::from_vec(py, masses)),
     ))

@@ -56,16 +56,17 @@ impl Plan {
         let candidates = candidates(&mesh, &pilot, kernel.continuous(), &response.slots, &y);
         let mut plan = Self { slots: response.slots, candidates, stride, levels };
         plan.choose_slots();
-        loop {
+        while !plan.candidates.is_empty() {
             let mut cells = plan.cells();
             cells.iter_mut().for_each(|cell| cell.slots = 0..1);
             let mesh = Mesh::new(cells.clone());
             let bins = Bins::reduce(&pilot, kernel.continuous(), &mesh, &one_slot(), workers)?;
             let model = assemble(mesh, one_slot(), bins, settings.clone(), workers)?;
             if !plan.split(&strained(&model, &cells, &plan.levels, PILOT_MARGIN, workers)?, 2) {
-                return Ok(plan);
+                break;
             }
         }
+        Ok(plan)
     }
 
     pub fn cells(&self) -> Vec<Cell> {

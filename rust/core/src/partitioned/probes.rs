@@ -4,10 +4,12 @@ use std::iter::successors;
 
 use crate::Result;
 use crate::conditional::{Conditional, FARTHEST};
+use crate::interpolation::Interpolation;
 use crate::law::Batch;
 use crate::model::Model;
 use crate::pool::Workers;
 use crate::sample::Cell;
+use crate::simd::LANES;
 
 /// Within this many bandwidths of a cell the tilt can be large, and probes are `STEP` apart.
 const NEAR: f64 = 4.0;
@@ -59,9 +61,11 @@ fn places(cells: &[Cell], bandwidth: f64, (least, greatest): (f64, f64)) -> Vec<
     let (near, step) = (NEAR * bandwidth, STEP * bandwidth);
     let mut spans: Vec<_> =
         (cells.iter().map(|cell| (cell.low, cell.high))).filter(|(low, high)| low < high).collect();
-    // The tilt's pole is a bandwidth from the point, and even steps could miss a narrow cell.
-    let mut places: Vec<f64> = (spans.iter().filter(|(low, high)| high - low < step))
-        .flat_map(|(low, high)| [-bandwidth, bandwidth].map(|shift| 0.5 * (low + high) + shift))
+    // The tilt has its pole a bandwidth from the point. A sharp one does most harm on a node.
+    let nodes = [0, LANES / 2].map(|node| 0.5 * (Interpolation::on(1).nodes[0].0[node] + 1.0));
+    let mut places: Vec<f64> = (spans.iter())
+        .flat_map(|&(low, high)| nodes.map(|share| low + share * (high - low)))
+        .flat_map(|node| [node - bandwidth, node + bandwidth])
         .collect();
     spans.sort_by(|a, b| a.0.total_cmp(&b.0));
     spans.dedup_by(|next, span| {

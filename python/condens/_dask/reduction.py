@@ -1,0 +1,102 @@
+"""Passes over the partitions, which reduce them to bins that add up."""
+
+from __future__ import annotations
+
+from itertools import product
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from condens._columns import Schema
+from condens._core import BinnedModel, Plan, reduce
+from condens._dask import reading
+from condens._dask.partitions import Part, count, take
+from condens._dask.reading import Subsample, weighted_rows
+from condens._progress import Watch
+from condens._training import LIGHTEST, read_response
+from condens._types import Floats
+
+if TYPE_CHECKING:
+    from condens._core import Layout, Specification
+
+Rows: TypeAlias = tuple[list[Floats], Floats | None]
+"""The core's columns, and the masses."""
+
+# Each task returns every block, so it takes partitions until it has this many rows for each.
+ROWS_PER_BLOCK = 16
+
+
+def reduce_to_bins(
+    subsample: Subsample, specification: Specification, n_jobs: int | None
+) -> BinnedModel:
+    schema, drawn = subsample.schema, subsample.drawn
+    pilot = [values[drawn] for values in [*subsample.predictors, subsample.y]]
+    codes = [(column.codes or {}).values() for column in schema.discrete]
+    levels = list(product(*codes)) if schema.continuous else []
+    with Watch("plan", n_jobs) as threads:
+        plan = Plan(pilot, subsample.stride, levels, specification, threads)
+    while True:
+        _check_loose_rows(drawn.sum() * subsample.stride - plan.covered(), len(pilot))
+        summary = {"specification": specification} | _summarise(subsample, plan.layout())
+        with Watch("check", n_jobs) as threads:
+            model = BinnedModel(summary, threads)
+            if not plan.refine(model, threads):
+                return model
+
+
+def _check_loose_rows(rows: float, columns: int) -> None:
+    if rows * columns > reading.MOST_VALUES:
+        raise ValueError(
+            f"at these bandwidths about {rows:.2g} rows are too sparse for bins, and a fit gathers "
+            f"at most {reading.MOST_VALUES:,} values: raise tol or the bandwidths, transform "
+            "heavy-tailed columns, or fit on a sample"
+        )
+
+
+def _summarise(subsample: Subsample, layout: Layout) -> dict[str, Any]:
+    from dask import compute, delayed
+
+    schema, partitions = subsample.schema, subsample.partitions
+    encoded = partitions.map(_encode, schema, subsample.heaviest)
+    blocks = sum(end - first for first, end in layout["cell_slots"])
+    shared, results, batch, rows = delayed(layout, traverse=False), [], [], 0
+    for part, length in zip(encoded, partitions.lengths, strict=True):
+        batch.append(part)
+        rows += length
+        if rows >= ROWS_PER_BLOCK * blocks or part is encoded[-1]:
+            results.append(delayed(_reduce, nout=2)(batch, len(schema.continuous), shared))
+            batch, rows = [], 0
+    moments, loose = compute(_total([result[0] for result in results]), [r[1] for r in results])
+    columns, masses = _pieces(loose)
+    return {
+        "layout": layout,
+        "moments": moments,
+        "loose_columns": [np.concatenate(pieces) for pieces in columns],
+        "loose_masses": None if masses is None else np.concatenate(masses),
+    }
+
+
+def _total(terms: list[Any]) -> Any:
+    """A lazy sum by pairs: in a fixed order, and with few terms in memory at once."""
+    half = len(terms) // 2
+    return _total(terms[:half]) + _total(terms[half:]) if half else terms[0]
+
+
+def _encode(part: Part, schema: Schema, heaviest: float) -> Rows:
+    weights, kept = weighted_rows(part, LIGHTEST * heaviest)
+    if weights is not None and kept is not None:
+        weights, part = weights[kept], take(part, kept)
+    predictors = np.ascontiguousarray(schema.encode(part["X"], "the fit").T)
+    y, _ = read_response(part["y"], count(part))
+    return [*predictors, y], None if weights is None else weights / heaviest
+
+
+def _pieces(batch: list[Rows]) -> tuple[list[Any], list[Floats] | None]:
+    """The pieces of each column, and those of the masses."""
+    columns = list(zip(*(columns for columns, _ in batch), strict=True))
+    return columns, [masses for _, masses in batch if masses is not None] or None
+
+
+def _reduce(batch: list[Rows], continuous: int, layout: Layout) -> tuple[Floats, Rows]:
+    moments, columns, masses = reduce(*_pieces(batch), continuous, layout)
+    return moments, (columns, masses)
