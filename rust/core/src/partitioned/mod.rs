@@ -2,7 +2,7 @@
 //!
 //! A [`Plan`] lays out blocks from a pilot. Each partition reduces to [`Bins`], which add up, and
 //! [`assemble`] makes a model of their sum. That model has no exact rows to fall back on, so the
-//! plan probes it, and splits each cell that comes near to breaking the tolerance.
+//! plan probes it, and splits or drops each cell that comes near to breaking the tolerance.
 
 mod plan;
 mod probes;

@@ -34,6 +34,8 @@ pub struct Plan {
     /// The pilot holds one row in this many.
     stride: f64,
     levels: Vec<Vec<f64>>,
+    /// Whether a pass over all rows has already been repaired.
+    repaired: bool,
 }
 
 impl Plan {
@@ -54,7 +56,7 @@ impl Plan {
         pilot.columns[p].resize(y.len(), 0.0);
         let mesh = Mesh::plan(&pilot, 1, kernel, &one_slot(), response.tolerance, usize::MAX);
         let candidates = candidates(&mesh, &pilot, kernel.continuous(), &response.slots, &y);
-        let mut plan = Self { slots: response.slots, candidates, stride, levels };
+        let mut plan = Self { slots: response.slots, candidates, stride, levels, repaired: false };
         plan.choose_slots();
         while !plan.candidates.is_empty() {
             let mut cells = plan.cells();
@@ -88,7 +90,24 @@ impl Plan {
             return Ok(false);
         }
         // Each repair costs a pass over all rows, so it goes further than it must.
-        Ok(self.split(&strained(model, &cells, &self.levels, 4.0 * PILOT_MARGIN, workers)?, 8))
+        let strained = strained(model, &cells, &self.levels, 4.0 * PILOT_MARGIN, workers)?;
+        if std::mem::replace(&mut self.repaired, true) {
+            self.dissolve(&strained, 0.5 / model.kernel.inverse_bandwidths[0]);
+        } else {
+            self.split(&strained, 16);
+        }
+        Ok(strained.contains(&true))
+    }
+
+    /// Drops the `strained` cells and those within `reach` of one, so that their rows stay loose.
+    fn dissolve(&mut self, strained: &[bool], reach: f64) {
+        let cells = self.candidates.iter().zip(strained).filter(|pair| *pair.1);
+        let mut places: Vec<_> = cells.map(|(candidate, _)| candidate.cell.low).collect();
+        places.sort_by(f64::total_cmp);
+        self.candidates.retain(|Candidate { cell, .. }| {
+            let next = places.get(places.partition_point(|&x| x < cell.low - reach));
+            cell.low == cell.high || next.is_none_or(|&x| x > cell.high + reach)
+        });
     }
 
     /// Cuts each `strained` cell into `pieces`, and returns whether there was one.
