@@ -13,6 +13,7 @@ from condens import _dask
 from condens._columns import Categorical, Column, Schema
 from condens._distribution import Distribution
 from condens._sketch import sketch_of
+from condens._tables import aligned
 from condens._training import (
     Training,
     check_jobs,
@@ -112,7 +113,7 @@ class ConditionalDensity(RegressorMixin, BaseEstimator):
         return vars(self) | fitted | {"format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
+        state = aligned(state)
         if (version := state.pop("format_version")) > FORMAT_VERSION:
             raise ValueError(
                 f"this model was saved in format {version}, and this condens reads up to format "

@@ -117,3 +117,12 @@ def numbers(values: NDArray[Any], label: str) -> Floats:
         cause = "infinity" if np.isinf(value) else f"a value beyond ±{LARGEST_VALUE:g}"
         raise ValueError(f"{label} has {cause} ({value}) in row {row}")
     return result
+
+
+def aligned(plain: Any) -> Any:
+    """Nested plain values whose arrays the core can read. Those off a network may be misaligned."""
+    if type(plain) is dict:
+        return {key: aligned(value) for key, value in plain.items()}
+    if type(plain) in (list, tuple):
+        return type(plain)(map(aligned, plain))
+    return np.require(plain, requirements="A") if isinstance(plain, np.ndarray) else plain

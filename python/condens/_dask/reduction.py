@@ -13,6 +13,7 @@ from condens._dask import reading
 from condens._dask.partitions import Part, count, take
 from condens._dask.reading import Subsample, weighted_rows
 from condens._progress import Watch
+from condens._tables import aligned
 from condens._training import LIGHTEST, read_response
 from condens._types import Floats
 
@@ -70,7 +71,7 @@ def _summarise(subsample: Subsample, layout: Layout) -> dict[str, Any]:
     columns, masses = _pieces(loose)
     return {
         "layout": layout,
-        "moments": moments,
+        "moments": aligned(moments),
         "loose_columns": [np.concatenate(pieces) for pieces in columns],
         "loose_masses": None if masses is None else np.concatenate(masses),
     }
@@ -98,5 +99,5 @@ def _pieces(batch: list[Rows]) -> tuple[list[Any], list[Floats] | None]:
 
 
 def _reduce(batch: list[Rows], continuous: int, layout: Layout) -> tuple[Floats, Rows]:
-    moments, columns, masses = reduce(*_pieces(batch), continuous, layout)
+    moments, columns, masses = reduce(*_pieces(aligned(batch)), continuous, layout)
     return moments, (columns, masses)

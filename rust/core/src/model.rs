@@ -108,12 +108,13 @@ impl Model {
         slots: Slots,
         rows: Rows,
         settings: Settings,
- workers: &Workers) -> Result<Self> {
+        workers: &Workers,
+    ) -> Result<Self> {
         let response = Response { slots, ..settings.response(&[]) };
         let ranges = settings.ranges(&rows, workers)?;
         let (Settings { method, kernel, .. }, binned) = (settings, Some(binned));
-let tree = OnceLock::new();
-Ok(Self { method, kernel, response, rows, exact: false, ranges, binned, tree })
+        let tree = OnceLock::new();
+        Ok(Self { method, kernel, response, rows, exact: false, ranges, binned, tree })
     }
 
     pub fn tree(&self) -> Result<&Tree> {

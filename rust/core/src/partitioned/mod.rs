@@ -25,5 +25,5 @@ pub fn assemble(
 ) -> Result<Model> {
     let rows = stand_ins::rows(&mesh, &slots, &bins, settings.kernel.continuous());
     let binned = BinnedSample::new(mesh, bins, &settings.kernel, workers)?;
-    Ok(Model::of_bins(binned, slots, rows, settings))
+    Model::of_bins(binned, slots, rows, settings, workers)
 }

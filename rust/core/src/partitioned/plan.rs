@@ -159,7 +159,7 @@ impl Plan {
     }
 }
 
-/// The cells of `mesh`, each with its rows of `pilot`, whose responses are `y`.
+/// The cells of `mesh`, which have one block each, with their rows of `pilot`, whose responses are `y`.
 fn candidates(mesh: &Mesh, pilot: &Rows, d: usize, slots: &Slots, y: &[f64]) -> Vec<Candidate> {
     let mut all: Vec<_> =
         mesh.cells.iter().map(|cell| Candidate { cell: cell.clone(), rows: Vec::new() }).collect();
@@ -167,7 +167,7 @@ fn candidates(mesh: &Mesh, pilot: &Rows, d: usize, slots: &Slots, y: &[f64]) -> 
     for (row, y) in y.iter().enumerate() {
         let levels: Vec<_> = discrete.iter().map(|column| column[row].to_bits()).collect();
         let x = if d == 1 { pilot.columns[0][row] } else { 0.0 };
-        if let Some(cell) = mesh.group(&levels).and_then(|group| mesh.locate(group, x)) {
+        if let Some((cell, _)) = mesh.group(&levels).and_then(|group| group.locate(x, 0)) {
             let centre = ((y - slots.origin) / slots.width).round() as i32;
             all[cell].rows.push((x, slots.centres.binary_search(&centre).unwrap_or(usize::MAX)));
         }
