@@ -4,7 +4,6 @@ Each design takes a number of rows and a generator, and gives x, y, the weights 
 """
 
 import numpy as np
-
 from condens import ConditionalKDE
 
 H_Y = 0.1

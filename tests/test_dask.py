@@ -12,14 +12,14 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from condens import AdaptiveConditionalKDE, ConditionalKDE, plot
+from condens._core import BinnedModel
+from condens._dask import reading
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from benches.dask_designs import DESIGNS, H_Y, errors, queries
-from condens import ConditionalKDE, plot
-from condens._core import BinnedModel
-from condens._dask import reading
 from tests import oracle
 
 BANDWIDTH = (0.1, 0.1)
@@ -115,7 +115,7 @@ def test_options_reach_the_bins(rows):
     assert_alike(fit(*lazy(x, y, weights), **options), fit(x, y, weights, tol=0, **options))
 
 
-@pytest.mark.parametrize("rule", ["cv_ml", "normal_reference"])
+@pytest.mark.parametrize("rule", ["cv_ml", "plug_in", "normal_reference"])
 def test_bandwidths_are_carried_to_all_rows_whatever_the_partitions(rows, rule, monkeypatch):
     monkeypatch.setattr(reading, "SAMPLE_ROWS", 3000)
     few, many = (fit(*lazy(*rows, parts=parts), bandwidth=rule) for parts in (2, 17))
@@ -186,6 +186,9 @@ def test_what_needs_the_rows_says_so(rows):
     for method in (model.weights, model.diagnostics):
         with pytest.raises(ValueError, match="needs the training rows"):
             method(POINTS)
+    for method in (model.asymptotics, model.confidence_interval, model.confidence_band):
+        with pytest.raises(ValueError, match="needs the training rows"):
+            method(0.0, 0.0)
 
 
 def test_the_rest_works_without_the_rows(rows):
@@ -310,6 +313,15 @@ def test_predictions_match_those_in_memory(frame, client):
     with pytest.raises(ValueError, match=r"call compute\(\)"):
         got.hdr()
     assert_array_equal(got.compute()[3].hdr(), expected[3].hdr())
+
+
+def test_the_adaptive_estimator_gathers_and_predicts(frame, client):
+    rows, columns = frame[:3600:12], ["x", "z", "kind"]
+    table = dd.from_pandas(rows, 3)
+    model = AdaptiveConditionalKDE().fit(table[columns], table.y)
+    expected = AdaptiveConditionalKDE().fit(rows[columns], rows.y)
+    assert_allclose(model.predict(table).compute(), expected.predict(rows))
+    assert model.score(table, table.y) == pytest.approx(expected.score(rows, rows.y))
 
 
 def test_predictions_are_lazy_and_outlive_a_refit(rows):

@@ -25,7 +25,7 @@ class DaskDistribution(Distribution):
     def __init__(self, model: ConditionalDensity, X: Any) -> None:
         self._model, self._X = _for_workers(model), X
         self._n_jobs, self._signed = model.n_jobs, model._signed
-        self._shape = (math.nan,)  # type: ignore[assignment]
+        self._shape = (math.nan,)
 
     def __repr__(self) -> str:
         return "<Distribution of y, at the rows of a Dask collection>"
@@ -82,7 +82,7 @@ def score(model: ConditionalDensity, X: Any, y: Any, sample_weight: Any) -> floa
 def _for_workers(model: ConditionalDensity) -> ConditionalDensity:
     """A copy that a later fit leaves alone. It takes one thread, as Dask runs a task on each."""
     copy = object.__new__(type(model))
-    vars(copy).update(vars(model), n_jobs=1)
+    copy.__dict__ = vars(model) | {"n_jobs": 1}
     return copy
 
 

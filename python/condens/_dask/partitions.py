@@ -73,7 +73,10 @@ def count(part: Part) -> int:
 
 
 def take(part: Part, rows: Any) -> Part:
-    return {name: getattr(table, "iloc", table)[rows] for name, table in part.items()}
+    return {
+        name: table.iloc[rows] if hasattr(table, "iloc") else table[rows]
+        for name, table in part.items()
+    }
 
 
 def concatenate(parts: Sequence[Part]) -> Part:

@@ -68,9 +68,9 @@ def read(model: ConditionalDensity, X: Any, y: Any, sample_weight: Any, bins: bo
         if _suits_bins(subsample.schema):
             return subsample
     raise ValueError(
-        f"X and y hold {rows:,} rows of {partitions.columns + 1} columns, and a fit gathers at most "
-        f"{MOST_VALUES:,} values: fit on a sample. Only ConditionalKDE with the Gaussian kernel, "
-        "method 'nw' or guarded 'rnw', one continuous predictor and up to "
+        f"X and y hold {rows:,} rows of {partitions.columns + 1} columns, and a fit gathers at "
+        f"most {MOST_VALUES:,} values: fit on a sample. Only ConditionalKDE with the Gaussian "
+        "kernel, method 'nw' or guarded 'rnw', one continuous predictor and up to "
         f"{MOST_COMBINATIONS} combinations of categories takes more"
     )
 
@@ -128,7 +128,7 @@ def _subsample(partitions: Partitions, model: ConditionalDensity) -> Subsample:
         weights = shares if weights is None else shares * weights
     training = _read_part(part, weights, model)
     kept = slice(None) if training.kept is None else training.kept
-    fields = vars(training) | {"kept": numbers[kept], "given": rows}
+    fields: dict[str, Any] = vars(training) | {"kept": numbers[kept], "given": rows}
     return Subsample(
         **fields, partitions=partitions, drawn=is_drawn[kept], stride=stride, heaviest=heaviest
     )
