@@ -44,6 +44,11 @@ class Training:
         return effective_size(self.masses, len(self.y))
 
     @property
+    def full_size(self) -> float:
+        """The size that bandwidths are for. It is larger if these rows are a subsample."""
+        return self.size
+
+    @property
     def times(self) -> Floats:
         return np.arange(len(self.y), dtype=float) if self.kept is None else self.kept.astype(float)
 

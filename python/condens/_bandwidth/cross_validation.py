@@ -56,7 +56,7 @@ def cross_validate(
         gap,
         criterion.rows,
     )
-    return criterion.bandwidths(result.x, training.size), search
+    return criterion.bandwidths(result.x, training.full_size), search
 
 
 def sample_rows(training: Training, most: int) -> Integers | slice:

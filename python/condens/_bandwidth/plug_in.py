@@ -68,7 +68,7 @@ def plug_in(
     ended = (logs < pilot.lowest + SETTLED) | (logs > pilot.highest - SETTLED)
     at_bound = tuple(name for name, flag in zip([*names, "y"], ended, strict=True) if flag)
     search = Search("plug_in", settled, message, turns, None, at_bound, rows=len(pilot.sample.y))
-    return pilot.bandwidths(pilot.carried(logs, training.size)), search
+    return pilot.bandwidths(pilot.carried(logs, training.full_size)), search
 
 
 class Pilot:

@@ -46,7 +46,9 @@ def normal_reference(training: Training) -> Bandwidths:
     """1.06 σ n^(-1/(5 + d)). A discrete column gets that rate squared, as a share of pooling."""
     schema, masses = training.schema, training.masses
     d = len(schema.continuous)
-    factor = reference_factor(training.size, d)
+    factor = reference_factor(training.full_size, d)
     continuous = [factor * deviation(values, masses) for values in training.predictors[:d]]
-    discrete = [pooling(column) * training.size ** (-2 / (5 + d)) for column in schema.discrete]
+    discrete = [
+        pooling(column) * training.full_size ** (-2 / (5 + d)) for column in schema.discrete
+    ]
     return Bandwidths.of_used(schema, continuous + discrete, factor * deviation(training.y, masses))

@@ -39,9 +39,8 @@ class Subsample(Training):
     """The largest sample weight of all."""
 
     @property
-    def size(self) -> float:
-        """That of the whole input, to which bandwidths are carried."""
-        return super().size * self.stride
+    def full_size(self) -> float:
+        return self.size * self.stride
 
 
 def read(model: ConditionalDensity, X: Any, y: Any, sample_weight: Any, bins: bool) -> Training:
