@@ -108,10 +108,13 @@ def coverage(case, n, runs):
         model = ConditionalKDE(**case.options).fit(*case.sample(n, rng))
         lower, upper = model.confidence_interval(case.X, case.y[:, None])
         floor, ceiling = model.confidence_band(case.X, case.y)
-        holds, widths = (lower <= truth) & (truth <= upper), (ceiling - floor) / (upper - lower)
+        holds, finite = (lower <= truth) & (truth <= upper), body & np.isfinite(upper)
+        width = np.mean((ceiling - floor)[finite] / (upper - lower)[finite])
         whole = ((floor <= truth) & (truth <= ceiling)).all(axis=0)
-        results.append([holds[body].mean(), holds.mean(), whole.mean(), widths[body].mean()])
-    names = ["interval, body", "interval, whole grid", "band", "width of band"]
+        results.append(
+            [holds[body].mean(), holds.mean(), whole.mean(), width, np.isinf(upper).mean()]
+        )
+    names = ["interval, body", "interval, whole grid", "band", "width of band", "unbounded"]
     return dict(zip(names, np.mean(results, axis=0), strict=True))
 
 

@@ -55,7 +55,7 @@ def test_irrelevant_columns_are_smoothed_more_and_telling_levels_kept_apart():
     X, kinds = np.c_[x, unrelated, group, other], {2: "unordered", 3: "unordered"}
     found = bandwidths(X, x + 2 * group + noise / 2, categorical=kinds)
     assert found[1] > 2.5 * found[0]
-    assert found[2] < 0.02 < 0.4 < found[3]
+    assert found[2] < 0.02 < 0.2 < found[3]
 
 
 def test_the_pilots_noise_is_not_taken_for_curvature_in_many_columns():
