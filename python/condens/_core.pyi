@@ -121,3 +121,35 @@ def reduce(
     continuous: int,
     layout: Layout,
 ) -> tuple[Floats, list[Floats], Floats | None]: ...
+
+class Joint:
+    def __new__(
+        cls,
+        columns: Sequence[Floats],
+        predictors: Smoothing,
+        responses: tuple[Smoothing, float],
+        cdfs: Sequence[float | tuple[Sequence[float], float, float]],
+        reweighted: bool,
+        threads: Threads,
+    ) -> Self: ...
+    def evaluate(self, cumulative: bool, points: Floats, threads: Threads) -> Floats: ...
+
+class JointCriteria:
+    def __new__(cls, rows: CrossValidation) -> Self: ...
+    def log_density(
+        self, smoothing: Smoothing, responses: Smoothing | None, precision: float, threads: Threads
+    ) -> tuple[Floats, Floats]: ...
+    def density(self, smoothing: Smoothing, precision: float, threads: Threads) -> Floats: ...
+    def overlap(self, envelope: Smoothing, ordered: Sequence[int], threads: Threads) -> Floats: ...
+    def lattice_squares(
+        self, smoothing: Smoothing, bandwidth: float, threads: Threads
+    ) -> Floats: ...
+    def pairwise_squares(
+        self,
+        smoothing: Smoothing,
+        responses: tuple[Sequence[Floats], NDArray[np.uintp]],
+        kernel: tuple[Smoothing, float],
+        envelope: tuple[Smoothing, float],
+        ordered: Sequence[int],
+        threads: Threads,
+    ) -> Floats: ...

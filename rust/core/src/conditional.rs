@@ -10,8 +10,6 @@ use crate::tail::Tail;
 use crate::weights::{Method, Reweighting};
 use crate::{Error, Result, reserved};
 
-/// A point is brought to within this many bandwidths of the data, where squares still have digits.
-pub const FARTHEST: f64 = 1e6;
 /// Up to this many values of y, compressing the rows costs more than it saves.
 const FEW: usize = 3;
 
@@ -87,25 +85,9 @@ impl<'a> Conditional<'a> {
 
     fn weigh_rows(&mut self, x: &[f64]) -> Result<&'a Tree> {
         let tree = self.model.tree()?;
-        self.approach(x);
+        self.model.kernel.approach(&self.model.ranges, x, &mut self.x);
         self.weigh(tree, self.negligible(Need::Logs(1)), 0.0)?;
         Ok(tree)
-    }
-
-    /// Sets `x`, moved along a line towards the data if it is absurdly far from them.
-    fn approach(&mut self, x: &[f64]) {
-        x.clone_into(&mut self.x);
-        let columns = || self.model.ranges.iter().zip(&self.model.kernel.inverse_bandwidths).zip(x);
-        let share = columns()
-            .map(|((&(low, high), inverse), &x)| {
-                FARTHEST / inverse / (0.5 * x - 0.5 * x.clamp(low, high)).abs()
-            })
-            .fold(f64::MAX, f64::min);
-        if share < 1.0 {
-            for (moved, ((&(low, high), _), &x)) in self.x.iter_mut().zip(columns()) {
-                *moved = x.clamp(low, high) * (1.0 - share) + x * share;
-            }
-        }
     }
 
     /// The weight that may be passed over, as a share of the heaviest row's.
@@ -159,7 +141,7 @@ impl<'a> Conditional<'a> {
         margin: f64,
         blame: impl FnMut(usize, f64),
     ) -> Result<bool> {
-        self.approach(x);
+        self.model.kernel.approach(&self.model.ranges, x, &mut self.x);
         self.try_bins(binned, self.negligible(Need::Values(1)), margin, blame)
     }
 
@@ -209,7 +191,7 @@ impl Law for Conditional<'_> {
     fn condition_on(&mut self, x: &[f64], need: Need) -> Result<()> {
         let (model, negligible) = (self.model, self.negligible(need));
         let tolerance = model.response.tolerance;
-        self.approach(x);
+        self.model.kernel.approach(&self.model.ranges, x, &mut self.x);
         let tree = match &model.binned {
             Some(binned) if self.try_bins(binned, negligible, 1.0, |_, _| ())? => &binned.tree,
             _ if !model.exact => return Err(Error::Unresolved),

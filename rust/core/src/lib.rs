@@ -7,6 +7,7 @@
 
 pub mod adaptive;
 pub mod criteria;
+pub mod joint;
 pub mod kernel;
 pub mod law;
 pub mod model;

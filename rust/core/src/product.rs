@@ -4,6 +4,9 @@ use crate::kernel::Kernel;
 use crate::sample::Bound;
 use crate::simd::*;
 
+/// A point is brought to within this many bandwidths of the data, where squares still have digits.
+pub const FARTHEST: f64 = 1e6;
+
 /// The kernel exp(-penalty - decay |difference|) between different levels, and 1 on a match.
 #[derive(Clone, Copy, Debug)]
 pub struct Discrete {
@@ -60,6 +63,22 @@ impl ProductKernel {
         let compact = Some(&self.kernel).filter(|kernel| !kernel.is_gaussian());
         let (inverse_bandwidths, discrete) = (&self.inverse_bandwidths[..], &self.discrete[..]);
         Centred { compact, continuous, inverse_bandwidths, levels, discrete }
+    }
+
+    /// Sets `moved` to `x`, moved along a line towards the data if it is absurdly far from them.
+    pub fn approach(&self, ranges: &[(f64, f64)], x: &[f64], moved: &mut Vec<f64>) {
+        x.clone_into(moved);
+        let columns = || ranges.iter().zip(&self.inverse_bandwidths).zip(x);
+        let share = columns()
+            .map(|((&(low, high), inverse), &x)| {
+                FARTHEST / inverse / (0.5 * x - 0.5 * x.clamp(low, high)).abs()
+            })
+            .fold(f64::MAX, f64::min);
+        if share < 1.0 {
+            for (moved, ((&(low, high), _), &x)) in moved.iter_mut().zip(columns()) {
+                *moved = x.clamp(low, high) * (1.0 - share) + x * share;
+            }
+        }
     }
 
     /// Roughly how far the log kernel falls over `distance` in one column.

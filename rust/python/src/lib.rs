@@ -4,6 +4,7 @@ mod adaptive;
 mod convert;
 mod criteria;
 mod estimator;
+mod joint;
 mod model;
 mod partitioned;
 mod threads;
@@ -22,6 +23,9 @@ mod _core {
 
     #[pymodule_export]
     use super::partitioned::{BinnedModel, Plan, reduce};
+
+    #[pymodule_export]
+    use super::joint::{Joint, JointCriteria};
 
     /// The instruction set in use.
     #[pyfunction]

@@ -28,6 +28,11 @@ pub trait Criterion: Sync {
         1e-5
     }
 
+    /// A smaller such share to try once more with, if a row's loss calls for it.
+    fn deeper(&self, _loss: f64, _near: &Neighbourhood) -> Option<f64> {
+        None
+    }
+
     /// How many parameters it has of its own.
     fn parameters(&self) -> usize {
         1
@@ -89,9 +94,13 @@ impl CrossValidation {
                 let (vector, lane) = (place / LANES, place % LANES);
                 let (time, response) = (self.times[vector].0[lane], tree.value(place, p));
                 let left_out = LeftOut { times: &self.times, time, gap, response, tie };
-                near.gather(tree, kernel, &x, criterion.negligible(), Some(left_out));
-                influence.resize(near.vectors.len(), Lanes::ZERO);
-                terms[0] = criterion.loss(place, near, scratch, influence, &mut terms[own..]);
+                let mut attempt = |near: &mut Neighbourhood, negligible| {
+                    near.gather(tree, kernel, &x, negligible, Some(left_out));
+                    influence.resize(near.vectors.len(), Lanes::ZERO);
+                    criterion.loss(place, near, scratch, influence, &mut terms[own..])
+                };
+                let loss = attempt(near, criterion.negligible());
+                terms[0] = criterion.deeper(loss, near).map_or(loss, |share| attempt(near, share));
                 near.differentiate(tree, &x, kernel.continuous(), influence, &mut terms[1..own]);
                 let share = tree.masses(vector).0[lane] / tree.total_mass;
                 sums.iter_mut().zip(&terms).for_each(|(sum, term)| *sum += share * term);

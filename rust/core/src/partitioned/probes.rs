@@ -3,11 +3,12 @@
 use std::iter::successors;
 
 use crate::Result;
-use crate::conditional::{Conditional, FARTHEST};
+use crate::conditional::Conditional;
 use crate::interpolation::Interpolation;
 use crate::law::Batch;
 use crate::model::Model;
 use crate::pool::Workers;
+use crate::product::FARTHEST;
 use crate::sample::Cell;
 use crate::simd::LANES;
 

@@ -135,13 +135,28 @@ impl Neighbourhood {
         if self.log_peak < -1e8 {
             return gradient.fill(0.0);
         }
+        let inverses = &self.centre.inverse_bandwidths[..d];
+        self.differentiate_from(tree, 0, x, inverses, influence, gradient);
+    }
+
+    /// The same for any product kernel, at `x`, over the columns from `first`.
+    pub fn differentiate_from(
+        &self,
+        tree: &Tree,
+        first: usize,
+        x: &[f64],
+        inverses: &[f64],
+        influence: &[Lanes],
+        gradient: &mut [f64],
+    ) {
+        let d = inverses.len();
         let (continuous, discrete) = gradient.split_at_mut(d);
         vectorised!(|simd| {
-            let (table, inverses) = (tree.table(), &self.centre.inverse_bandwidths);
+            let table = tree.table();
             unrolled!(d, splat(simd, 0.0), |d, sums| {
                 let (x, inverses) = (&x[..d], &inverses[..d]);
                 for (&vector, influence) in self.vectors.iter().zip(influence) {
-                    let rows = &table.rows(vector as usize)[..d];
+                    let rows = &table.rows(vector as usize)[first..][..d];
                     for column in 0..d {
                         let z = (rows[column].load(simd) - x[column]) * inverses[column];
                         sums[column] = (z * z).mul_add(influence.load(simd), sums[column]);
@@ -155,7 +170,7 @@ impl Neighbourhood {
                 let (mut penalty, mut decay) = (splat(simd, 0.0), splat(simd, 0.0));
                 for (&vector, influence) in self.vectors.iter().zip(influence) {
                     let distance =
-                        (tree.rows(vector as usize)[column].load(simd) - x[column]).abs();
+                        (tree.rows(vector as usize)[first + column].load(simd) - x[column]).abs();
                     penalty -= only(distance.simd_gt(0.0), influence.load(simd));
                     decay -= distance * influence.load(simd);
                 }

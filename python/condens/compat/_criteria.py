@@ -1,0 +1,130 @@
+"""The leave-one-out criteria, put together from the core's sums.
+
+Each returns its value and a slope for each bandwidth, which is NaN where the core gives none.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from condens._core import CrossValidation, JointCriteria
+from condens._types import Floats
+from condens.compat._inputs import Column
+from condens.compat._kernels import Product, in_core_order
+
+if TYPE_CHECKING:
+    from condens._core import Threads
+
+# The relative error of each row's density.
+PRECISION = 1e-11
+# A lattice with more points than this across the responses would lose digits in their places.
+FINEST_LATTICE = 1e5
+# Least squares over pairs of distinct responses takes 800 MB and many minutes at this size.
+MOST_DISTINCT = 10_000
+
+
+def _gradient(score: Floats) -> Iterator[float]:
+    return iter(score[1:].tolist())
+
+
+class Criteria:
+    def __init__(
+        self,
+        data: Floats,
+        columns: list[Column],
+        rough: list[float],
+        threads: Threads,
+        groups: Floats | None = None,
+    ) -> None:
+        """`rough` bandwidths arrange the rows. Rows in one of `groups` are left out together."""
+        self._data, self._threads = data, threads
+        self._is_conditional = not all(column.is_response for column in columns)
+        self._predictors = in_core_order(c for c in columns if not c.is_response)
+        self._responses = in_core_order(c for c in columns if c.is_response)
+        # The lattice needs its response near 0, and the core wants a column after the kernel's.
+        first = data[:, 0] - data[0, 0]
+        values = list(data.T.take([c.position for c in self._predictors + self._responses], axis=0))
+        if not self._is_conditional:
+            values.append(first)
+        elif [column.kind for column in self._responses] == ["c"]:
+            values[-1] = first
+        leading = Product(self._predictors if self._is_conditional else self._responses, rough)
+        times = np.arange(len(data), dtype=float) if groups is None else groups
+        self._core = JointCriteria(CrossValidation(values, None, times, leading.smoothing, threads))
+
+    def log_likelihoods(self, bw: list[float]) -> tuple[Floats, Floats]:
+        """Each row's log density, and the slopes of their mean.
+
+        As in statsmodels, a density with no predictors is a sum over the others, not their mean.
+        """
+        kernel = Product(self._responses, bw)
+        weights = Product(self._predictors, bw) if self._is_conditional else kernel
+        responses = kernel.smoothing if self._is_conditional else None
+        score, logs = self._core.log_density(weights.smoothing, responses, PRECISION, self._threads)
+        log_peak, slopes = kernel.log_peak()
+        gradient = _gradient(score)
+        slopes += weights.slopes(gradient)
+        if self._is_conditional:
+            slopes += kernel.slopes(gradient)
+        return logs + log_peak, slopes
+
+    def likelihood(self, bw: list[float]) -> tuple[float, Floats]:
+        logs, slopes = self.log_likelihoods(bw)
+        return -float(logs.sum()) / len(logs), -slopes
+
+    def least_squares(self, bw: list[float]) -> tuple[float, Floats]:
+        if not self._is_conditional:
+            return self._plain_squares(bw)
+        weights, (first, *others) = Product(self._predictors, bw), self._responses
+        width = bw[first.position]
+        if others or first.kind != "c" or first.extent > FINEST_LATTICE * width:
+            score = self._pairwise_squares(weights, bw)
+            response_slope = math.nan
+        else:
+            score = self._core.lattice_squares(weights.smoothing, width, self._threads)
+            response_slope = score[-1]
+        slopes = weights.slopes(_gradient(score))
+        slopes[: len(self._responses)] = response_slope
+        return float(score[0]), slopes
+
+    def _plain_squares(self, bw: list[float]) -> tuple[float, Floats]:
+        kernel = Product(self._responses, bw)
+        convolved = Product(self._responses, bw, convolved=True)
+        square = self._core.overlap(convolved.smoothing, convolved.ordered, self._threads)
+        cross = self._core.density(kernel.smoothing, PRECISION, self._threads)
+        n, value, slopes = len(self._data), 0.0, np.zeros(len(bw))
+        for product, score, share in (convolved, square, 1 / n), (kernel, cross, -2 / (n - 1)):
+            log_peak, peak_slopes = product.log_peak()
+            scale = share * math.exp(log_peak)
+            value += scale * float(score[0])
+            slopes += scale * (product.slopes(_gradient(score)) + score[0] * peak_slopes)
+        return value, slopes
+
+    def _pairwise_squares(self, weights: Product, bw: list[float]) -> Floats:
+        kernel = Product(self._responses, bw)
+        convolved = Product(self._responses, bw, convolved=True)
+        return self._core.pairwise_squares(
+            weights.smoothing,
+            self._distinct,
+            (kernel.smoothing, math.exp(kernel.log_peak()[0])),
+            (convolved.smoothing, math.exp(convolved.log_peak()[0])),
+            convolved.ordered,
+            self._threads,
+        )
+
+    @cached_property
+    def _distinct(self) -> tuple[list[Floats], NDArray[np.uintp]]:
+        responses = self._data[:, [column.position for column in self._responses]]
+        distinct, numbers = np.unique(responses, axis=0, return_inverse=True)
+        if len(distinct) > MOST_DISTINCT:
+            raise ValueError(
+                f"least squares takes at most {MOST_DISTINCT:,} distinct rows of this endog, and "
+                f"there are {len(distinct):,}: use 'cv_ml', or EstimatorSettings(efficient=True)"
+            )
+        return list(distinct.T.copy()), numbers.ravel().astype(np.uintp)

@@ -1,0 +1,282 @@
+"""The public classes."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from condens._progress import Watch
+from condens._training import check_choice, check_jobs
+from condens._types import Floats
+from condens.compat._criteria import Criteria
+from condens.compat._inputs import Column, as_rows, describe, read_bandwidths, read_types
+from condens.compat._kernels import LOG_ZERO, Mixture
+from condens.compat._rules import clip_and_warn, normal_reference
+
+RULES = ("normal_reference", "cv_ml", "cv_ls")
+FORMAT = 1
+
+
+@dataclass(eq=False)
+class EstimatorSettings:
+    """Settings for the choice of bandwidths.
+
+    With `efficient`, a search on many rows uses a fixed sample of them, and rescales its result.
+    `n_jobs` limits the threads. The others describe statsmodels' blocks, and have no effect.
+    """
+
+    efficient: bool = False
+    randomize: bool = False
+    n_res: int = 25
+    n_sub: int = 50
+    return_median: bool = True
+    return_only_bw: bool = False
+    n_jobs: int | None = -1
+
+
+class _Density:
+    """What the two estimators share. A plain density is one whose columns are all responses."""
+
+    data: Floats
+    efficient: bool
+    n_jobs: int | None
+    method = "nw"
+    _mixture: tuple[bytes, Mixture] | None = None
+
+    def _describe(self) -> list[Column]:
+        raise NotImplementedError
+
+    def _fit(self, bw: ArrayLike | str | None, defaults: EstimatorSettings | None) -> None:
+        self.nobs, self.k_vars = self.data.shape
+        self._columns = self._describe()
+        for field in fields(EstimatorSettings):
+            setattr(self, field.name, getattr(defaults or EstimatorSettings, field.name))
+        # -1 is statsmodels' default, so it leaves the choice to the usual environment variables.
+        self._jobs = None if self.n_jobs == -1 else check_jobs(self.n_jobs)
+        self.search: dict[str, Any] | None = None
+        bw = "normal_reference" if bw is None else bw
+        self._bw_method = bw if isinstance(bw, str) else "user-specified"
+        self.bw = read_bandwidths(self._choose(bw) if isinstance(bw, str) else bw, self._columns)
+
+    def _choose(self, rule: str) -> Floats:
+        check_choice("bw", rule, RULES)
+        if rule == "normal_reference":
+            return clip_and_warn(normal_reference(self.data, self._columns), self._columns)
+        from condens.compat._search import cross_validate  # SciPy's optimisers load slowly.
+
+        bw, self.search = cross_validate(self.data, self._columns, rule, self.efficient, self._jobs)
+        return bw
+
+    def _evaluate(self, cumulative: bool, points: Floats) -> Floats:
+        # Scripts assign to `bw`, and write into it.
+        key = np.asarray(self.bw, dtype=np.float64).tobytes()
+        with Watch("cdf" if cumulative else "pdf", self._jobs) as threads:
+            held = self._mixture
+            if held is None or held[0] != key:
+                bw = read_bandwidths(self.bw, self._columns).tolist()
+                held = key, Mixture(self.data, self._columns, bw, self.method, threads)
+                self._mixture = held
+            return held[1].evaluate(cumulative, points, threads)
+
+    def loo_likelihood(self, bw: ArrayLike, func: Callable[[Any], Any] = np.positive) -> np.float64:
+        """Minus the sum over the rows of `func` of each one's density, estimated from the others.
+
+        `func=np.log` gives the criterion of "cv_ml". Without predictors the density is not divided
+        by the number of the other rows, as in statsmodels.
+        """
+        widths = read_bandwidths(bw, self._columns).tolist()
+        with Watch("likelihood", self._jobs) as threads:
+            logs, _ = Criteria(self.data, self._columns, widths, threads).log_likelihoods(widths)
+        if func is np.log:
+            return -np.where(logs > 1e-20 * LOG_ZERO, logs, -np.inf).sum()
+        if isinstance(func, np.ufunc):
+            return -func(np.exp(logs)).sum()
+        return -sum(map(func, np.exp(logs)), np.float64(0))
+
+    def imse(self, bw: ArrayLike) -> np.float64:
+        """The criterion of "cv_ls": the integrated squared error, less a constant."""
+        widths = read_bandwidths(bw, self._columns).tolist()
+        with Watch("imse", self._jobs) as threads:
+            criteria = Criteria(self.data, self._columns, widths, threads)
+            return np.float64(criteria.least_squares(widths)[0])
+
+    def __getstate__(self) -> dict[str, Any]:
+        derived = ("_columns", "_mixture")
+        return {"format": FORMAT} | {k: v for k, v in vars(self).items() if k not in derived}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > FORMAT:
+            raise ValueError("this model was saved by a later release of condens: upgrade it")
+        vars(self).update({name: value for name, value in state.items() if name != "format"})
+        self._columns = self._describe()
+
+
+class KDEMultivariate(_Density):
+    """A kernel density of continuous, ordered and unordered columns.
+
+    Parameters
+    ----------
+    data : array_like
+        A row for each observation, or a list of columns.
+    var_type : str
+        A letter for each column: "c" (continuous), "o" (ordered) or "u" (unordered).
+    bw : array_like or {"normal_reference", "cv_ml", "cv_ls"}
+        A bandwidth for each column, or the rule that chooses them. The first is the default.
+    defaults : EstimatorSettings, optional
+    rng, seed : optional
+        Without effect, since no result is random.
+
+    Attributes
+    ----------
+    bw : ndarray
+        The bandwidths. They may be changed.
+    search : dict or None
+        How a search ended.
+    """
+
+    def __init__(
+        self,
+        data: ArrayLike,
+        var_type: str,
+        bw: ArrayLike | str | None = None,
+        defaults: EstimatorSettings | None = None,
+        *,
+        rng: object = None,
+        seed: object = None,
+    ) -> None:
+        self.var_type = self.data_type = read_types(var_type, "var_type")
+        self.data = as_rows(data, "data", len(self.var_type), "var_type").copy()
+        if len(self.data) <= len(self.var_type):
+            raise ValueError(
+                "The number of observations must be larger than the number of variables, but data "
+                f"has {len(self.data)} and {len(self.var_type)}"
+            )
+        self._fit(bw, defaults)
+
+    def _describe(self) -> list[Column]:
+        return describe(self.data, self.var_type, "data", is_response=True)
+
+    def __repr__(self) -> str:
+        return (
+            "KDE instance\n"
+            f"Number of variables: k_vars = {self.k_vars}\n"
+            f"Number of samples:   nobs = {self.nobs}\n"
+            f"Variable types:      {self.var_type}\n"
+            f"BW selection method: {self._bw_method}\n"
+        )
+
+    def pdf(self, data_predict: ArrayLike | None = None) -> Floats:
+        """The density at these points, or at the data. One point gives a 0-d array."""
+        return self._evaluate(False, self._points(data_predict)).squeeze()
+
+    def cdf(self, data_predict: ArrayLike | None = None) -> Floats:
+        """The probability that every column is at most its value. One point gives a 0-d array."""
+        return self._evaluate(True, self._points(data_predict)).squeeze()
+
+    def _points(self, points: ArrayLike | None) -> Floats:
+        if points is None:
+            return self.data
+        return as_rows(points, "data_predict", self.k_vars, "var_type")
+
+
+class KDEMultivariateConditional(_Density):
+    """A kernel density of the responses `endog`, given the predictors `exog`.
+
+    Parameters
+    ----------
+    endog, exog : array_like
+        A row for each observation, or a list of columns.
+    dep_type, indep_type : str
+        A letter for each of their columns: "c" (continuous), "o" (ordered) or "u" (unordered).
+    bw : array_like or {"normal_reference", "cv_ml", "cv_ls"}
+        A bandwidth for each response and then each predictor, or the rule that chooses them. The
+        first is the default.
+    defaults : EstimatorSettings, optional
+    rng, seed : optional
+        Without effect, since no result is random.
+    method : {"nw", "rnw"}
+        The weights in `pdf` and `cdf`: Nadaraya-Watson's as in statsmodels, or the reweighted ones
+        of `ConditionalKDE`. The criteria always use the first.
+
+    Attributes
+    ----------
+    bw : ndarray
+        The bandwidths. They may be changed.
+    search : dict or None
+        How a search ended.
+    """
+
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike,
+        dep_type: str,
+        indep_type: str,
+        bw: ArrayLike | str | None = None,
+        defaults: EstimatorSettings | None = None,
+        *,
+        rng: object = None,
+        seed: object = None,
+        method: str = "nw",
+    ) -> None:
+        check_choice("method", method, ("nw", "rnw"))
+        self.method = method
+        self.dep_type = read_types(dep_type, "dep_type")
+        self.indep_type = read_types(indep_type, "indep_type")
+        self.data_type = self.dep_type + self.indep_type
+        self.k_dep, self.k_indep = len(self.dep_type), len(self.indep_type)
+        self.endog = as_rows(endog, "endog", self.k_dep, "dep_type").copy()
+        self.exog = as_rows(exog, "exog", self.k_indep, "indep_type").copy()
+        self.data = _side_by_side(self.endog, self.exog, "endog and exog")
+        self._fit(bw, defaults)
+
+    def _describe(self) -> list[Column]:
+        responses = describe(self.endog, self.dep_type, "endog", is_response=True)
+        return responses + describe(self.exog, self.indep_type, "exog", False, first=self.k_dep)
+
+    def __repr__(self) -> str:
+        return (
+            "KDEMultivariateConditional instance\n"
+            f"Number of independent variables: k_indep = {self.k_indep}\n"
+            f"Number of dependent variables: k_dep = {self.k_dep}\n"
+            f"Number of observations: nobs = {self.nobs}\n"
+            f"Independent variable types:      {self.indep_type}\n"
+            f"Dependent variable types:      {self.dep_type}\n"
+            f"BW selection method: {self._bw_method}\n"
+        )
+
+    def pdf(
+        self, endog_predict: ArrayLike | None = None, exog_predict: ArrayLike | None = None
+    ) -> Floats:
+        """The density at each pair of rows, by default the data's. One pair gives a 0-d array."""
+        y, x = self._points(endog_predict, exog_predict)
+        return self._evaluate(
+            False, _side_by_side(y, x, "endog_predict and exog_predict")
+        ).squeeze()
+
+    def cdf(
+        self, endog_predict: ArrayLike | None = None, exog_predict: ArrayLike | None = None
+    ) -> Floats:
+        """The probability that every response is at most its value, at each pair of rows."""
+        y, x = self._points(endog_predict, exog_predict)
+        if len(y) > len(x):
+            message = f"exog_predict has {len(x)} row(s), so the other {len(y) - len(x)} of "
+            warnings.warn(message + "endog_predict are ignored, as in statsmodels", stacklevel=2)
+        return self._evaluate(True, _side_by_side(y[: len(x)], x, "endog_predict and exog_predict"))
+
+    def _points(self, y: ArrayLike | None, x: ArrayLike | None) -> tuple[Floats, Floats]:
+        return (
+            self.endog if y is None else as_rows(y, "endog_predict", self.k_dep, "dep_type"),
+            self.exog if x is None else as_rows(x, "exog_predict", self.k_indep, "indep_type"),
+        )
+
+
+def _side_by_side(y: Floats, x: Floats, arguments: str) -> Floats:
+    if len(y) != len(x):
+        raise ValueError(f"{arguments} differ in length: {len(y)} and {len(x)} rows")
+    return np.concatenate((y, x), axis=1)
