@@ -39,7 +39,7 @@ def search():
 
 
 def million():
-    """Integrated squared error at n = 1,000,000, over the middle 98% of x, weighted by its density"""
+    """Integrated squared error at n = 1,000,000, averaged over the middle 98% of x"""
     at, grid = stats.norm.ppf(np.linspace(0.01, 0.99, 199)), np.linspace(-5, 5, 801)[:, None]
     truth = stats.norm.pdf(grid, np.sin(2 * at), 0.3 + 0.2 * abs(at))
     for seed in range(3):
