@@ -106,7 +106,15 @@ class Criterion:
             lower if lower > -FARTHEST else -math.inf,
             upper if upper < FARTHEST else math.inf,
         )
-        self.floors = _floors(y, self.bounds, self.size) if rule == "cv_ml" else None
+        # Tails that are sparse in a sample are dense in the whole, so they should count for less.
+        share = (
+            min(2 * training.size / self.size - 1, self.size / 40)
+            if self.rows < len(training.y)
+            else 1
+        )
+        self.floors = (
+            _floors(y, self.bounds, self.size) * max(share, 1) if rule == "cv_ml" else None
+        )
         self.has_ties = bool((np.diff(np.sort(y)) < TIE).any())
 
         discrete = np.array([kind != "continuous" for kind in kinds] + [False])

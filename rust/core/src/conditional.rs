@@ -12,6 +12,8 @@ use crate::{Error, Result, reserved};
 
 /// Up to this many values of y, compressing the rows costs more than it saves.
 const FEW: usize = 3;
+/// From this many vectors, a closer look at what can be passed over pays for itself.
+const MANY_VECTORS: usize = 1024;
 
 pub struct Conditional<'a> {
     model: &'a Model,
@@ -97,11 +99,13 @@ impl<'a> Conditional<'a> {
         // A faint row can still matter to a moment if its response is far enough away.
         let nearness = (response.bandwidth / (high - low)).min(1.0);
         let share = (0.5 * response.tolerance).max(1e-11);
+        // A logarithm is in doubt far sooner than a density, and then costs a search of its own.
+        let for_logs = (0.05 * response.tolerance).max(1e-14);
         let share = match need {
             Need::Values(_) => share,
-            Need::Logs(_) => share * 1e-3,
+            Need::Logs(_) => for_logs,
             Need::Moments => share * nearness * nearness,
-            Need::Everything => share * nearness.min(1e-3),
+            Need::Everything => for_logs.min(share * nearness),
         };
         match method {
             Method::Unguarded => 0.0,
@@ -197,7 +201,10 @@ impl Law for Conditional<'_> {
             _ if !model.exact => return Err(Error::Unresolved),
             _ => {
                 let tree = model.tree()?;
-                self.weigh(tree, negligible, tolerance)?;
+                let large = tree.vectors() >= MANY_VECTORS;
+                let crowd =
+                    if large { tree.crowd(&self.kernel, &model.response, &self.x) } else { 1.0 };
+                self.weigh(tree, negligible * crowd, tolerance)?;
                 self.mixture.clear(self.near.total);
                 tree
             }

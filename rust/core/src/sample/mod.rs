@@ -1,6 +1,7 @@
 //! The training rows, and the ways to find those near a point.
 
 mod bins;
+mod crowd;
 mod mesh;
 mod neighbourhood;
 mod rows;

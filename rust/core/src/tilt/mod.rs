@@ -64,7 +64,7 @@ impl Newton {
         if radius.is_finite() && near.vectors.len() >= MANY_VECTORS {
             let least = FAINT[d.min(FAINT.len()) - 1];
             self.bright.select(near, tree, least);
-            self.iterate(radius, precision.max(1e-2));
+            self.iterate(radius, precision.max(least));
             for _ in 0..4 {
                 self.faint_pull.fill(0.0);
                 let (others, most) = self.tilt(near, tree, |b| &b.others, least);
