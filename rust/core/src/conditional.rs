@@ -162,7 +162,7 @@ impl<'a> Conditional<'a> {
         self.weigh(&binned.tree, negligible / 16.0, tolerance)?;
         self.mixture.clear(self.near.total);
         let moments = self.mixture.slot_moments();
-        let allowed = 0.5 * tolerance / margin;
+        let allowed = (0.5 * tolerance / margin, negligible / (32.0 * margin));
         let misplaced = binned.add_moments(&self.near, &self.reweighting, allowed, moments, blame);
         self.near.dropped += margin * misplaced / self.near.total;
         Ok(!self.reweighting.failed

@@ -1,6 +1,8 @@
 //! Python's view of the core: converts arrays, releases the GIL and maps errors.
 
 mod adaptive;
+#[cfg(target_os = "linux")]
+mod allocator;
 mod convert;
 mod criteria;
 mod estimator;

@@ -35,8 +35,8 @@ impl Bins {
     ) -> Result<Self> {
         let n = rows.count();
         // Each part has blocks of its own, which are worth their memory only for many rows.
-        let affordable = (MOST_BLOCKS.min(n / 24) / mesh.blocks().max(1)).clamp(1, 16);
-        let parts = 1 << affordable.ilog2();
+        let affordable = (MOST_BLOCKS.min(n / 24) / mesh.blocks().max(1)).clamp(1, 64);
+        let parts = 1 << (affordable / 4).max(affordable.min(2)).ilog2();
         let mut states: Vec<_> = (0..parts).map(|_| (Vec::new(), Vec::new())).collect();
         // Rounds keep each task short enough to interrupt.
         let round = n.min(parts << 22);
@@ -168,24 +168,30 @@ impl BinnedSample {
 
     /// Adds the near cells' weighted moments to each slot's, and returns the weight that may have
     /// been misplaced, beyond a share `tolerance` of each cell's own. `blame` is told each cell's part.
+    /// Cells that together weigh under a share `negligible` of all count as misplaced, unvisited.
     pub fn add_moments(
         &self,
         near: &Neighbourhood,
         reweighting: &Reweighting,
-        tolerance: f64,
+        (tolerance, negligible): (f64, f64),
         moments: &mut [Lanes],
         mut blame: impl FnMut(usize, f64),
     ) -> f64 {
         let cells = &near.vectors[..near.cells(&self.tree)];
         vectorised!(|simd| {
-            let mut misplaced = 0.0;
+            let (mut misplaced, mut skipped) = (0.0, 0.0);
             for (index, &cell) in cells.iter().enumerate() {
                 let (cell, kernel) = (cell as usize, near.kernel[index].load(simd));
                 let per_mass = Lanes::from(
                     kernel * reweighting.factor(&near.centre, self.tree.rows(cell), kernel),
                 );
-                let error = Interpolation::on(1).error(simd, &per_mass)
-                    * self.tree.masses(cell).load(simd).reduce_sum();
+                let mass = self.tree.masses(cell).load(simd).reduce_sum();
+                let most = mass * per_mass.load(simd).abs().reduce_max();
+                if skipped + most < negligible * near.total {
+                    skipped += most;
+                    continue;
+                }
+                let error = Interpolation::on(1).error(simd, &per_mass) * mass;
                 let allowed = tolerance * near.weights[index].load(simd).reduce_sum();
                 let excess = if error <= allowed { 0.0 } else { error - allowed };
                 misplaced += excess;
@@ -200,7 +206,7 @@ impl BinnedSample {
                     *moments = sum.into();
                 }
             }
-            misplaced
+            misplaced + skipped
         })
     }
 }

@@ -27,59 +27,61 @@ impl Bright {
     /// Takes the rows with a kernel of at least `least`.
     pub fn select(&mut self, near: &Neighbourhood, tree: &Tree, least: f64) {
         let (d, count) = (near.centre.dimension(), near.vectors.len());
-        self.vectors.resize(count + 1, 0);
-        self.others.resize(count + 1, 0);
-        let (vectors, others) = (&mut self.vectors[..], &mut self.others[..]);
-        let bright = vectorised!(|simd| {
-            let mut bright = 0;
+        let mut lists = [&mut self.vectors, &mut self.mixed, &mut self.others];
+        lists.iter_mut().for_each(|list| list.resize(count + 1, 0));
+        let [whole, mixed, others] = lists.each_mut().map(|list| &mut list[..=count]);
+        let (all, some) = vectorised!(|simd| {
+            let (mut all, mut some, least) = (0, 0, splat(simd, least));
             for (index, kernel) in near.kernel.iter().enumerate() {
-                (vectors[bright], others[index - bright]) = (index as u32, index as u32);
-                bright += usize::from(kernel.load(simd).simd_ge(least).any_true());
+                (whole[all], mixed[some - all], others[index - some]) = [index as u32; 3].into();
+                let mask = kernel.load(simd).simd_ge(least);
+                all += usize::from(mask.all_true());
+                some += usize::from(mask.any_true());
             }
-            bright
+            (all, some)
         });
-        self.vectors.truncate(bright);
-        self.others.truncate(count - bright);
+        (lists.into_iter().zip([all, some - all, count - some]))
+            .for_each(|(list, n)| list.truncate(n));
+        // Whole vectors come first, so that they are stored on cache lines.
+        self.vectors.extend(&self.mixed);
         // An odd number of cache lines keeps the columns out of each other's way in the cache.
-        (self.stride, self.total) = (LANES * ((bright + 1) | 1), near.total);
+        (self.stride, self.total) = (LANES * ((some + 1) | 1), near.total);
         self.packed.resize(self.packed.len().max((d + 2) * self.stride + LANES), 0.0);
         self.reach.resize(d, 0.0);
         let (start, stride, vectors) = (self.start(), self.stride, &self.vectors[..]);
         let (packed, reaches) = (&mut self.packed[start..], &mut self.reach[..]);
-        self.mixed.resize(bright, 0);
-        let mixed = &mut self.mixed[..];
-        let (rows, partly) = vectorised!(|simd| unrolled!(d, splat(simd, 0.0), |d, reach| {
-            let (mut rows, mut partly) = (0, 0);
+        let rows = vectorised!(|simd| unrolled!(d, splat(simd, 0.0), |d, reach| {
+            let (mut rows, table) = (0, tree.table());
+            let (x, inverses) = (&near.centre.x[..d], &near.centre.inverse_bandwidths[..d]);
+            let (numbers, kernel, weights) =
+                (&near.vectors[..count], &near.kernel[..count], &near.weights[..count]);
             for &index in vectors {
                 let (index, reach) = (index as usize, &mut reach[..d]);
                 let (k, values) =
-                    (near.kernel[index].load(simd), tree.rows(near.vectors[index] as usize));
+                    (kernel[index].load(simd), &table.rows(numbers[index] as usize)[..d]);
                 let mask = k.simd_ge(least);
                 for column in 0..d + 2 {
                     let value = match reach.get_mut(column) {
                         Some(reach) => {
-                            let z = near.centre.offset(simd, values, column);
+                            let z = (values[column].load(simd) - x[column]) * inverses[column];
                             *reach = reach.max(z.abs() * k);
                             z
                         }
                         None if column == d => k,
-                        None => near.weights[index].load(simd),
+                        None => weights[index].load(simd),
                     };
                     value
                         .compress(mask)
                         .store_slice(&mut packed[column * stride + rows..][..LANES]);
                 }
-                mixed[partly] = index as u32;
-                partly += usize::from(!mask.all_true());
                 rows += mask.to_bitmask().count_ones() as usize;
             }
             for (largest, reach) in reaches.iter_mut().zip(&reach[..d]) {
                 // Faint rows that lie much further out than this are fainter in proportion.
                 *largest = reach.reduce_max().max(4.0 * least);
             }
-            (rows, partly)
+            rows
         }));
-        self.mixed.truncate(partly);
         (0..d + 2).for_each(|column| packed[column * stride + rows..][..LANES].fill(0.0));
         self.length = rows.next_multiple_of(LANES);
     }
