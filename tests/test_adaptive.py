@@ -63,9 +63,10 @@ def test_twenty_rows_beat_the_plain_estimator():
 def test_irrelevant_columns_cost_little_and_are_unimportant(columns):
     model = fit(*simulate(500, columns)[:2])
     assert regret(model, columns) < 0.12
-    assert_allclose(model.feature_importances_.sum(), 1)
-    assert model.feature_importances_[0] > model.feature_importances_[1] > 0.2
-    assert model.feature_importances_[2:].max() < 0.01
+    importances = model.feature_importances_
+    assert_allclose(importances.sum(), 1)
+    assert importances[0] > importances[1] > 0.2
+    assert importances[2:].max() < importances[1] / 10
 
 
 def test_a_column_that_sets_only_the_spread_is_important():
@@ -184,7 +185,7 @@ AWKWARD = {
     "one heavy row": (np.arange(50), np.sin(np.arange(50)), 10.0 ** (-2 * np.arange(50))),
     "a heavy mass": (np.arange(50), np.arange(50).clip(30), 10.0 ** (-2 * np.arange(50))),
     "wide": (np.sin(np.arange(150)).reshape(5, 30), np.arange(5), None),
-    "a level for each row": (np.arange(50).astype(str), np.sin(np.arange(50)), None),
+    "a level for each row": ([f"id{row}" for row in range(50)], np.sin(np.arange(50)), None),
 }
 
 

@@ -12,6 +12,8 @@ from condens._types import Floats
 
 FOLDS = 20
 MOST_KNOTS = 24
+# How much closer, in rank, the knots are at the ends of a column than on average.
+CROWDING = 0.7
 # Wide tables get fewer knots and levels in each column, to stay near this many in all.
 COEFFICIENTS = 400
 # Each penalty has a prior worth this many coefficients, which keeps it finite.
@@ -31,7 +33,10 @@ class Term:
             levels, counts = np.unique(column, return_counts=True)
             return cls(np.sort(levels[np.argsort(-counts, kind="stable")[:budget]]), True)
         count = min(int(np.clip(len(column) ** 0.5 / 1.5, 6, MOST_KNOTS)), budget)
-        knots = np.unique(np.quantile(column, np.linspace(0, 1, count)))
+        # Evenly spaced levels would leave each long tail a single straight piece.
+        even = np.linspace(0, 1, count)
+        levels = even - CROWDING * np.sin(2 * np.pi * even) / (2 * np.pi)
+        knots = np.unique(np.quantile(column, levels))
         return cls(knots if len(knots) > 1 else knots + np.arange(2), False)
 
     def shapes(self) -> list[Floats]:

@@ -10,6 +10,7 @@ import numpy as np
 from condens._adaptive.recipe import Recipe
 from condens._bandwidth.gap import choose_gap
 from condens._base import ConditionalDensity
+from condens._blas import serial_blas
 from condens._columns import Categorical
 from condens._distribution import Distribution
 from condens._training import check_jobs
@@ -76,12 +77,10 @@ class AdaptiveConditionalKDE(ConditionalDensity):
         """Fit the trends and the members, and stack them. A 1-D `X` is one predictor."""
         training = self._read(X, y, sample_weight)
         gap, n_jobs = choose_gap(training, self.gap, self.n_jobs), check_jobs(self.n_jobs)
-        coded = np.reshape(training.predictors, (-1, len(training.y))).T
-        recipe = Recipe.fit(training, coded, gap, float(self.tol), n_jobs)
-        weights = None if training.masses is None else training.masses / training.masses.sum()
-        probe = coded[np.random.default_rng(0).choice(len(coded), PROBE_ROWS, p=weights)]
+        with serial_blas():
+            recipe = Recipe.fit(training, gap, float(self.tol), n_jobs)
         self._adopt(training, recipe.law())
-        self._recipe, self._probe, self.gap_ = recipe, probe, gap
+        self._recipe, self.gap_ = recipe, gap
         self.shares_ = dict(zip(("raw", "additive", "local"), recipe.shares.tolist(), strict=True))
         self.point_masses_ = np.array([mass.bump.origin for mass in recipe.point_masses])
         return self
@@ -94,15 +93,20 @@ class AdaptiveConditionalKDE(ConditionalDensity):
         the scale on which y is smoothed. Each reading computes them afresh.
         """
         self._require_fit()
-        n_jobs = check_jobs(self.n_jobs)
+        n_jobs, masses = check_jobs(self.n_jobs), self._sketch["masses"]
+        shares = None if masses is None else masses / masses.sum()
+        rows = np.random.default_rng(0).choice(len(self._sketch["y"]), PROBE_ROWS, p=shares)
+        probe = np.reshape(
+            [values[rows] for values in self._sketch["predictors"]], (-1, PROBE_ROWS)
+        ).T
 
         def quantiles(coded: Floats) -> Floats:
             dist = Distribution(self._core, self._recipe.place(coded, n_jobs), n_jobs, False)
             return self._recipe.warp(dist.ppf(PROBE_LEVELS).ravel())
 
-        plain, moves = quantiles(self._probe), np.zeros(self.n_features_in_)
+        plain, moves = quantiles(probe), np.zeros(self.n_features_in_)
         for place, column in enumerate(self._schema.used):
-            shuffled = self._probe.copy()
+            shuffled = probe.copy()
             shuffled[:, place] = np.roll(shuffled[:, place], 1)
             moves[column.position] = np.mean((quantiles(shuffled) - plain) ** 2)
         return moves / (moves.sum() or 1.0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from condens._adaptive.sample import Sample
-from condens._adaptive.smoother import SCORED_ROWS, Search, Smoother
+from condens._adaptive.smoother import REFERENCE_ROWS, SCORED_ROWS, Search, Smoother
 from condens._types import Floats, Integers
 
 # No kernel is narrower than this many half cells of a rounded response, which would draw its steps.
@@ -76,7 +76,7 @@ class _Candidate:
             most_shrinkage=0.0 if is_raw else 1.0,
             responses=((images - locations[rows]) / self._scales).ravel(),
         )
-        width = min(len(sample), 4096) ** -0.2
+        width = min(len(sample), REFERENCE_ROWS) ** -0.2
         start = (1.0, 0.6 * width) if is_raw else (2.7, width)
         density = self._search.fit("density", sample, (residuals - offset) / unit, columns, start)
         self._keep(Member(density, offset, unit))

@@ -71,9 +71,8 @@ class Recipe:
     tolerance: float
 
     @classmethod
-    def fit(
-        cls, training: Training, X: Floats, gap: int, tolerance: float, n_jobs: int | None
-    ) -> "Recipe":
+    def fit(cls, training: Training, gap: int, tolerance: float, n_jobs: int | None) -> "Recipe":
+        X = np.reshape(training.predictors, (-1, len(training.y))).T
         unordered = np.array([column.kind == "unordered" for column in training.schema.used])
         embedding, ties = Embedding.choose(X, unordered), Ties.find(training.y)
         masses = np.ones(len(X)) if training.masses is None else training.masses

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from condens._types import Floats, Integers
+from condens._types import Booleans, Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Sample:
         return [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
 
 
-def _repeats_previous(keys: Floats, y: Floats) -> np.ndarray:
+def _repeats_previous(keys: Floats, y: Floats) -> Booleans:
     """Which of the sorted rows are copies. Where x and y take few values, rows agree by chance."""
 
     def frequencies(labels: Integers) -> Integers:

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 
 from condens import _core
 from condens._adaptive.sample import Sample
+from condens._progress import Watch
 from condens._types import Floats, Integers
 
 # A search scores this many rows, at first against a reference of at most `REFERENCE_ROWS`.
@@ -24,7 +25,7 @@ LOG_BANDWIDTH_BOUNDS = (-5.0, 4.0)
 # The log likelihood that a narrow bandwidth must gain to shrink by a factor e.
 PARSIMONY = 1.5
 # A column with a wider bandwidth stays only if the loss rises without it.
-WIDE = 2.0
+WIDE = 0.75
 # The squared distance between two levels of an unordered column, as if it were a number.
 LEVEL_DISTANCE = 6.0
 
@@ -99,9 +100,10 @@ class Smoother:
         """With `gradient`, a row for each query: the value, then its derivative by `parameters`."""
         statistic = self.statistic, np.exp(self.log_size), self.shrinkage
         asked = queries, self.sample.gap
-        values = index.evaluate(
-            statistic, self.smoothing, self.widening, asked, gradient, (n_jobs, None)
-        )
+        with Watch(self.statistic, n_jobs) as threads:
+            values = index.evaluate(
+                statistic, self.smoothing, self.widening, asked, gradient, threads
+            )
         if not gradient:
             return values
         rows = values.reshape(len(queries), -1)
@@ -157,11 +159,9 @@ class Search:
         smoother = self.prune(
             self.tune(Smoother(statistic, columns, reference, responses[rows], *logs))
         )
-        if len(sample) > REFERENCE_ROWS:
-            smoother = self.tune(smoother.grown(sample, responses), evaluations=10)
-        return smoother
+        return smoother.grown(sample, responses) if len(sample) > REFERENCE_ROWS else smoother
 
-    def tune(self, smoother: Smoother, evaluations: int = 30) -> Smoother:
+    def tune(self, smoother: Smoother) -> Smoother:
         queries = smoother.queries(self.scored, self.responses)
 
         def objective(parameters: Floats) -> tuple[float, Floats]:
@@ -174,7 +174,7 @@ class Search:
         # Residuals of close rows are alike by construction, which would mislead a level's choice.
         falls = (USUAL_LOG_FALL,) * 2 if smoother.statistic == "level" else LOG_FALL_BOUNDS
         bounds += [falls, self.size_bounds, (0.0, self.most_shrinkage)]
-        options = {"maxfun": evaluations, "ftol": 5e-5, "gtol": 5e-4}
+        options = {"maxfun": 30, "ftol": 5e-5, "gtol": 5e-4}
         best = minimize(
             objective,
             smoother.parameters,

@@ -15,11 +15,11 @@ from condens._types import Floats, Integers
 # The kernel smoothers see at most this many columns. The additive models see them all.
 MOST_COLUMNS = 20
 # A level is drawn to the overall mean by this share of a row.
-LEVEL_PRIOR = 0.1
+LEVEL_PRIOR = 0.05
 # In a blend, each side starts with this share of a row.
 BLEND_PRIOR = 0.3
 # Scales are in standard deviations of the warped response.
-LEAST_SCALE, GREATEST_SCALE = 1e-6, 20.0
+LEAST_SCALE, LARGEST_LOG_SCALE = 1e-6, 3.0
 
 
 def _robust_loss(targets: Floats, masses: Floats, corner: float) -> Loss:
@@ -118,10 +118,10 @@ class Trend:
     """Two estimates of the location and the scale: an additive one, and one with interactions."""
 
     additive: Additive
+    additive_log_scale: Additive
     plane: Smoother
     plane_share: float
     local_scale: Level
-    log_scales: list[Additive]
 
     @classmethod
     def fit(cls, fitter: Regressions, response: Floats) -> tuple["Trend", Floats, Floats]:
@@ -138,14 +138,13 @@ class Trend:
         sizes = abs(response - locations) + LEAST_SCALE
         local_scale, local = fitter.level(sizes[1], _scale_loss)
         # The offset keeps a residual that is nearly zero from being an outlier in its logarithm.
-        fits = [fitter.additive.mean(np.log(size + 0.3 * local.clip(0))) for size in sizes]
-        trend = cls(additive, plane, share, local_scale, [model for model, _ in fits])
-        return trend, locations, _scales([logs for _, logs in fits], local)
+        log_scale, logs = fitter.additive.mean(np.log(sizes[0] + 0.3 * local.clip(0)))
+        return cls(additive, log_scale, plane, share, local_scale), locations, _scales(logs, local)
 
     def __call__(self, points: Floats, n_jobs: int | None) -> tuple[Floats, Floats]:
         return (
             _locations(self.additive(points), self.plane(points, n_jobs), self.plane_share),
-            _scales([model(points) for model in self.log_scales], self.local_scale(points, n_jobs)),
+            _scales(self.additive_log_scale(points), self.local_scale(points, n_jobs)),
         )
 
 
@@ -153,9 +152,8 @@ def _locations(additive: Floats, planar: Floats, plane_share: float) -> Floats:
     return np.array([additive, additive + plane_share * (planar - additive)])
 
 
-def _scales(logs: list[Floats], local: Floats) -> Floats:
-    additive = np.exp(np.clip(logs, np.log(LEAST_SCALE), np.log(GREATEST_SCALE)))
-    return np.array([additive[0], np.sqrt(additive[1] * local.clip(LEAST_SCALE))])
+def _scales(additive_logs: Floats, local: Floats) -> Floats:
+    return np.array([np.exp(additive_logs.clip(max=LARGEST_LOG_SCALE)), local]).clip(LEAST_SCALE)
 
 
 @dataclass(frozen=True)
