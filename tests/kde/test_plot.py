@@ -164,3 +164,25 @@ def test_the_adaptive_estimator_is_drawn_without_bands():
     model = pickle.loads(pickle.dumps(AdaptiveConditionalKDE().fit(*load_geyser())))
     assert all(picture(model).has_data() for picture in PICTURES)
     assert not plot.slices(model).collections
+
+
+def test_a_point_mass_upsets_neither_the_scale_nor_the_calibration():
+    x, noise = np.random.default_rng(0).standard_normal((2, 1600))
+    y = np.maximum(x + noise, 0)
+    model = AdaptiveConditionalKDE(y_bounds=(0, None)).fit(x[:600], y[:600])
+    assert plot.slices(model).get_ylim()[1] < 2
+    assert plot.heatmap(model).collections[0].norm.vmax < 2
+    levels, shares = plot.calibration(model, x[600:], y[600:]).lines[-1].get_data()
+    assert np.abs(shares - levels).max() < 0.06
+
+
+def test_a_date_can_be_held_and_many_levels_are_thinned():
+    rows = np.arange(400)
+    frame = pd.DataFrame(
+        {"shop": [f"s{row % 40}" for row in rows], "day": pd.date_range("2020", None, 400)}
+    )
+    model = ConditionalKDE(bandwidth="normal_reference").fit(frame, np.sin(rows))
+    ax = plot.slices(model, at={"day": frame["day"][0]})
+    y, density = ax.lines[0].get_data()
+    np.testing.assert_allclose(density, model.predict_dist(frame[:1]).pdf(y))
+    assert len(ax.lines) == 6

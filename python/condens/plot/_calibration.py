@@ -10,6 +10,7 @@ from scipy.stats import kstwo
 from condens._axes import axes_or_new
 from condens._base import ConditionalDensity
 from condens._training import effective_size, read_response, read_weights
+from condens.plot._spikes import ranks
 from condens.plot._sweep import check_fitted, response_name, sketched_rows
 
 if TYPE_CHECKING:
@@ -43,9 +44,9 @@ def calibration(
     dist = model.predict_dist(X)
     if not len(dist):
         raise ValueError("X has no rows to check")
-    ranks = dist.cdf(read_response(y, len(dist))[0]).clip(0, 1)
+    reached = ranks(model, dist, read_response(y, len(dist))[0])
     masses = read_weights(sample_weight, len(dist))
-    shares = np.bincount(LEVELS.searchsorted(ranks), masses, len(LEVELS)).cumsum()
+    shares = np.bincount(LEVELS.searchsorted(reached), masses, len(LEVELS)).cumsum()
     ax = axes_or_new(ax)
     if not ax.has_data():
         margin = kstwo.isf(0.05, round(effective_size(masses, len(dist))))

@@ -11,6 +11,7 @@ from condens._axes import axes_or_new
 from condens._base import ConditionalDensity
 from condens._extras import require
 from condens._types import Floats
+from condens.plot._spikes import peaks
 from condens.plot._sweep import Sweep, response_name, text, y_values
 
 if TYPE_CHECKING:
@@ -30,19 +31,20 @@ def stacked(
 ) -> Axes:
     """The densities one behind another, each standing on its value of the predictor.
 
-    They share one scale, so that their areas are equal. `condens.plot` explains the arguments.
+    They share one scale, so that their areas are equal, but the spike of a point mass is cut short.
+    `condens.plot` explains the arguments.
     """
     sweep = Sweep(model, x, column, at, count=18)
     y = y_values(model, sweep.dist, y)
     densities = sweep.dist.pdf(y[:, None]).T
-    peaks = densities.max(axis=1)
+    heights = peaks(model, y, densities)
     overlap = 2.2 if sweep.column.codes is None else 0.9
-    scale = overlap * sweep.spacing / (max(np.median(peaks), peaks.max() / 2.5) or 1.0)
+    scale = overlap * sweep.spacing / (max(np.median(heights), heights.max() / 2.5) or 1.0)
     ax = axes_or_new(ax)
     shades = _blues(0.2, 0.6, len(densities))
     layers = np.linspace(2, 1, len(densities), endpoint=False)
     for base, density, shade, layer in zip(sweep.places, densities, shades, layers, strict=True):
-        ridge = base + scale * density
+        ridge = base + scale * density.clip(max=heights.max())
         ax.fill_between(y, base, ridge, color=shade, alpha=0.92, lw=0, zorder=layer)
         ax.plot(y, ridge, color=INK, lw=0.8, zorder=layer)
     ax.set(xlabel=response_name(model), xlim=(y[0], y[-1]))
@@ -103,8 +105,9 @@ def heatmap(
     sweep = Sweep(model, x, column, at, count=200)
     y = y_values(model, sweep.dist, y)
     densities = sweep.dist.pdf(y[:, None])
-    # A narrow spike must not take the whole range of colours.
-    top = min(densities.max(), 2 * np.quantile(densities, 0.995)) or densities.max()
+    # One sharp density must not take the whole range of colours.
+    heights = peaks(model, y, densities.T)
+    top = min(heights.max(), 2 * np.quantile(heights, 0.9)) or 1.0
     ax = axes_or_new(ax)
     edges = _edges(sweep.places), _edges(y).clip(y[0], y[-1])
     mesh = ax.pcolormesh(*edges, densities, cmap="Blues", vmin=0, vmax=top, rasterized=True)
@@ -139,16 +142,17 @@ def slices(
     if level is not None and hasattr(model, "confidence_band"):
         bands = np.transpose(model.confidence_band(sweep.rows, y[:, None], level))
     ax = axes_or_new(ax)
-    # Where rows are few, a band can dwarf the densities.
-    ceiling = 2 * densities.max()
+    # A band that dwarfs the densities runs off the top. The margin is room for the legend.
+    highest = peaks(model, y, densities).max()
+    top = 1.15 * (highest if bands is None else np.clip(bands.max(), highest, 2.5 * highest)) or 1.0
     for index, (value, density) in enumerate(zip(sweep.values, densities, strict=True)):
         # The space keeps a name that starts with an underscore in the legend.
         (line,) = ax.plot(y, density, lw=1.6, label=f" {sweep.name} = {text(value)}")
         if bands is not None:
-            lower, upper = bands[index].clip(max=ceiling).T
+            lower, upper = bands[index].clip(max=2 * top).T
             ax.fill_between(y, lower, upper, color=line.get_color(), alpha=0.16, lw=0)
     ax.set(xlabel=response_name(model), ylabel="density", xlim=(y[0], y[-1]))
-    ax.set_ylim(min(0, 1.1 * densities.min()), 1.15 * ax.get_ylim()[1])  # Room for the legend.
+    ax.set_ylim(min(0, 1.1 * densities.min()), top)
     title = None if bands is None or level is None else f"with {100 * level:g}% bands"
     ax.legend(frameon=False, fontsize="small", title=title, title_fontsize="small")
     sweep.label(ax, None)

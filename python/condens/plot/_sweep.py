@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Hashable, Mapping
+from datetime import date
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
 Y_POINTS = 400
-MOST_LEVELS = 30
+MOST_LEVELS = 24
 MOST_HELD_IN_TITLE = 6
 
 
@@ -96,7 +97,7 @@ class Sweep:
         self.places = codes if self.column.codes is None else np.arange(len(codes), dtype=float)
         self.held = self._hold({} if at is None else at)
         self.rows = {
-            _key(c): np.full(len(codes), self.held[c.position], dtype=object)
+            _key(c): _repeat(c, self.held[c.position], len(codes))
             if c.position in self.held
             else self.values
             for c in model._schema.columns
@@ -164,7 +165,7 @@ class Sweep:
 
     def _spread(self, count: int, trim: float) -> NDArray[Any]:
         if self.column.codes is not None:
-            return self._commonest(self.column, MOST_LEVELS)
+            return self._commonest(self.column, min(2 * count, MOST_LEVELS))
         coded = self._coded(self.column)
         if len(distinct := np.unique(coded)) <= min(count, MOST_LEVELS):
             return distinct
@@ -198,6 +199,12 @@ def text(value: Any) -> str:
 
 def _key(column: Column) -> Hashable:
     return column.position if column.name is None else column.name
+
+
+def _repeat(column: Column, value: Any, count: int) -> NDArray[Any]:
+    if column.codes is not None:
+        return np.full(count, value, dtype=object)
+    return np.full(count, np.datetime64(value) if isinstance(value, date) else value)
 
 
 def _decode(column: Column, coded: Floats) -> NDArray[Any]:
