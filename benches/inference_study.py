@@ -1,6 +1,6 @@
-"""How often 95% intervals and bands hold the true density, and how good `plug_in` is.
+"""How often 95% intervals and bands hold the true density, and how good the bandwidths are.
 
-Usage: python -m benches.inference_study [designs] [small] [variants] [plug_in]
+Usage: python -m benches.inference_study [designs] [small] [variants] [accuracy]
 """
 
 import sys
@@ -118,10 +118,10 @@ def coverage(case, n, runs):
     return dict(zip(names, np.mean(results, axis=0), strict=True))
 
 
-def squared_error(case, n, runs, bandwidth):
+def squared_error(case, n, runs, **options):
     rng, total = np.random.default_rng(1), 0.0
     for _ in range(runs):
-        dist = ConditionalKDE(bandwidth=bandwidth).fit(*case.sample(n, rng)).predict_dist(case.X)
+        dist = ConditionalKDE(**options).fit(*case.sample(n, rng)).predict_dist(case.X)
         total += np.mean((dist.pdf(case.y[:, None]) - case.truth) ** 2)
     return total / runs
 
@@ -131,14 +131,20 @@ def coverage_table(cases, n, runs):
     print_table(f"Coverage at n = {n}, in {runs} runs", rows)
 
 
-def plug_in_table(cases, runs):
-    def row(n):
-        return {"n": n} | {
-            name: squared_error(case, n, runs, "plug_in") / squared_error(case, n, runs, "cv_ml")
-            for name, case in cases.items()
-        }
+def accuracy_table(cases, runs, sizes=(200, 1000)):
+    def errors(case, **options):
+        return np.array([squared_error(case, n, runs, **options) for n in sizes])
 
-    print_table(f"Squared error of plug_in over cv_ml, in {runs} runs", map(row, (200, 1000)))
+    def row(bandwidth):
+        cells = {"RNW with": bandwidth}
+        for name, case in cases.items():
+            ratios = errors(case, bandwidth=bandwidth) / plain[name]
+            cells[name] = " / ".join(f"{ratio:.2f}" for ratio in ratios)
+        return cells
+
+    plain = {name: errors(case, method="nw") for name, case in cases.items()}
+    rows = (row(rule) for rule in ("cv_ml", "cv_ls", "plug_in", "normal_reference"))
+    print_table(f"Squared error over that of NW with cv_ml, at n = {sizes}, in {runs} runs", rows)
 
 
 if __name__ == "__main__":
@@ -147,7 +153,7 @@ if __name__ == "__main__":
         "designs": lambda: coverage_table(six, 1000, 300),
         "small": lambda: coverage_table(six, 200, 300),
         "variants": lambda: coverage_table(variants(), 1000, 150),
-        "plug_in": lambda: plug_in_table(six, 50),
+        "accuracy": lambda: accuracy_table(six, 50),
     }
     for study in sys.argv[1:] or studies:
         studies[study]()

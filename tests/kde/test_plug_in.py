@@ -34,7 +34,10 @@ def test_it_finds_the_optimum_of_theorem_1(n):
 @pytest.mark.parametrize("name", DESIGNS)
 def test_it_is_about_as_accurate_as_cross_validation(name):
     case = inference_study.design_case(name)
-    errors = [inference_study.squared_error(case, 1000, 4, rule) for rule in ("plug_in", "cv_ml")]
+    errors = [
+        inference_study.squared_error(case, 1000, 4, bandwidth=rule)
+        for rule in ("plug_in", "cv_ml")
+    ]
     assert errors[0] < 1.35 * errors[1]
 
 
