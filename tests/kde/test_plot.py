@@ -2,6 +2,7 @@
 
 import pickle
 
+import dask.array as da
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -186,3 +187,11 @@ def test_a_date_can_be_held_and_many_levels_are_thinned():
     y, density = ax.lines[0].get_data()
     np.testing.assert_allclose(density, model.predict_dist(frame[:1]).pdf(y))
     assert len(ax.lines) == 6
+
+
+def test_a_model_that_kept_only_bins_is_drawn_without_bands():
+    x, noise = da.random.default_rng(0).standard_normal((2, 400_000), chunks=(1, 100_000))
+    model = ConditionalKDE(bandwidth=(0.2, 0.2)).fit(x, x + noise)
+    with pytest.raises(ValueError, match="keeps only bins"):
+        model.confidence_band(0, [0, 1])
+    assert all(picture(model).has_data() for picture in PICTURES)

@@ -9,7 +9,9 @@ import numpy as np
 
 from condens._axes import axes_or_new
 from condens._base import ConditionalDensity
+from condens._core import Model
 from condens._extras import require
+from condens._kde import ConditionalKDE
 from condens._types import Floats
 from condens.plot._spikes import peaks
 from condens.plot._sweep import Sweep, response_name, text, y_values
@@ -139,7 +141,7 @@ def slices(
     sweep = Sweep(model, x, column, at, count=3, trim=0.02)
     y = y_values(model, sweep.dist, y)
     densities, bands = sweep.dist.pdf(y[:, None]).T, None
-    if level is not None and hasattr(model, "confidence_band"):
+    if level is not None and isinstance(model, ConditionalKDE) and isinstance(model._core, Model):
         bands = np.transpose(model.confidence_band(sweep.rows, y[:, None], level))
     ax = axes_or_new(ax)
     # A band that dwarfs the densities runs off the top. The margin is room for the legend.
