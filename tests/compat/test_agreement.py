@@ -102,6 +102,18 @@ def test_bandwidths_at_the_ends_of_their_ranges(bw):
     assert_same(ours.imse(bw), other.imse(bw))
 
 
+@pytest.mark.parametrize("width", [1e-9, 0.01, 0.2, 5, 1e9])
+@pytest.mark.parametrize("law", ["standard_normal", "standard_cauchy", "standard_exponential"])
+def test_one_column_at_many_points_keeps_its_tails(law, width):
+    data = getattr(np.random.default_rng(9), law)(3000)
+    ours, other = both(data, "c", "", np.array([width]))
+    for points in data[:300], np.linspace(-12, 12, 300), np.append(data[:300], [np.nan, np.inf]):
+        with np.errstate(all="ignore"):
+            pdf, cdf = other.pdf(points), other.cdf(points)
+        np.testing.assert_allclose(ours.pdf(points), pdf, rtol=1e-9, atol=1e-290)
+        np.testing.assert_allclose(ours.cdf(points), cdf, rtol=1e-9, atol=1e-15)
+
+
 def test_imse_with_a_bandwidth_too_narrow_for_the_lattice():
     data = sample(np.random.default_rng(3), "cc", 30).round(1)
     bw = np.array([1e-10, 0.5])

@@ -101,6 +101,11 @@ def test_the_geysers_heaped_durations(rule):
     assert 0.03 < KDEMultivariateConditional(duration, waiting, "c", "c", rule).bw[0] < 0.5
 
 
+@pytest.mark.parametrize("rule", RULES)
+def test_a_heap_of_zeros(rule):
+    assert 0.3 < KDEMultivariate([0] * 9 + [1, 4], "c", rule).bw[0] < 4
+
+
 def test_two_clusters_give_a_stable_optimum():
     y = np.array([0, 0.1, 0.2, 10, 10.1, 10.2])
     first, second = (KDEMultivariate(y + e * np.arange(6), "c", "cv_ls").bw for e in (0, 1e-6))

@@ -21,8 +21,8 @@ from condens.compat._kernels import Product, in_core_order
 if TYPE_CHECKING:
     from condens._core import Threads
 
-# The relative error of each row's density.
-PRECISION = 1e-11
+# The relative error of each row's density, and that where a rough value will do.
+PRECISION, ROUGH_PRECISION = 1e-11, 1e-5
 # A lattice with more points than this across the responses would lose digits in their places.
 FINEST_LATTICE = 1e5
 # Least squares over pairs of distinct responses takes 800 MB and many minutes at this size.
@@ -38,11 +38,11 @@ class Criteria:
         self,
         data: Floats,
         columns: list[Column],
-        rough: list[float],
+        typical: list[float],
         threads: Threads,
         groups: Floats | None = None,
     ) -> None:
-        """`rough` bandwidths arrange the rows. Rows in one of `groups` are left out together."""
+        """`typical` bandwidths arrange the rows. Rows in one of `groups` are left out together."""
         self._data, self._threads = data, threads
         self._is_conditional = not all(column.is_response for column in columns)
         self._predictors = in_core_order(c for c in columns if not c.is_response)
@@ -54,11 +54,14 @@ class Criteria:
             values.append(first)
         elif [column.kind for column in self._responses] == ["c"]:
             values[-1] = first
-        leading = Product(self._predictors if self._is_conditional else self._responses, rough)
+        leading = Product(self._predictors if self._is_conditional else self._responses, typical)
         times = np.arange(len(data), dtype=float) if groups is None else groups
-        self._core = JointCriteria(CrossValidation(values, None, times, leading.smoothing, threads))
+        self._rows = CrossValidation(values, None, times, leading.smoothing, threads)
+        self._core = JointCriteria(self._rows)
+        sizes = np.ones(1) if groups is None else np.bincount(groups.astype(np.intp))
+        self._others = len(data) - float(sizes @ sizes / sizes.sum())
 
-    def log_likelihoods(self, bw: list[float]) -> tuple[Floats, Floats]:
+    def log_likelihoods(self, bw: list[float], rough: bool = False) -> tuple[Floats, Floats]:
         """Each row's log density, and the slopes of their mean.
 
         As in statsmodels, a density with no predictors is a sum over the others, not their mean.
@@ -66,7 +69,8 @@ class Criteria:
         kernel = Product(self._responses, bw)
         weights = Product(self._predictors, bw) if self._is_conditional else kernel
         responses = kernel.smoothing if self._is_conditional else None
-        score, logs = self._core.log_density(weights.smoothing, responses, PRECISION, self._threads)
+        precision = ROUGH_PRECISION if rough else PRECISION
+        score, logs = self._core.log_density(weights.smoothing, responses, precision, self._threads)
         log_peak, slopes = kernel.log_peak()
         gradient = _gradient(score)
         slopes += weights.slopes(gradient)
@@ -74,23 +78,25 @@ class Criteria:
             slopes += kernel.slopes(gradient)
         return logs + log_peak, slopes
 
-    def likelihood(self, bw: list[float]) -> tuple[float, Floats]:
-        logs, slopes = self.log_likelihoods(bw)
+    def likelihood(self, bw: list[float], rough: bool = False) -> tuple[float, Floats]:
+        logs, slopes = self.log_likelihoods(bw, rough)
         return -float(logs.sum()) / len(logs), -slopes
 
-    def least_squares(self, bw: list[float]) -> tuple[float, Floats]:
+    def least_squares(self, bw: list[float], rough: bool = False) -> tuple[float, Floats]:
         if not self._is_conditional:
             return self._plain_squares(bw)
         weights, (first, *others) = Product(self._predictors, bw), self._responses
         width = bw[first.position]
-        if others or first.kind != "c" or first.extent > FINEST_LATTICE * width:
+        pairwise = others or first.kind != "c" or first.extent > FINEST_LATTICE * width
+        if pairwise:
             score = self._pairwise_squares(weights, bw)
-            response_slope = math.nan
+        elif rough:
+            response = width, (-math.inf, math.inf)
+            score = self._rows.score(weights.smoothing, response, None, (0, 0), self._threads)
         else:
             score = self._core.lattice_squares(weights.smoothing, width, self._threads)
-            response_slope = score[-1]
         slopes = weights.slopes(_gradient(score))
-        slopes[: len(self._responses)] = response_slope
+        slopes[: len(self._responses)] = math.nan if pairwise else score[-1]
         return float(score[0]), slopes
 
     def _plain_squares(self, bw: list[float]) -> tuple[float, Floats]:
@@ -99,7 +105,7 @@ class Criteria:
         square = self._core.overlap(convolved.smoothing, convolved.ordered, self._threads)
         cross = self._core.density(kernel.smoothing, PRECISION, self._threads)
         n, value, slopes = len(self._data), 0.0, np.zeros(len(bw))
-        for product, score, share in (convolved, square, 1 / n), (kernel, cross, -2 / (n - 1)):
+        for product, score, share in (convolved, square, 1 / n), (kernel, cross, -2 / self._others):
             log_peak, peak_slopes = product.log_peak()
             scale = share * math.exp(log_peak)
             value += scale * float(score[0])

@@ -12,7 +12,8 @@ from scipy.optimize import OptimizeResult, minimize
 from condens._types import Floats
 from condens.compat._inputs import Column
 
-Criterion: TypeAlias = Callable[[list[float]], tuple[float, Floats]]
+# From the bandwidths, and whether a rough value will do, to the value and its slopes.
+Criterion: TypeAlias = Callable[[list[float], bool], tuple[float, Floats]]
 
 # Bounds on a continuous bandwidth in standard deviations, and on how near λ comes to 0 or 1.
 NARROWEST, WIDEST, EDGE = 1e-10, 1e8, 1e-12
@@ -67,9 +68,9 @@ def explore(criterion: Criterion, bw: list[float], axes: list[Axis]) -> list[flo
     start = np.array([bw[axis.column.position] for axis in axes])
 
     def objective(shares: Floats) -> float:
-        return criterion(_placed(bw, axes, (shares * start).tolist()))[0]
+        return criterion(_placed(bw, axes, (shares * start).tolist()), True)[0]
 
-    options = {"xatol": math.inf, "fatol": 1e-5 * abs(criterion(bw)[0]), "maxfev": 1000}
+    options = {"xatol": math.inf, "fatol": 1e-5 * abs(criterion(bw, True)[0]), "maxfev": 1000}
     result = minimize(objective, np.ones(len(axes)), method="Nelder-Mead", options=options)
     return _placed(bw, axes, (result.x * start).tolist())
 
@@ -79,7 +80,7 @@ def descend(
 ) -> tuple[list[float], OptimizeResult]:
     def evaluate(point: list[float]) -> tuple[float, Floats]:
         widths, rates = zip(*map(Axis.width, axes, point), strict=True)
-        value, slopes = criterion(_placed(bw, axes, list(widths)))
+        value, slopes = criterion(_placed(bw, axes, list(widths)), False)
         return value, slopes[positions] * rates
 
     def objective(point: Floats) -> tuple[float, Floats]:

@@ -15,7 +15,8 @@ from condens._training import check_choice, check_jobs
 from condens._types import Floats
 from condens.compat._criteria import Criteria
 from condens.compat._inputs import Column, as_rows, describe, read_bandwidths, read_types
-from condens.compat._kernels import LOG_ZERO, Mixture
+from condens.compat._kernels import LOG_ZERO
+from condens.compat._mixture import Mixture
 from condens.compat._rules import clip_and_warn, normal_reference
 
 RULES = ("normal_reference", "cv_ml", "cv_ls")

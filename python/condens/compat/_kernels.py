@@ -8,16 +8,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from condens._core import Joint
 from condens._types import Floats
 from condens.compat._inputs import Column
-
-if TYPE_CHECKING:
-    from condens._core import Threads
 
 # These stand for log 0. A predictor's is mild, so that where no row matches a point, the other
 # columns still decide the weights.
@@ -39,7 +35,8 @@ def _log(value: float, column: Column) -> float:
     return LOG_ZERO if column.is_response else PREDICTOR_LOG_ZERO
 
 
-def _rivals(column: Column) -> int:
+def rivals(column: Column) -> int:
+    """How many other levels share the λ of an unordered column."""
     return max(len(column.levels) - 1, 1)
 
 
@@ -52,12 +49,12 @@ def _wang_ryzin(column: Column, share: float, convolved: bool) -> Discrete:
 
 
 def _aitchison_aitken(column: Column, share: float, convolved: bool) -> Discrete:
-    own, other, own_slope = 1 - share, share / _rivals(column), -1.0
+    own, other, own_slope = 1 - share, share / rivals(column), -1.0
     if convolved:
-        rivals, own_slope = len(column.levels) - 1, 2 * (other - own)
-        own, other = own**2 + rivals * other**2, 2 * own * other + (rivals - 1) * other**2
+        others, own_slope = len(column.levels) - 1, 2 * (other - own)
+        own, other = own**2 + others * other**2, 2 * own * other + (others - 1) * other**2
     log_own, log_other = _log(own, column), _log(other, column)
-    by_own, by_other = own_slope / max(own, TINY), -own_slope / _rivals(column) / max(other, TINY)
+    by_own, by_other = own_slope / max(own, TINY), -own_slope / rivals(column) / max(other, TINY)
     return Discrete(
         log_own - log_other, 0.0, max(log_own, log_other), (by_own - by_other, 0, by_own)
     )
@@ -110,42 +107,3 @@ class Product:
                 slope = slope * by_penalty + next(gradient) * by_decay
             slopes[column.position] = slope
         return slopes
-
-
-class Mixture:
-    """The core's estimator at one set of bandwidths."""
-
-    def __init__(
-        self, data: Floats, columns: list[Column], bw: list[float], method: str, threads: Threads
-    ) -> None:
-        predictors = Product(in_core_order(c for c in columns if not c.is_response), bw)
-        responses = Product(in_core_order(c for c in columns if c.is_response), bw)
-        used = predictors.columns + responses.columns
-        self._order = np.array([column.position for column in used])
-        discrete = [column for column in responses.columns if column.kind != "c"]
-        cdfs = [
-            kernel.decay
-            if c.kind == "o"
-            else (c.levels, 1 - bw[c.position], bw[c.position] / _rivals(c))
-            for c, kernel in zip(discrete, responses.discrete, strict=True)
-        ]
-        self._truncated = [
-            place
-            for place, c in enumerate(used)
-            if c.is_response and c.kind == "u" and all(map(float.is_integer, c.levels))
-        ]
-        self._core = Joint(
-            list(data.T.take(self._order, axis=0)),
-            predictors.smoothing,
-            (responses.smoothing, responses.log_peak()[0]),
-            cdfs,
-            method == "rnw",
-            threads,
-        )
-
-    def evaluate(self, cumulative: bool, points: Floats, threads: Threads) -> Floats:
-        points = points.take(self._order, axis=1)
-        if cumulative and self._truncated:
-            # As in statsmodels, where -0.5 is taken for the level 0.
-            points[:, self._truncated] = np.trunc(points[:, self._truncated])
-        return self._core.evaluate(cumulative, points, threads)

@@ -130,13 +130,13 @@ class _Search:
         criteria = Criteria(self.data, self.columns, self.start, self.threads, groups)
         unit = 0.0
 
-        def criterion(bw: list[float]) -> tuple[float, Floats]:
+        def criterion(bw: list[float], rough: bool) -> tuple[float, Floats]:
             nonlocal unit
             self.evaluations += 1
             if self.rule == "cv_ml":
-                return criteria.likelihood(bw)
+                return criteria.likelihood(bw, rough)
             # Least squares has the size of the density: tiny with many columns, and huge on ties.
-            value, slopes = criteria.least_squares(bw)
+            value, slopes = criteria.least_squares(bw, rough)
             unit = unit or abs(value) or 1.0
             return math.asinh(value / unit), slopes / math.hypot(value, unit)
 
