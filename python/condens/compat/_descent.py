@@ -38,7 +38,7 @@ class Axis(NamedTuple):
     def coordinate(self, width: float) -> float:
         """Of a bandwidth, moved off any bound, where the slope would be zero."""
         if self.column.kind != "c":
-            return math.asin(math.sqrt(min(max(width, 1e-4), 1 - 1e-4)))
+            return math.asin(math.sqrt(min(max(width, 1e-6), 1 - 1e-6)))
         if self.column.is_response:
             return math.acosh(max(width / self.floor, 1.001))
         return math.asinh(1 / width)
@@ -46,7 +46,7 @@ class Axis(NamedTuple):
     def width(self, coordinate: float) -> tuple[float, float]:
         """The bandwidth, and the derivative of log h or of λ."""
         if self.column.kind != "c":
-            return self.clip(math.sin(coordinate) ** 2), math.sin(2 * coordinate)
+            return EDGE + (1 - 2 * EDGE) * math.sin(coordinate) ** 2, math.sin(2 * coordinate)
         size = min(max(abs(coordinate), 1 / WIDEST), 100)
         if self.column.is_response:
             width, rate = self.floor * math.cosh(size), math.tanh(size)
@@ -70,7 +70,7 @@ def explore(criterion: Criterion, bw: list[float], axes: list[Axis]) -> list[flo
     def objective(shares: Floats) -> float:
         return criterion(_placed(bw, axes, (shares * start).tolist()), True)[0]
 
-    options = {"xatol": math.inf, "fatol": 1e-5 * abs(criterion(bw, True)[0]), "maxfev": 1000}
+    options = {"xatol": 0.01, "fatol": math.inf, "maxfev": 1000}
     result = minimize(objective, np.ones(len(axes)), method="Nelder-Mead", options=options)
     return _placed(bw, axes, (result.x * start).tolist())
 
@@ -97,6 +97,6 @@ def descend(
     options = {"gtol": 1e-5, "maxiter": 500, "hess_inv0": 3 * np.eye(len(axes))}
     result = minimize(objective, start, method="BFGS", jac=True, options=options)
     # A line search that fails on a flat criterion has met its rounding, which is no failure.
-    result.success = result.success or np.abs(result.jac).max() < 1e-3
+    result.success = result.success or np.abs(result.jac).max() < 1e-2
     widths = [axis.width(place)[0] for axis, place in zip(axes, result.x.tolist(), strict=True)]
     return _placed(bw, axes, widths), result

@@ -151,6 +151,7 @@ class _Search:
     ) -> None:
         """Moves the bandwidths of the `free` columns."""
         if axes := [Axis(column, floors.get(column, NARROWEST)) for column in free]:
-            start = explore(criterion, self.bw, axes) if exploring else self.bw
-            self.bw, result = descend(criterion, start, axes)
+            starts = [self.bw, explore(criterion, self.bw, axes)] if exploring else [self.bw]
+            ends = [descend(criterion, start, axes) for start in starts]
+            self.bw, result = min(ends, key=lambda end: end[1].fun)
             self.converged, self.message = bool(result.success), str(result.message)
