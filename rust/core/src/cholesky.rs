@@ -22,29 +22,23 @@ impl Cholesky {
     pub fn factor(&mut self, matrix: &[f64], size: usize, shift: f64) -> f64 {
         let lower = &mut self.lower;
         lower.clear();
+        lower.extend(&matrix[..triangle(size)]);
         let mut smallest = 1f64;
         for i in 0..size {
-            for j in 0..=i {
-                let known = dot(&lower[triangle(i)..], &lower[triangle(j)..][..j]);
-                let entry = matrix[triangle(i) + j];
-                lower.push(if j < i {
-                    (entry - known) * lower[diagonal(j)]
-                } else {
-                    let whole = (entry + shift).max(f64::MIN_POSITIVE);
-                    let share = ((entry + shift - known) / whole).max(1e-13);
-                    smallest = smallest.min(share);
-                    (share * whole).sqrt().recip()
-                });
-            }
+            let (above, row) = lower[..triangle(i + 1)].split_at_mut(triangle(i));
+            let (entry, row) = row.split_last_mut().expect("a diagonal");
+            substitute(above, row);
+            let whole = (*entry + shift).max(f64::MIN_POSITIVE);
+            let share = ((*entry + shift - dot(row, row)) / whole).max(1e-13);
+            smallest = smallest.min(share);
+            *entry = (share * whole).sqrt().recip();
         }
         smallest
     }
 
     /// Replaces b by L⁻¹b, whose squared length is bᵀA⁻¹b.
     pub fn whiten(&self, b: &mut [f64]) {
-        for i in 0..b.len() {
-            b[i] = (b[i] - dot(&self.lower[triangle(i)..], &b[..i])) * self.lower[diagonal(i)];
-        }
+        substitute(&self.lower, b);
     }
 
     /// Replaces b by A⁻¹b.
@@ -56,6 +50,12 @@ impl Cholesky {
                 b[j] -= self.lower[triangle(i) + j] * b[i];
             }
         }
+    }
+}
+
+fn substitute(lower: &[f64], b: &mut [f64]) {
+    for i in 0..b.len() {
+        b[i] = (b[i] - dot(&lower[triangle(i)..], &b[..i])) * lower[diagonal(i)];
     }
 }
 

@@ -81,7 +81,13 @@ impl<'a> Conditional<'a> {
                 rows.filter(|row| row.1 != 0.0).map(|(&row, w)| (row, w / self.near.total)),
             );
         }
-        weights.sort_unstable_by_key(|&(row, _)| row);
+        if weights.len() < order.len() / 16 {
+            weights.sort_unstable_by_key(|&(row, _)| row);
+        } else {
+            let mut by_row = vec![0.0; order.len()];
+            weights.drain(..).for_each(|(row, weight)| by_row[row as usize] = weight);
+            weights.extend((0..).zip(by_row).filter(|row| row.1 != 0.0));
+        }
         Ok(weights)
     }
 

@@ -43,21 +43,27 @@ impl Tail<'_> {
 impl Bound for Joint<'_> {
     #[inline(always)]
     fn at<S: Simd>(&self, simd: S, boxes: &[[Lanes; 2]]) -> Vector<S> {
-        let Tail { kernel, response, x, near, .. } = self.tail;
+        let Tail { kernel, x, near, .. } = self.tail;
         let [low, high] = &boxes[x.len()];
-        let (above_low, above_high) = (self.y - low.load(simd), self.y - high.load(simd));
-        let gap = match self.quantity {
-            Quantity::Pdf => above_high.max(-above_low).max(0.0),
-            Quantity::Cdf => (-above_low).max(0.0),
-            Quantity::Sf => above_high.max(0.0),
-        };
-        // Every kernel's density and tail lie under its shape.
         kernel.centred(x).at(simd, boxes) - near.log_peak
-            + response.kernel.log_shape(gap * response.bandwidth.recip())
+            + self.y_bound(low.load(simd), high.load(simd))
     }
 }
 
 impl Joint<'_> {
+    /// The most that the exponent of y can be, for responses from `low` to `high`.
+    #[inline(always)]
+    fn y_bound<S: Simd>(&self, low: Vector<S>, high: Vector<S>) -> Vector<S> {
+        let gap = match self.quantity {
+            Quantity::Pdf => (self.y - high).max(low - self.y),
+            Quantity::Cdf => low - self.y,
+            Quantity::Sf => self.y - high,
+        };
+        // Every kernel's density and tail lie under its shape.
+        let response = self.tail.response;
+        response.kernel.log_shape(gap.max(0.0) * response.bandwidth.recip())
+    }
+
     #[inline(always)]
     fn terms<S: Simd>(&self, simd: S, vector: usize) -> Vector<S> {
         let Tail { tree, kernel, response, x, near, reweighting } = self.tail;
@@ -73,16 +79,26 @@ impl Joint<'_> {
     fn log_sum(&self) -> f64 {
         let tree = self.tail.tree;
         let margin = (self.tail.response.tolerance.max(1e-12) / tree.total_mass).ln();
-        let mut found = Vec::new();
+        let Tail { kernel, x, near, .. } = self.tail;
+        let cut_under =
+            |good: f64| (good + margin - 1e-14 * (good.abs() + near.log_peak.abs())).max(f64::MIN);
+        let (mut found, table, kernel) = (Vec::new(), tree.table(), kernel.centred(x));
         vectorised!(|simd| {
             let good = self.terms(simd, tree.promising(simd, self)).reduce_max();
-            let cut = (good + margin - 1e-14 * (good.abs() + self.tail.near.log_peak.abs()))
-                .max(f64::MIN);
+            let mut cut = cut_under(good);
             tree.search(simd, self, cut, &mut found);
             // Each lane keeps its own largest term, and its sum on that scale.
             let (mut largest, mut sum) = (splat(simd, f64::MIN), splat(simd, 0.0));
             for &vector in &found {
+                // A box's nearest x and nearest y are seldom those of one row.
+                let rows = table.rows(vector as usize);
+                let y = rows[x.len()].load(simd);
+                let bound = kernel.log_kernel(simd, rows) - near.log_peak + self.y_bound(y, y);
+                if !bound.simd_ge(cut).any_true() {
+                    continue;
+                }
                 let terms = self.terms(simd, vector as usize);
+                cut = cut.max(cut_under(terms.reduce_max()));
                 let smaller = exp(-(terms - largest).abs());
                 sum = terms.simd_gt(largest).select(sum.mul_add(smaller, 1.0), sum + smaller);
                 largest = largest.max(terms);

@@ -205,7 +205,7 @@ fn apply(
             None => log_value(law, quantity, y),
         }),
         Function::Quantile(tail) => {
-            let quantiles = Quantiles::of(law);
+            let mut quantiles = Quantiles::of(law);
             fill(pairs, |probability| quantiles.solve(law, tail, probability))
         }
         Function::Crps => {

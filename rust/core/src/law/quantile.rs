@@ -11,16 +11,25 @@ pub struct Quantiles {
     mean: f64,
     deviation: f64,
     support: (f64, f64),
+    /// Some quantiles found so far, ascending, from which later ones start.
+    known: Vec<Known>,
+}
+
+#[derive(Clone, Copy)]
+struct Known {
+    cdf: f64,
+    y: f64,
+    density: f64,
 }
 
 impl Quantiles {
     pub fn of(law: &mut dyn Law) -> Self {
         let (mean, variance) = law.moments();
-        Self { mean, deviation: variance.sqrt(), support: law.support() }
+        Self { mean, deviation: variance.sqrt(), support: law.support(), known: Vec::new() }
     }
 
     /// The y at which `tail`, the cdf or the survival function, equals `probability`.
-    pub fn solve(&self, law: &mut dyn Law, tail: Quantity, probability: f64) -> Result<f64> {
+    pub fn solve(&mut self, law: &mut dyn Law, tail: Quantity, probability: f64) -> Result<f64> {
         if !(0.0..=1.0).contains(&probability) {
             return Ok(f64::NAN);
         }
@@ -35,22 +44,36 @@ impl Quantiles {
             true => law.log_value(quantity, y),
             false => law.value(quantity, y).map(f64::ln),
         };
-        // Close to a normal's quantile, at any depth.
-        let depth = (-1.6 * (4.0 * probability * (1.0 - probability)).ln()).sqrt();
-        let mut y = (self.mean - sign * depth * self.deviation).clamp(low, high);
+        let cdf = if lower { probability } else { 1.0 - probability };
+        let place = self.known.partition_point(|known| known.cdf < cdf);
+        let mut y = match (place.checked_sub(1), self.known.get(place)) {
+            (Some(last), Some(&above)) => between(self.known[last], above, cdf),
+            (Some(last), None) => self.known[last].y,
+            (None, Some(above)) => above.y,
+            (None, None) => {
+                // Close to a normal's quantile, at any depth.
+                let depth = (-1.6 * (4.0 * probability * (1.0 - probability)).ln()).sqrt();
+                (self.mean - sign * depth * self.deviation).clamp(low, high)
+            }
+        };
         let (mut stride, mut last_move) = (self.deviation, f64::INFINITY);
         // Halving crosses the whole range of doubles in fewer steps than this.
-        for _ in 0..4400 {
+        for iteration in 0..4400 {
             let log_tail = log_value(tail, y)?;
             let excess = sign * (log_tail - probability.ln());
             if excess.abs() < 1e-12 {
                 break;
             }
             *(if excess > 0.0 { &mut high } else { &mut low }) = y;
-            let step = -excess * (log_tail - log_value(Quantity::Pdf, y)?).exp();
+            let log_density = log_value(Quantity::Pdf, y)?;
+            let step = -excess * (log_tail - log_density).exp();
             let limit = if (high - low).is_finite() { 0.5 * last_move } else { 4.0 * stride };
             let next = if (low..=high).contains(&(y + step)) && step.abs() <= limit {
-                if excess.abs() < 1e-7 {
+                if excess.abs() < 1e-6 {
+                    if iteration > 0 && probability >= FAR_TAIL {
+                        self.known
+                            .insert(place, Known { cdf, y: y + step, density: log_density.exp() });
+                    }
                     return Ok(y + step);
                 }
                 y + step
@@ -67,4 +90,12 @@ impl Quantiles {
         }
         Ok(y)
     }
+}
+
+/// Hermite's cubic for the quantile function, with its slopes limited so that it cannot fall.
+fn between(below: Known, above: Known, cdf: f64) -> f64 {
+    let (width, rise) = (above.cdf - below.cdf, above.y - below.y);
+    let [first, second] = [below, above].map(|end| (width / end.density).min(3.0 * rise) - rise);
+    let t = (cdf - below.cdf) / width;
+    below.y + t * (rise + (1.0 - t) * (first * (1.0 - t) - second * t))
 }

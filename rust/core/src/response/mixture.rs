@@ -214,31 +214,43 @@ impl<'a> Mixture<'a> {
     /// Adds, in no order, points that cut a compressed mixture's mass into smooth pieces.
     pub fn add_knots(&self, knots: &mut Vec<f64>) {
         let Response { kernel, bandwidth, bounds, slots, tolerance, reach } = self.response;
-        let in_slots = (self.moments.iter().step_by(slots.vectors()).enumerate())
-            .filter(|(_, moments)| moments.0[0] != 0.0)
-            .map(|(slot, _)| (slots.origin + slots.centre(slot), reach + 0.5 * slots.width));
-        let mut spans: Vec<_> = (in_slots.chain(self.rows.points().map(|(y, _)| (y, *reach))))
-            .map(|(y, half)| (bounds.lower.max(y - half), bounds.upper.min(y + half)))
-            .filter(|(low, high)| low <= high)
-            .collect();
-        spans.sort_by(|a, b| a.0.total_cmp(&b.0));
-        spans.dedup_by(|next, span| {
-            let overlaps = next.0 <= span.1;
-            span.1 = if overlaps { span.1.max(next.1) } else { span.1 };
-            overlaps
-        });
-        let step = if kernel.is_gaussian() { *bandwidth } else { 0.25 * bandwidth };
-        for (low, high) in spans {
-            let pieces = ((high - low) / step).ceil().max(1.0);
-            knots.extend((0..pieces as usize).map(|k| low + (high - low) * (k as f64 / pieces)));
-            knots.push(high);
+        let in_slots =
+            (self.moments.iter().step_by(slots.vectors()).enumerate()).map(|(slot, moments)| {
+                (slots.origin + slots.centre(slot), reach + 0.5 * slots.width, moments.0[0])
+            });
+        let parts = in_slots.chain(self.rows.points().map(|(y, mass)| (y, *reach, mass)));
+        let (mut heavy, mut light) = (Vec::new(), Vec::new());
+        for (y, half, mass) in parts.filter(|part| part.2 != 0.0) {
+            let spans =
+                if mass.abs() < 10.0 * tolerance * self.total { &mut light } else { &mut heavy };
+            spans.push((bounds.lower.max(y - half), bounds.upper.min(y + half)));
         }
+        // Heavy tails have many light parts, and a rough integral of each is good enough.
+        let step = if kernel.is_gaussian() { *bandwidth } else { 0.25 * bandwidth };
+        cover(heavy, step, knots);
+        cover(light, 4.0 * step, knots);
         if !kernel.is_gaussian() {
             // A compact kernel has a kink at each end, and may have one at its centre.
             let heavy = self.rows.points().filter(|point| point.1 > 1e3 * tolerance * self.total);
             let kinks = heavy.flat_map(|(y, _)| [y - reach, y, y + reach]);
             knots.extend(kinks.map(|y| bounds.fold(y).clamp(bounds.lower, bounds.upper)));
         }
+    }
+}
+
+/// Adds knots at most `step` apart over the union of `spans`.
+fn cover(mut spans: Vec<(f64, f64)>, step: f64, knots: &mut Vec<f64>) {
+    spans.retain(|(low, high)| low <= high);
+    spans.sort_by(|a, b| a.0.total_cmp(&b.0));
+    spans.dedup_by(|next, span| {
+        let overlaps = next.0 <= span.1;
+        span.1 = if overlaps { span.1.max(next.1) } else { span.1 };
+        overlaps
+    });
+    for (low, high) in spans {
+        let pieces = ((high - low) / step).ceil().max(1.0);
+        knots.extend((0..pieces as usize).map(|k| low + (high - low) * (k as f64 / pieces)));
+        knots.push(high);
     }
 }
 

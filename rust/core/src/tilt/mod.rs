@@ -139,8 +139,11 @@ impl Newton {
             self.target.clear();
             (self.target).extend(self.step.iter().zip(&self.lambda).map(|(s, l)| s + l));
             let size = dot(&self.target, &self.target).sqrt();
-            if size <= radius * (1.0 + 1e-12) && (shift == lowest || size >= radius * (1.0 - 1e-12))
-            {
+            // A long step need not land exactly on the ball: the next ones correct it.
+            let slack = (1e-12 * radius)
+                .max(0.01 * dot(&self.step, &self.step) / radius)
+                .min(0.01 * radius);
+            if size <= radius + slack && (shift == lowest || size >= radius - slack) {
                 break;
             }
             self.cholesky.whiten(&mut self.target);
