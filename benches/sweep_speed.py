@@ -38,7 +38,15 @@ def generate(name, n):
             return {"x": x, "shop": labels[level]}, x + np.sin(level) + noise / 2
 
 
-DATA = ("skewed", "heavy tails", "uniform", "tied", "clustered", "20 predictors", "1,000 categories")
+DATA = (
+    "skewed",
+    "heavy tails",
+    "uniform",
+    "tied",
+    "clustered",
+    "20 predictors",
+    "1,000 categories",
+)
 
 
 def milliseconds(call, *arguments):
@@ -76,5 +84,7 @@ def timings(estimator, name, n):
 
 if __name__ == "__main__":
     for estimator in (ConditionalKDE, AdaptiveConditionalKDE):
-        rows = (timings(estimator, name, n) for name in sys.argv[1:] or DATA for n in (1000, 100_000))
+        rows = (
+            timings(estimator, name, n) for name in sys.argv[1:] or DATA for n in (1000, 100_000)
+        )
         print_table(f"{estimator.__name__}, at {QUERIES} rows (30 for two columns)", rows)

@@ -96,6 +96,22 @@ def test_an_outlier_does_not_set_a_bandwidth(rule, outlier, n):
     assert_allclose(model.bandwidth_y_, clean.bandwidth_y_, rtol=0.3)
 
 
+@pytest.mark.parametrize("rule", ["cv_ml", "cv_ls"])
+@pytest.mark.parametrize(("d", "trend"), [(1, 0), (1, 3), (3, 0)])
+def test_fine_structure_is_found(rule, d, trend):
+    rng = np.random.default_rng(d)
+    X = rng.random((1000, d))
+    y = np.sin(60 * X[:, -1]) + trend * X[:, 0] + 0.2 * rng.standard_normal(1000)
+    assert ConditionalKDE(bandwidth=rule).fit(X, y).bandwidth_x_[-1] < 0.01
+
+
+def test_more_rows_do_not_turn_rounded_responses_into_spikes():
+    X, y = oracle.simulate(400_000, 1)
+    few, many = (ConditionalKDE().fit(X[:n], (4 * y[:n]).round()) for n in (3000, None))
+    assert 0.45 < many.bandwidth_y_ < few.bandwidth_y_
+    assert many.bandwidth_x_ < 0.8 * few.bandwidth_x_
+
+
 def test_irrelevant_columns_are_smoothed_away():
     rng = np.random.default_rng(2)
     X, levels = rng.standard_normal((1500, 2)), rng.integers(4, size=(1500, 3))

@@ -106,16 +106,10 @@ class Criterion:
             lower if lower > -FARTHEST else -math.inf,
             upper if upper < FARTHEST else math.inf,
         )
-        # Tails that are sparse in a sample are dense in the whole, so they should count for less.
-        share = (
-            min(2 * training.size / self.size - 1, self.size / 40)
-            if self.rows < len(training.y)
-            else 1
-        )
-        self.floors = (
-            _floors(y, self.bounds, self.size) * max(share, 1) if rule == "cv_ml" else None
-        )
-        self.has_ties = bool((np.diff(np.sort(y)) < TIE).any())
+        floors = _floors(y, self.bounds, self.size, training.full_size)
+        self.floors = floors if rule == "cv_ml" else None
+        self.steps = np.diff(np.sort(y))
+        self.has_ties = bool(self.steps.min() < TIE)
 
         discrete = np.array([kind != "continuous" for kind in kinds] + [False])
         self.lowest = np.log(np.where(discrete, NARROWEST_DISCRETE, NARROWEST))
@@ -149,19 +143,35 @@ class Criterion:
         continuous = widths[:d] * np.exp(-fall * relevance[:d]) * self.spreads[:d]
         rates = (0.5 / widths[d:-1] ** 2 + 2 * max(fall, 0) * relevance[d:]) / self.spreads[d:-1]
         discrete = map(bandwidth_of, self.schema.discrete, rates)
-        y = widths[-1] * math.exp(-fall) * self.spreads[-1]
-        return Bandwidths.of_used(self.schema, [*continuous, *discrete], y)
+        y = widths[-1] * math.exp(-fall)
+        if fall > 0 and self.has_ties:
+            y = max(y, min(widths[-1], _rounding(self.steps) / 2))
+        return Bandwidths.of_used(self.schema, [*continuous, *discrete], y * self.spreads[-1])
 
 
-def _floors(y: Floats, bounds: tuple[float, float], size: float) -> Floats:
+def _rounding(steps: Floats) -> float:
+    """A typical row's distance to the next different response, which more rows do not shorten."""
+    rises = np.flatnonzero(steps >= TIE)
+    return float(np.median(steps[rises].repeat(np.diff(rises, prepend=-1)))) if rises.size else 0.0
+
+
+def _floors(y: Floats, bounds: tuple[float, float], size: float, full_size: float) -> Floats:
     """Student's t with three degrees of freedom, within the bounds, at a weight of one row."""
     mass = stdtr(3, bounds[1]) - stdtr(3, bounds[0])
-    return 6 * math.sqrt(3) / (math.pi * mass * max(size - 1, 1)) / (3 + y * y) ** 2
+    # Tails that are sparse in a sample are dense in the whole, so there they should count for less.
+    rows = max(1, min(2 * full_size / size - 1, size / 40))
+    return rows * 6 * math.sqrt(3) / (math.pi * mass * max(size - 1, 1)) / (3 + y * y) ** 2
 
 
 def _search(criterion: Criterion) -> OptimizeResult:
     # Ties would drive y's bandwidth to 0, so they are left out at first.
     result = _minimise(criterion, criterion.start, criterion.lowest, criterion.highest, TIE)
+    # Structure much finer than the start leaves no slope to follow, so look for it in each column.
+    narrow = -math.log(criterion.size) / 2
+    for column in np.flatnonzero(result.x[: criterion.d] > narrow + math.log(2)):
+        start = np.where(np.arange(len(result.x)) == column, narrow, result.x)
+        if criterion(start, TIE)[0] < result.fun:
+            result = _minimise(criterion, start, criterion.lowest, criterion.highest, TIE)
     if criterion.has_ties:
         lowest = np.append(result.x[:-1], result.x[-1] - math.log(2))
         refit = _minimise(criterion, result.x, lowest, result.x, 0.0)
