@@ -103,10 +103,12 @@ class ParametricFit(Population):
 
     @property
     def se(self) -> Floats:
+        """The standard errors of `params`."""
         return np.sqrt(np.diag(self.cov))
 
     @property
     def pvalues(self) -> Floats:
+        """Two-sided Wald p-values for each of `params` being zero."""
         return np.asarray(Estimate(self.params, self.se).pvalue)
 
     def conf_int(self, level: float = 0.95) -> Floats:

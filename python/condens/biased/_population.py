@@ -49,12 +49,14 @@ class Population:
 
     @property
     def masses(self) -> Floats:
+        """The population's share at each of `points`, read-only."""
         masses = self._weighting.masses.view()
         masses.flags.writeable = False
         return masses
 
     @cached_property
     def effective_size(self) -> float:
+        """Kish's effective sample size, 1 / Σ mass²."""
         return float(1 / (self.masses @ self.masses))
 
     def mean(self, fn: Callable[[Floats], ArrayLike] | ArrayLike | None = None) -> Estimate:

@@ -248,13 +248,16 @@ class Moments(Fit):
 
     @property
     def grid(self) -> NoReturn:
+        """Not identified: raises `NotIdentifiedError`."""
         raise NotIdentifiedError(self._limit)
 
     @property
     def masses(self) -> NoReturn:
+        """Not identified: raises `NotIdentifiedError`."""
         raise NotIdentifiedError(self._limit)
 
     def cdf(self, xi: ArrayLike) -> NoReturn:
+        """Not identified: raises `NotIdentifiedError`."""
         raise NotIdentifiedError(self._limit)
 
     @property

@@ -107,6 +107,7 @@ class RiskNeutralDensity(ReturnDensity):
 
     @property
     def forward(self) -> float:
+        """The forward price at expiry, in index points."""
         return float(self.spot * np.exp(self.shift))
 
     def implied_vol(self, strike: ArrayLike) -> Floats:

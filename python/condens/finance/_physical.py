@@ -81,6 +81,7 @@ class PhysicalDensity(ReturnDensity):
 
     @property
     def garch(self) -> GJR | None:
+        """The fitted GJR-GARCH model, or None if the method has none."""
         return self.source.model if isinstance(self.source, FilteredSimulation) else None
 
     def __getstate__(self) -> dict[str, Any]:
