@@ -42,4 +42,5 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_MODULES, "__version__"])
+    # help() loads every name that is listed, and finance does not load without its extra.
+    return sorted({*__all__, *_MODULES, "__version__"} - {"finance"})
