@@ -5,7 +5,14 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet
 SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: build demo test lint bench clean
+# On Linux, Zig links the wheel against glibc 2.17, whatever this machine has.
+ifeq ($(shell uname),Linux)
+PORTABLE := --zig --compatibility manylinux2014
+endif
+
+export PATH := $(abspath $(BIN)):$(PATH)
+
+.PHONY: build demo test lint docs dist bench clean
 
 build: .venv/built
 
@@ -23,6 +30,17 @@ lint: build .venv/group-lint
 	$(BIN)/ruff check
 	$(BIN)/mypy
 
+docs: build .venv/group-docs
+	rm -rf site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --doctree-dir target/doctrees --fresh-env docs site
+	@echo "Open site/index.html"
+
+# The wheel is built from the sdist, which shows that the sdist is complete.
+dist: .venv/group-dist
+	rm -rf dist
+	$(BIN)/maturin build --release --sdist $(PORTABLE) --out dist
+	$(BIN)/twine check --strict dist/*
+
 # BENCH names the modules of benches/ to run. The two variables would slow NumPy's side.
 BENCH ?= $(basename $(notdir $(wildcard benches/*_speed.py)))
 bench: build .venv/group-bench
@@ -39,7 +57,7 @@ clean:
 	touch $@
 
 .venv/built: .venv/created pyproject.toml $(SOURCES)
-	PATH="$(abspath $(BIN)):$$PATH" $(INSTALL) --no-build-isolation --editable '.[plot]'
+	$(INSTALL) --no-build-isolation --editable '.[plot]'
 	touch $@
 
 .venv/group-%: .venv/created pyproject.toml
