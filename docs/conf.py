@@ -21,7 +21,7 @@ myst_heading_anchors = 3
 default_role = "py:obj"
 autodoc_default_options = {
     "members": True,
-    "inherited-members": "BaseEstimator,RegressorMixin,BaseException,tuple",
+    "inherited-members": "BaseEstimator,_MetadataRequester,BaseException,tuple",
     "exclude-members": "set_fit_request,set_predict_request,set_score_request",
     "member-order": "bysource",
 }
