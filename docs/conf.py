@@ -27,7 +27,7 @@ autodoc_default_options = {
 }
 autodoc_typehints = "none"
 napoleon_use_ivar = True
-napoleon_use_rtype = False
+napoleon_use_param = napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"

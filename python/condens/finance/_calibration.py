@@ -203,7 +203,7 @@ def calibrate_heston(chain: OptionChain, start: Heston | None = None) -> HestonF
     chain : OptionChain
     start : Heston, optional
         By default, taken from the at-the-money volatilities of the first and last expiry.
-        If the search ends with a flat smile or |rho| near 1, other starts are tried too.
+        If the search ends with a flat smile or `rho` near ±1, other starts are tried too.
 
     Returns
     -------
