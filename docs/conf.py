@@ -18,18 +18,30 @@ extensions = [
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 
+smartquotes = False  # Quoted options must survive being copied.
 default_role = "py:obj"
 autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator,_MetadataRequester,BaseException,tuple",
     "exclude-members": "set_fit_request,set_predict_request,set_score_request",
+    "special-members": "__call__",
     "member-order": "bysource",
 }
 autodoc_typehints = "none"
-napoleon_use_ivar = True
+# Napoleon's own style for attributes drops a trailing underscore, and misreads lists of names.
+napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_param = napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_title = f"condens {release}"
 html_show_sourcelink = html_copy_source = False
+
+
+def hide_made_up_docstrings(app, kind, name, thing, options, lines):
+    if lines and lines[0].startswith("Alias for field number"):
+        lines.clear()
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", hide_made_up_docstrings)
