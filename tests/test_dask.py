@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from condens import AdaptiveConditionalKDE, ConditionalKDE, plot
 from condens._core import BinnedModel
-from condens._dask import reading
+from condens._dask import reading, reduction
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
@@ -107,7 +107,8 @@ def test_logs_stay_finite_and_close(rows):
     assert_allclose(got.ppf(1e-9), exact.ppf(1e-9), atol=0.02)
 
 
-def test_options_reach_the_bins(rows):
+def test_options_reach_the_bins(rows, monkeypatch):
+    monkeypatch.setattr(reduction, "LONGEST_SPAN", 1700)
     x, y = rows[0], abs(rows[1])
     weights = np.where(x < -1, 0, 1 + y)
     x = np.where(weights, x, np.nan)

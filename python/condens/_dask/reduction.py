@@ -25,6 +25,8 @@ Rows: TypeAlias = tuple[list[Floats], Floats | None]
 
 # Each task returns every block, so it takes partitions until it has this many rows for each.
 ROWS_PER_BLOCK = 16
+# A task copies its rows, so it takes a long partition in spans.
+LONGEST_SPAN = 1 << 21
 
 
 def reduce_to_bins(
@@ -60,13 +62,11 @@ def _summarise(subsample: Subsample, layout: Layout) -> dict[str, Any]:
     schema, partitions = subsample.schema, subsample.partitions
     encoded = partitions.map(_encode, schema, subsample.heaviest)
     blocks = sum(end - first for first, end in layout["cell_slots"])
-    shared, results, batch, rows = delayed(layout, traverse=False), [], [], 0
-    for part, length in zip(encoded, partitions.lengths, strict=True):
-        batch.append(part)
-        rows += length
-        if rows >= ROWS_PER_BLOCK * blocks or part is encoded[-1]:
-            results.append(delayed(_reduce, nout=2)(batch, len(schema.continuous), shared))
-            batch, rows = [], 0
+    call, shared = delayed(_reduce, nout=2), delayed(layout, traverse=False)
+    results = [
+        call([(encoded[number], span) for number, span in batch], len(schema.continuous), shared)
+        for batch in _batches(partitions.lengths, ROWS_PER_BLOCK * blocks)
+    ]
     moments, loose = compute(_total([result[0] for result in results]), [r[1] for r in results])
     columns, masses = _pieces(loose)
     return {
@@ -75,6 +75,20 @@ def _summarise(subsample: Subsample, layout: Layout) -> dict[str, Any]:
         "loose_columns": [np.concatenate(pieces) for pieces in columns],
         "loose_masses": None if masses is None else np.concatenate(masses),
     }
+
+
+def _batches(lengths: tuple[int, ...], enough: int) -> list[list[tuple[int, slice]]]:
+    """For each task, the numbers of its partitions and its span of each."""
+    batches: list[list[tuple[int, slice]]] = []
+    rows = enough
+    for number, length in enumerate(lengths):
+        for start in range(0, length, LONGEST_SPAN):
+            if rows >= enough:
+                batches.append([])
+                rows = 0
+            batches[-1].append((number, slice(start, start + LONGEST_SPAN)))
+            rows += min(length - start, LONGEST_SPAN)
+    return batches
 
 
 def _total(terms: list[Any]) -> Any:
@@ -98,6 +112,12 @@ def _pieces(batch: list[Rows]) -> tuple[list[Any], list[Floats] | None]:
     return columns, [masses for _, masses in batch if masses is not None] or None
 
 
-def _reduce(batch: list[Rows], continuous: int, layout: Layout) -> tuple[Floats, Rows]:
-    moments, columns, masses = reduce(*_pieces(aligned(batch)), continuous, layout)
+def _reduce(
+    batch: list[tuple[Rows, slice]], continuous: int, layout: Layout
+) -> tuple[Floats, Rows]:
+    spans = [
+        ([values[span] for values in columns], None if masses is None else masses[span])
+        for (columns, masses), span in batch
+    ]
+    moments, columns, masses = reduce(*_pieces(aligned(spans)), continuous, layout)
     return moments, (columns, masses)
