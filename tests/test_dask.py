@@ -198,7 +198,8 @@ def test_the_rest_works_without_the_rows(rows):
     calls = {"std": (), "modes": (), "hdr": (0.9,), "crps": (1,), "expect": (abs,), "rvs": (1, 0)}
     for name, arguments in calls.items():
         assert_allclose(*(getattr(d, name)(*arguments) for d in (got, exact)), atol=1e-3)
-    assert plot.heatmap(model).has_data()
+    for draw in (plot.stacked, plot.hdr, plot.heatmap, plot.slices, plot.calibration):
+        assert draw(model).has_data()
 
 
 def test_bins_that_cannot_keep_the_promise_give_no_number():

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from condens._dask.graph import Future
 from condens._dask.partitions import Part, Partitions, count, is_dask
 from condens._distribution import Distribution
 from condens._training import read_response, weights_as_given
@@ -69,10 +70,8 @@ class DaskDistribution(Distribution):
 
 
 def score(model: ConditionalDensity, X: Any, y: Any, sample_weight: Any) -> float:
-    from dask import compute
-
     partitions = Partitions(X, y=y, sample_weight=sample_weight)
-    sums = compute(*partitions.map(_score, _for_workers(model)))
+    sums = partitions.graph.compute(partitions.map(_score, _for_workers(model)))
     total, weight, rows = np.sum(sums, axis=0)
     if not weight:
         raise ValueError("every sample_weight is zero" if rows else "X has no rows to score")
@@ -90,15 +89,9 @@ def _is_shared(argument: Any) -> bool:
     return argument.shape[-1:] in ((), (1,))
 
 
-def _join(partitions: Partitions, results: list[Any], leading: tuple[int, ...]) -> Any:
-    import dask.array as da
-
+def _join(partitions: Partitions, results: list[Future], leading: tuple[int, ...]) -> Any:
     lengths = partitions.known_lengths or [math.nan] * len(results)
-    blocks = [
-        da.from_delayed(result, (*leading, length), float)
-        for result, length in zip(results, lengths, strict=True)
-    ]
-    return da.concatenate(blocks, axis=-1, allow_unknown_chunksizes=True)
+    return partitions.graph.array(results, leading, lengths)
 
 
 def _moments(part: Part, model: ConditionalDensity) -> Floats:

@@ -45,15 +45,13 @@ class Subsample(Training):
 
 def read(model: ConditionalDensity, X: Any, y: Any, sample_weight: Any, bins: bool) -> Training:
     """A `Subsample` if the model can use `bins` and they suit the input, and else all the rows."""
-    from dask import compute
-
     if y is None:
         read_response(y, 0)
     partitions = Partitions(X, y=y, sample_weight=sample_weight)
     rows = sum(partitions.lengths)
     fits = rows * (partitions.columns + 1) <= MOST_VALUES
     if fits and not (bins and partitions.columns == 1):
-        whole = concatenate(compute(*partitions.parts))
+        whole = concatenate(partitions.graph.compute(partitions.parts))
         return _read_part(whole, whole.get("sample_weight"), model)
     if bins and model.tol < FINEST_TOLERANCE:
         raise ValueError(
@@ -61,8 +59,8 @@ def read(model: ConditionalDensity, X: Any, y: Any, sample_weight: Any, bins: bo
             f"tol of {FINEST_TOLERANCE:g} or more, or compute X and y first"
         )
     # One partition is often enough to tell, which makes the refusal quick.
-    first = partitions.map(_has_bins, model.categorical)[0]
-    if bins and (partitions.columns == 1 or first.compute()):
+    first = partitions.map(_has_bins, model.categorical)[:1]
+    if bins and (partitions.columns == 1 or all(partitions.graph.compute(first))):
         subsample = _subsample(partitions, model)
         if _suits_bins(subsample.schema):
             return subsample
@@ -101,8 +99,6 @@ def _has_bins(part: Part, categorical: Categorical) -> bool:
 
 def _subsample(partitions: Partitions, model: ConditionalDensity) -> Subsample:
     """The choice depends on the rows' order alone, and not on their partitions."""
-    from dask import compute
-
     starts = np.cumsum([0, *partitions.lengths])
     rows = int(starts[-1])
     runs = np.linspace(0, rows, min(rows, SAMPLE_ROWS) + 1).round().astype(np.int64)
@@ -112,7 +108,7 @@ def _subsample(partitions: Partitions, model: ConditionalDensity) -> Subsample:
     wanted = np.union1d(drawn, recent)
     spans = pairwise(wanted.searchsorted(starts))
     each = [wanted[low:high] - start for (low, high), start in zip(spans, starts, strict=False)]
-    found = compute(*partitions.map(_choose, model.categorical, each=each))
+    found = partitions.graph.compute(partitions.map(_choose, model.categorical, each=each))
     numbers = np.concatenate([own + start for (own, _), start in zip(found, starts, strict=False)])
     part = concatenate([part for _, part in found])
     chosen, part = _choose(part, model.categorical, numbers.searchsorted(wanted))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import product
+from operator import add, getitem
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from condens._columns import Schema
 from condens._core import BinnedModel, Plan, reduce
 from condens._dask import reading
+from condens._dask.graph import Future, Graph
 from condens._dask.partitions import Part, count, take
 from condens._dask.reading import Subsample, weighted_rows
 from condens._progress import Watch
@@ -57,17 +60,17 @@ def _check_loose_rows(rows: float, columns: int) -> None:
 
 
 def _summarise(subsample: Subsample, layout: Layout) -> dict[str, Any]:
-    from dask import compute, delayed
-
     schema, partitions = subsample.schema, subsample.partitions
     encoded = partitions.map(_encode, schema, subsample.heaviest)
     blocks = sum(end - first for first, end in layout["cell_slots"])
-    call, shared = delayed(_reduce, nout=2), delayed(layout, traverse=False)
-    results = [
-        call([(encoded[number], span) for number, span in batch], len(schema.continuous), shared)
-        for batch in _batches(partitions.lengths, ROWS_PER_BLOCK * blocks)
-    ]
-    moments, loose = compute(_total([result[0] for result in results]), [r[1] for r in results])
+    graph, results = partitions.graph, []
+    shared = graph.share(layout), len(schema.continuous)
+    for batch in _batches(partitions.lengths, ROWS_PER_BLOCK * blocks):
+        spans, parts = [span for _, span in batch], [encoded[number] for number, _ in batch]
+        results.append(graph.call(_reduce, *shared, spans, *parts))
+    terms = [graph.call(getitem, result, 0, name="moments") for result in results]
+    loose = [graph.call(getitem, result, 1, name="loose") for result in results]
+    moments, *loose = graph.compute([_total(graph, terms), *loose])
     columns, masses = _pieces(loose)
     return {
         "layout": layout,
@@ -77,7 +80,7 @@ def _summarise(subsample: Subsample, layout: Layout) -> dict[str, Any]:
     }
 
 
-def _batches(lengths: tuple[int, ...], enough: int) -> list[list[tuple[int, slice]]]:
+def _batches(lengths: Sequence[int], enough: int) -> list[list[tuple[int, slice]]]:
     """For each task, the numbers of its partitions and its span of each."""
     batches: list[list[tuple[int, slice]]] = []
     rows = enough
@@ -91,10 +94,11 @@ def _batches(lengths: tuple[int, ...], enough: int) -> list[list[tuple[int, slic
     return batches
 
 
-def _total(terms: list[Any]) -> Any:
-    """A lazy sum by pairs: in a fixed order, and with few terms in memory at once."""
-    half = len(terms) // 2
-    return _total(terms[:half]) + _total(terms[half:]) if half else terms[0]
+def _total(graph: Graph, terms: list[Future]) -> Future:
+    """A sum by pairs: in a fixed order, and with few terms in memory at once."""
+    if not (half := len(terms) // 2):
+        return terms[0]
+    return graph.call(add, _total(graph, terms[:half]), _total(graph, terms[half:]))
 
 
 def _encode(part: Part, schema: Schema, heaviest: float) -> Rows:
@@ -113,11 +117,11 @@ def _pieces(batch: list[Rows]) -> tuple[list[Any], list[Floats] | None]:
 
 
 def _reduce(
-    batch: list[tuple[Rows, slice]], continuous: int, layout: Layout
+    layout: Layout, continuous: int, spans: list[slice], *parts: Rows
 ) -> tuple[Floats, Rows]:
-    spans = [
+    batch = [
         ([values[span] for values in columns], None if masses is None else masses[span])
-        for (columns, masses), span in batch
+        for (columns, masses), span in zip(parts, spans, strict=True)
     ]
-    moments, columns, masses = reduce(*_pieces(aligned(spans)), continuous, layout)
+    moments, columns, masses = reduce(*_pieces(aligned(batch)), continuous, layout)
     return moments, (columns, masses)
