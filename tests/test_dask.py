@@ -109,6 +109,7 @@ def test_logs_stay_finite_and_close(rows):
 
 def test_options_reach_the_bins(rows, monkeypatch):
     monkeypatch.setattr(reduction, "LONGEST_SPAN", 1700)
+    monkeypatch.setattr(reduction, "ROWS_PER_BLOCK", 2)
     x, y = rows[0], abs(rows[1])
     weights = np.where(x < -1, 0, 1 + y)
     x = np.where(weights, x, np.nan)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from operator import add, getitem
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -28,7 +28,7 @@ Rows: TypeAlias = tuple[list[Floats], Floats | None]
 
 # Each task returns every block, so it takes partitions until it has this many rows for each.
 ROWS_PER_BLOCK = 16
-# A task copies its rows, so it takes a long partition in spans.
+# The core copies its rows, so it gets a long partition in spans.
 LONGEST_SPAN = 1 << 21
 
 
@@ -60,18 +60,16 @@ def _check_loose_rows(rows: float, columns: int) -> None:
 
 
 def _summarise(subsample: Subsample, layout: Layout) -> dict[str, Any]:
-    schema, partitions = subsample.schema, subsample.partitions
+    schema, partitions, graph = subsample.schema, subsample.partitions, subsample.partitions.graph
     encoded = partitions.map(_encode, schema, subsample.heaviest)
-    blocks = sum(end - first for first, end in layout["cell_slots"])
-    graph, results = partitions.graph, []
-    shared = graph.share(layout), len(schema.continuous)
-    for batch in _batches(partitions.lengths, ROWS_PER_BLOCK * blocks):
-        spans, parts = [span for _, span in batch], [encoded[number] for number, _ in batch]
-        results.append(graph.call(_reduce, *shared, spans, *parts))
+    enough = ROWS_PER_BLOCK * sum(end - first for first, end in layout["cell_slots"])
+    shared = graph.share(layout), len(schema.continuous), enough
+    batches = _batches(encoded, partitions.lengths, enough)
+    results = [graph.call(_reduce, *shared, *batch) for batch in batches]
     terms = [graph.call(getitem, result, 0, name="moments") for result in results]
     loose = [graph.call(getitem, result, 1, name="loose") for result in results]
-    moments, *loose = graph.compute([_total(graph, terms), *loose])
-    columns, masses = _pieces(loose)
+    moments, *found = graph.compute([_total(graph, terms), *loose])
+    columns, masses = _pieces([rows for more in found for rows in more])
     return {
         "layout": layout,
         "moments": aligned(moments),
@@ -80,17 +78,16 @@ def _summarise(subsample: Subsample, layout: Layout) -> dict[str, Any]:
     }
 
 
-def _batches(lengths: Sequence[int], enough: int) -> list[list[tuple[int, slice]]]:
-    """For each task, the numbers of its partitions and its span of each."""
-    batches: list[list[tuple[int, slice]]] = []
+def _batches(parts: Sequence[Any], lengths: Sequence[int], enough: int) -> list[list[Any]]:
+    """Runs of parts, each of which ends once it has `enough` rows."""
+    batches: list[list[Any]] = []
     rows = enough
-    for number, length in enumerate(lengths):
-        for start in range(0, length, LONGEST_SPAN):
-            if rows >= enough:
-                batches.append([])
-                rows = 0
-            batches[-1].append((number, slice(start, start + LONGEST_SPAN)))
-            rows += min(length - start, LONGEST_SPAN)
+    for part, length in zip(parts, lengths, strict=True):
+        if rows >= enough:
+            batches.append([])
+            rows = 0
+        batches[-1].append(part)
+        rows += length
     return batches
 
 
@@ -116,12 +113,21 @@ def _pieces(batch: list[Rows]) -> tuple[list[Any], list[Floats] | None]:
     return columns, [masses for _, masses in batch if masses is not None] or None
 
 
+def _spans(columns: list[Floats], masses: Floats | None) -> Iterator[Rows]:
+    """At least one, even of no rows."""
+    for start in range(0, len(columns[0]) or 1, LONGEST_SPAN):
+        span = slice(start, start + LONGEST_SPAN)
+        yield [values[span] for values in columns], None if masses is None else masses[span]
+
+
 def _reduce(
-    layout: Layout, continuous: int, spans: list[slice], *parts: Rows
-) -> tuple[Floats, Rows]:
-    batch = [
-        ([values[span] for values in columns], None if masses is None else masses[span])
-        for (columns, masses), span in zip(parts, spans, strict=True)
-    ]
-    moments, columns, masses = reduce(*_pieces(aligned(batch)), continuous, layout)
-    return moments, (columns, masses)
+    layout: Layout, continuous: int, enough: int, *parts: Rows
+) -> tuple[Floats, list[Rows]]:
+    spans = [span for part in parts for span in _spans(*part)]
+    total: Any = None
+    loose = []
+    for batch in _batches(spans, [len(columns[0]) for columns, _ in spans], enough):
+        moments, columns, masses = reduce(*_pieces(aligned(batch)), continuous, layout)
+        total = moments if total is None else np.add(total, moments, out=total)
+        loose.append((columns, masses))
+    return total, loose
