@@ -12,11 +12,11 @@ import time
 import dask
 import dask.array as da
 import numpy as np
+from condens import ConditionalKDE
 from distributed import Client, LocalCluster
 
 from benches import dask_designs, designs
 from benches.harness import _resident_megabytes, print_table
-from condens import ConditionalKDE
 
 PARTITION_ROWS = 1_000_000
 
