@@ -12,8 +12,8 @@ from sklearn.utils.validation import column_or_1d
 from condens import _dask
 from condens._columns import Categorical, Column, Schema
 from condens._distribution import Distribution
+from condens._saved import Saved
 from condens._sketch import sketch_of
-from condens._tables import aligned
 from condens._training import (
     Training,
     check_jobs,
@@ -29,10 +29,8 @@ if TYPE_CHECKING:
 
     from condens._core import Estimator
 
-FORMAT_VERSION = 1
 
-
-class ConditionalDensity(RegressorMixin, BaseEstimator):
+class ConditionalDensity(Saved, RegressorMixin, BaseEstimator):
     """A subclass fits `_core`, and says how to save and restore it."""
 
     categorical: Categorical
@@ -100,26 +98,19 @@ class ConditionalDensity(RegressorMixin, BaseEstimator):
         self._require_fit()
         return self._schema.encode(X, type(self).__name__)
 
-    def _save(self) -> dict[str, Any]:
+    def _to_plain(self) -> dict[str, Any]:
         """Plain values in place of the fitted attributes that are not plain."""
         return {"_schema": [column._asdict() for column in self._schema.columns]}
 
-    def _restore(self, state: dict[str, Any]) -> dict[str, Any]:
-        """The inverse of `_save`."""
+    def _from_plain(self, state: dict[str, Any]) -> dict[str, Any]:
+        """The inverse of `_to_plain`."""
         return {"_schema": Schema([Column(**column) for column in state["_schema"]])}
 
-    def __getstate__(self) -> dict[str, Any]:
-        fitted = self._save() if self.__sklearn_is_fitted__() else {}
-        return vars(self) | fitted | {"format_version": FORMAT_VERSION}
+    def _save(self) -> dict[str, Any]:
+        return vars(self) | (self._to_plain() if self.__sklearn_is_fitted__() else {})
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = aligned(state)
-        if (version := state.pop("format_version")) > FORMAT_VERSION:
-            raise ValueError(
-                f"this model was saved in format {version}, and this condens reads up to format "
-                f"{FORMAT_VERSION}: upgrade condens"
-            )
-        self.__dict__.update(state | (self._restore(state) if "_core" in state else {}))
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state | (self._from_plain(state) if "_core" in state else {}))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_core")

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from condens._tables import RawColumn, numbers, split
+from condens._tables import RawColumn, numbers, split, varies
 from condens._types import Floats, Integers
 
 Kind: TypeAlias = Literal["continuous", "ordered", "unordered"]
@@ -70,8 +70,7 @@ class Schema:
             raw = raw if kept is None else raw._replace(values=raw.values[kept])
             column = _describe(raw, position, declared.get(position))
             values = column.encode(raw)
-            varies = values[0] != values[-1] or values.min() != values.max()
-            columns.append(column._replace(varies=bool(varies)))
+            columns.append(column._replace(varies=varies(values, column.label)))
             encoded.append(values)
         schema = cls(columns)
         return schema, [encoded[column.position] for column in schema.used]

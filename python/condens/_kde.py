@@ -204,12 +204,12 @@ class ConditionalKDE(ConditionalDensity):
                 [*training.predictors, training.y], training.masses, specification, threads
             )
 
-    def _save(self) -> dict[str, Any]:
+    def _to_plain(self) -> dict[str, Any]:
         plain = {"_core": self._core.__getnewargs__(), "search_": self.search_._asdict()}
-        return super()._save() | plain
+        return super()._to_plain() | plain
 
-    def _restore(self, state: dict[str, Any]) -> dict[str, Any]:
+    def _from_plain(self, state: dict[str, Any]) -> dict[str, Any]:
         arguments = state["_core"]
         core = BinnedModel(*arguments) if isinstance(arguments[0], dict) else Model(*arguments)
         fitted = {"_core": core, "search_": Search(**state["search_"])}
-        return super()._restore(state) | fitted
+        return super()._from_plain(state) | fitted

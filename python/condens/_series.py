@@ -41,13 +41,12 @@ def lagged(series: Any, lags: int | Sequence[int] = 1, horizon: int = 1) -> tupl
     steps = np.atleast_1d(lags)
     if not (steps.ndim == 1 and steps.size and steps.dtype.kind in "iu" and steps.min() >= 1):
         raise ValueError(f"lags must be a whole number from 1, or a list of them, not {lags!r}")
-    longest = int(steps.max())
+    longest, horizon = int(steps.max()), int(horizon)
     rows = len(values) - longest - horizon + 1
     if rows < 1:
         raise ValueError(
             f"these lags and horizon need {longest + horizon} values, but series has {len(values)}"
         )
     chosen = steps.tolist() if np.ndim(lags) else range(1, longest + 1)
-    return np.column_stack([values[longest - lag :][:rows] for lag in chosen]), values[
-        -rows:
-    ].copy()
+    X = np.column_stack([values[longest - lag :][:rows] for lag in chosen])
+    return X, values[-rows:].copy()

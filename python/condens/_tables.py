@@ -12,6 +12,8 @@ from condens._types import Floats
 
 # Squares and differences of values up to this size stay finite.
 LARGEST_VALUE = 1e150
+# And squares of differences of this size do not vanish.
+SMALLEST_RANGE = 1e-150
 
 
 class RawColumn(NamedTuple):
@@ -119,10 +121,12 @@ def numbers(values: NDArray[Any], label: str) -> Floats:
     return result
 
 
-def aligned(plain: Any) -> Any:
-    """Nested plain values whose arrays the core can read. Those off a network may be misaligned."""
-    if type(plain) is dict:
-        return {key: aligned(value) for key, value in plain.items()}
-    if type(plain) in (list, tuple):
-        return type(plain)(map(aligned, plain))
-    return np.require(plain, requirements="A") if isinstance(plain, np.ndarray) else plain
+def varies(values: Floats, label: str) -> bool:
+    """Whether the values differ, by enough to compute with."""
+    if abs(values[0] - values[-1]) >= SMALLEST_RANGE:
+        return True
+    if 0 < (extent := np.ptp(values)) < SMALLEST_RANGE:
+        raise ValueError(
+            f"{label} varies by only {extent:g}, which is under {SMALLEST_RANGE:g}: rescale it"
+        )
+    return bool(extent)

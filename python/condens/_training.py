@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from condens._columns import Categorical, Schema
-from condens._tables import numbers, split, vector
+from condens._tables import numbers, split, varies, vector
 from condens._types import Floats, Integers
 
 FEWEST_ROWS = 2
@@ -73,7 +73,7 @@ def read_training(
             f"sample(s) with weight, and a fit takes from {FEWEST_ROWS} to {MOST_ROWS:,}"
         )
     schema, predictors = Schema.learn(raws, categorical, kept)
-    if response[0] == response[-1] and response.min() == response.max():
+    if not varies(response, "y"):
         raise ValueError(f"y is constant ({response[0]:g}), so it has no density")
     bounds = _read_bounds(y_bounds, response)
     return Training(schema, predictors, response, y_name, bounds, masses, kept, rows)

@@ -52,7 +52,7 @@ def test_results_pickle_whatever_functions_made_them(fit):
 def test_a_pickle_holds_a_format_and_plain_arrays(fit):
     state = fit.__getstate__()
     assert b"condens" not in pickle.dumps(state)
-    with pytest.raises(ValueError, match="newer condens"):
+    with pytest.raises(ValueError, match="upgrade condens"):
         fit.__setstate__(state | {"format": state["format"] + 1})
 
 

@@ -264,7 +264,7 @@ def test_a_saved_fit_holds_plain_arrays_and_a_version(anchor):
     copy = pickle.loads(saved)
     assert copy.summary().as_text() == mix.summary().as_text()
     assert copy.weight(9.0) == mix.weight(9.0)
-    with pytest.raises(ValueError, match="newer condens"):
+    with pytest.raises(ValueError, match="upgrade condens"):
         copy.__setstate__(mix.__getstate__() | {"format": 2})
 
 

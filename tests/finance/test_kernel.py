@@ -114,7 +114,7 @@ def test_a_saved_kernel_has_a_format_and_no_objects_of_other_libraries(kernel, m
     assert b"scipy" not in saved
     assert b"pandas" not in saved
     assert_array_equal(pickle.loads(saved).utility(R), kernel.utility(R))
-    monkeypatch.setattr("condens.finance._saved.PICKLE_FORMAT", 0)
+    monkeypatch.setattr("condens._saved.FORMAT", 0)
     with pytest.raises(ValueError, match="upgrade condens"):
         pickle.loads(saved)
 

@@ -54,7 +54,7 @@ def test_a_pickle_holds_plain_values_and_a_version():
     modules = {text for _, text, _ in pickletools.genops(saved) if str(text).startswith("condens")}
     assert modules == {"condens._kde"}
     with pytest.raises(ValueError, match="format 99"):
-        ConditionalKDE().__setstate__(model.__getstate__() | {"format_version": 99})
+        ConditionalKDE().__setstate__(model.__getstate__() | {"format": 99})
 
 
 def everything(n, d, n_jobs=None):

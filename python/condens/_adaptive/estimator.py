@@ -115,12 +115,12 @@ class AdaptiveConditionalKDE(ConditionalDensity):
         coded = super()._points(X)
         return self._recipe.place(coded, check_jobs(self.n_jobs))
 
-    def _save(self) -> dict[str, Any]:
-        return super()._save() | {"_core": None, "_recipe": asdict(self._recipe)}
+    def _to_plain(self) -> dict[str, Any]:
+        return super()._to_plain() | {"_core": None, "_recipe": asdict(self._recipe)}
 
-    def _restore(self, state: dict[str, Any]) -> dict[str, Any]:
+    def _from_plain(self, state: dict[str, Any]) -> dict[str, Any]:
         recipe = _rebuild(Recipe, state["_recipe"])
-        return super()._restore(state) | {"_core": recipe.law(), "_recipe": recipe}
+        return super()._from_plain(state) | {"_core": recipe.law(), "_recipe": recipe}
 
 
 def _rebuild(kind: Any, plain: Any) -> Any:

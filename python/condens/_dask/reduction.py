@@ -16,7 +16,7 @@ from condens._dask.graph import Future, Graph
 from condens._dask.partitions import Part, count, take
 from condens._dask.reading import Subsample, weighted_rows
 from condens._progress import Watch
-from condens._tables import aligned
+from condens._saved import aligned
 from condens._training import LIGHTEST, read_response
 from condens._types import Floats
 

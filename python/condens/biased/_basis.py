@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from condens._tables import SMALLEST_RANGE
 from condens._types import Floats
 from condens.biased._blocks import row_blocks
 from condens.biased._errors import CollinearityError
@@ -36,6 +37,11 @@ class Basis:
                 f"The columns are collinear, so their coefficients are not identified: some "
                 f"combination of {', '.join(involved)} is {'constant' if intercept else 'zero'} "
                 f"over all {len(columns)} rows, to 7 digits. Drop or rescale one of them."
+            )
+        if (sizes := np.abs(np.diag(factor))).min() < SMALLEST_RANGE * 1e10:
+            raise ValueError(
+                f"Column {names[sizes.argmin() - intercept]!r} varies too little for the variance "
+                "of its coefficient to be finite. Rescale it."
             )
         factor *= np.sign(np.diag(factor))[:, None]
         self._mixing = np.linalg.inv(factor).T * np.sqrt(len(columns))

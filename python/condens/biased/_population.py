@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._axes import axes_or_new, literal
+from condens._saved import Saved
 from condens._summary import Estimate, Summary, Table, estimate_table
 from condens._types import Floats
 from condens.biased._blocks import row_blocks
@@ -22,11 +23,9 @@ if TYPE_CHECKING:
 
 Column: TypeAlias = int | str | None
 
-PICKLE_FORMAT = 1
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Population:
+class Population(Saved):
     """A population estimated from biased samples.
 
     Attributes
@@ -207,17 +206,14 @@ class Population:
     def __repr__(self) -> str:
         return f"<{self._title}: {len(self.points)} points; see .summary()>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Plain arrays only, so that a saved fit outlives the classes that computed it."""
+    def _save(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
         weighting = self._weighting
         if not isinstance(weighting, StoredWeighting):
             weighting = StoredWeighting(weighting.masses, *weighting.factors(slice(None)))
-        return state | {"format": PICKLE_FORMAT, "_weighting": tuple(weighting)}
+        return state | {"_weighting": tuple(weighting)}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] > PICKLE_FORMAT:
-            raise ValueError("This fit was saved by a newer condens. Upgrade to open it.")
+    def _restore(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _weighting=StoredWeighting(*state["_weighting"]))
 
     def _facts(self) -> dict[str, Any]:

@@ -107,7 +107,7 @@ class Criteria:
         n, value, slopes = len(self._data), 0.0, np.zeros(len(bw))
         for product, score, share in (convolved, square, 1 / n), (kernel, cross, -2 / self._others):
             log_peak, peak_slopes = product.log_peak()
-            scale = share * math.exp(log_peak)
+            scale = share * _peak(log_peak)
             value += scale * float(score[0])
             slopes += scale * (product.slopes(_gradient(score)) + score[0] * peak_slopes)
         return value, slopes
@@ -118,8 +118,8 @@ class Criteria:
         return self._core.pairwise_squares(
             weights.smoothing,
             self._distinct,
-            (kernel.smoothing, math.exp(kernel.log_peak()[0])),
-            (convolved.smoothing, math.exp(convolved.log_peak()[0])),
+            (kernel.smoothing, _peak(kernel.log_peak()[0])),
+            (convolved.smoothing, _peak(convolved.log_peak()[0])),
             convolved.ordered,
             self._threads,
         )
@@ -134,3 +134,9 @@ class Criteria:
                 f"there are {len(distinct):,}: use 'cv_ml', or EstimatorSettings(efficient=True)"
             )
         return list(distinct.T.copy()), numbers.ravel().astype(np.uintp)
+
+
+def _peak(logarithm: float) -> float:
+    if logarithm > math.log(1e300):
+        raise ValueError("the product of the bandwidths is under 1e-300: rescale the columns")
+    return math.exp(logarithm)

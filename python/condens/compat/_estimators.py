@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._progress import Watch
+from condens._saved import Saved
 from condens._training import check_choice, check_jobs
 from condens._types import Floats
 from condens.compat._criteria import Criteria
@@ -20,7 +21,6 @@ from condens.compat._mixture import Mixture
 from condens.compat._rules import clip_and_warn, normal_reference
 
 RULES = ("normal_reference", "cv_ml", "cv_ls")
-FORMAT = 1
 
 
 @dataclass(eq=False)
@@ -40,7 +40,7 @@ class EstimatorSettings:
     n_jobs: int | None = -1
 
 
-class _Density:
+class _Density(Saved):
     """What the two estimators share. A plain density is one whose columns are all responses."""
 
     data: Floats
@@ -106,14 +106,12 @@ class _Density:
             criteria = Criteria(self.data, self._columns, widths, threads)
             return np.float64(criteria.least_squares(widths)[0])
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _save(self) -> dict[str, Any]:
         derived = ("_columns", "_mixture")
-        return {"format": FORMAT} | {k: v for k, v in vars(self).items() if k not in derived}
+        return {k: v for k, v in vars(self).items() if k not in derived}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] > FORMAT:
-            raise ValueError("this model was saved by a later release of condens: upgrade it")
-        vars(self).update({name: value for name, value in state.items() if name != "format"})
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
         self._columns = self._describe()
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from condens._tables import numbers
+from condens._tables import numbers, varies
 from condens._types import Floats
 
 # Limits that keep squares of distances in bandwidths finite.
@@ -82,7 +82,7 @@ def describe(
         label = f"column {index} of {argument}"
         values = numbers(table[:, index], label)
         levels = np.unique(values).tolist() if kind == "u" else []
-        extent = float(values.max() - values.min())
+        extent = float(np.ptp(values)) if varies(values, label) else 0.0
         columns.append(Column(first + index, kind, is_response, label, extent, levels))
     return columns
 

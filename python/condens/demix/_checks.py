@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
+from condens._tables import varies
 from condens._types import Floats
 
 Function: TypeAlias = Callable[[Floats], ArrayLike]
 Range: TypeAlias = tuple[float, float]
-
-PICKLE_FORMAT = 1
 
 
 def as_floats(values: Any, name: str) -> Floats:
@@ -54,6 +53,7 @@ def as_curve(u: ArrayLike, at_least: int, at_most: int, **columns: ArrayLike) ->
         checked.append(as_vector(values, name))
         if len(checked[-1]) != len(checked[0]):
             raise ValueError(f"u has {len(checked[0])} values, but {name} has {len(checked[-1])}.")
+    varies(checked[0], "u")
     return checked
 
 
@@ -75,11 +75,6 @@ def as_count(value: Any, name: str, lowest: int, highest: int) -> int:
     if not isinstance(value, Integral) or not lowest <= int(value) <= highest:
         raise ValueError(f"{name} must be an integer from {lowest} to {highest:,}; got {value!r}.")
     return int(value)
-
-
-def check_format(state: dict[str, Any]) -> None:
-    if state["format"] > PICKLE_FORMAT:
-        raise ValueError("This result was saved by a newer condens. Upgrade to open it.")
 
 
 def evaluate(fn: Function, at: Floats, name: str) -> Floats:

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from condens._axes import axes_or_new
 from condens._errors import NotIdentifiedError
+from condens._saved import Saved
 from condens._summary import Summary, Table, check_level
 from condens._types import Floats
 from condens.demix._basis import Triangles, make_basis
-from condens.demix._checks import PICKLE_FORMAT, Function, Range, as_floats, check_format
+from condens.demix._checks import Function, Range, as_floats
 from condens.demix._criteria import Profile, Solution
 from condens.demix._families import Family
 from condens.demix._problems import CurveProblem, SampleProblem
@@ -32,7 +33,7 @@ Row: TypeAlias = tuple[float | Floats, ...]  # An estimate and the ends of its i
 
 
 @dataclass(eq=False, repr=False)
-class Fit:
+class Fit(Saved):
     """What `Mixture` and `Moments` have in common.
 
     Attributes
@@ -152,10 +153,8 @@ class Fit:
         notes = [*self.notes, *notes, "The likelihood intervals assume the family and the support."]
         return Summary("Distribution of investors", facts, [Table("", list(rows), columns)], notes)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Plain arrays and the family, so that a saved fit outlives the code that computed it."""
+    def _save(self) -> dict[str, Any]:
         return {
-            "format": PICKLE_FORMAT,
             "facts": (self.method, self.n, self.log_likelihood, self.utility, self.notes),
             "basis": (self.family, self.support, self._basis.size),
             "data": self._profile.problem._asdict(),
@@ -163,8 +162,7 @@ class Fit:
             "best": self._profile.best.masses,
         }
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        check_format(state)
+    def _restore(self, state: dict[str, Any]) -> None:
         data, basis = state["data"], make_basis(*state["basis"])
         problem = CurveProblem(**data) if "psi" in data else SampleProblem(**data)
         criterion, constraints = problem.pose(basis)

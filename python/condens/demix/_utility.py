@@ -11,8 +11,9 @@ from scipy.interpolate import CubicHermiteSpline, PchipInterpolator
 
 from condens._errors import NotIdentifiedError
 from condens._laws import Law
+from condens._saved import Saved
 from condens._types import Floats
-from condens.demix._checks import PICKLE_FORMAT, Range, as_floats, as_range, check_format, evaluate
+from condens.demix._checks import Range, as_floats, as_range, evaluate
 
 NODES = 4097
 TAIL = 1e-3  # By default, the mass that p and q may each have beyond either end of the range.
@@ -44,7 +45,7 @@ class Kernel(Protocol):
     def __call__(self, returns: ArrayLike, /) -> Floats: ...
 
 
-class MarketUtility:
+class MarketUtility(Saved):
     """The market's utility U. Call it for U(x). Every method is NaN outside the table's range.
 
     Attributes
@@ -76,12 +77,8 @@ class MarketUtility:
         """ψ'(u), the weight at the outcome ψ(u)."""
         return self.weight(self.inverse(u))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"format": PICKLE_FORMAT, "x": self.x, "u": self.u, "slopes": self.slopes}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        check_format(state)
-        self.x, self.u, self.slopes = state["x"], state["u"], state["slopes"]
+    def _save(self) -> dict[str, Any]:
+        return {"x": self.x, "u": self.u, "slopes": self.slopes}
 
     def __repr__(self) -> str:
         return f"<MarketUtility on [{self.support[0]:g}, {self.support[1]:g}]>"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from condens._errors import ConvergenceWarning, NotIdentifiedError
+from condens._saved import Saved
 from condens._types import Booleans, Floats
 from condens.finance import _plot
 from condens.finance._black import (
@@ -31,7 +32,6 @@ from condens.finance._fourier import (
     tails,
 )
 from condens.finance._heston import Heston
-from condens.finance._saved import Saved
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from condens._saved import Saved
 from condens.finance._black import black_price
 from condens.finance._cboe import read_cboe
 from condens.finance._checks import horizon
 from condens.finance._cleaning import Cleaner, Expiry
 from condens.finance._layout import SPELLINGS
 from condens.finance._quotes import annual_rate, read_quotes
-from condens.finance._saved import Saved
 from condens.finance._table import as_frame, pd, read_csv
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize.elementwise import find_root
 
+from condens._saved import Saved
 from condens._types import Floats
 from condens.finance._black import VOL_POINTS, implied_spread, price_ceiling
 from condens.finance._checks import DAYS_PER_YEAR, positive
 from condens.finance._laws import Law
-from condens.finance._saved import Saved
 
 if TYPE_CHECKING:
     from condens.finance._chain import Expiry

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
+from condens._saved import Saved
 from condens._types import Floats
 from condens.finance._black import black_price, price_ceiling
 from condens.finance._checks import DAYS_PER_YEAR, choice, horizon, number, positive
@@ -24,7 +25,6 @@ from condens.finance._fourier import (
     tails,
 )
 from condens.finance._laws import in_blocks
-from condens.finance._saved import Saved
 
 MOST_NODES = 2**20
 DEFAULT_TOL = 1e-10

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline, PchipInterpolator
 
 from condens._errors import NoEstimateError
+from condens._saved import Saved
 from condens._types import Floats, Seed
 from condens.finance import _plot
 from condens.finance._checks import choice, number, warn
@@ -22,7 +23,6 @@ from condens.finance._inference import (
     uniform_band,
 )
 from condens.finance._physical import PhysicalDensity
-from condens.finance._saved import PICKLE_FORMAT, Saved
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,12 +52,12 @@ class PricingKernel(Saved):
         self.q, self.p, self.smooth = q, p, smooth
         self._interpolate()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _save(self) -> dict[str, Any]:
         # Without the splines, whose layout changes between releases of SciPy.
-        return {"format": PICKLE_FORMAT, "q": self.q, "p": self.p, "smooth": self.smooth}
+        return {"q": self.q, "p": self.p, "smooth": self.smooth}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
         self._interpolate()
 
     def _interpolate(self) -> None:

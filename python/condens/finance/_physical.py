@@ -84,8 +84,8 @@ class PhysicalDensity(ReturnDensity):
         """The fitted GJR-GARCH model, or None if the method has none."""
         return self.source.model if isinstance(self.source, FilteredSimulation) else None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_last_bootstrap": {}}
+    def _save(self) -> dict[str, Any]:
+        return super()._save() | {"_last_bootstrap": {}}
 
     def _with_premium_over(self, growth: float) -> PhysicalDensity:
         """This density, moved to earn its premium over a forward of `growth` times the spot."""
