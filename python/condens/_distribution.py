@@ -10,14 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._expectation import SHARES, integrate
+from condens._memory import require_room
 from condens._progress import Watch
 from condens._types import Floats, Integers, Seed
 
 if TYPE_CHECKING:
     from condens._core import Estimator
 
-# `expect` holds the panels of this many rows at a time.
-_EXPECT_ROWS = 256
+# `expect` holds the panels of at most this many rows at a time, and about this many numbers.
+_EXPECT_ROWS, _EXPECT_NUMBERS = 256, 2**19
 
 
 class Distribution:
@@ -166,11 +167,12 @@ class Distribution:
         upper = np.broadcast_to(np.asarray(np.inf if ub is None else ub, dtype=float), count)
         if not (lower <= upper).all():
             raise ValueError(f"lb must not be over ub, but they are {lb!r} and {ub!r}")
-        results = np.empty(count)
-        for first in range(0, count, _EXPECT_ROWS):
-            rows = slice(first, first + _EXPECT_ROWS)
+        results, rows = np.empty(count), slice(0, 2)
+        while rows.start < count:
             panels = self._core.panels(self._points[rows], SHARES.tolist(), (self._n_jobs, None))
             results[rows] = integrate(func, *panels, lower[rows], upper[rows], conditional)
+            fitting = _EXPECT_NUMBERS * (rows.stop - rows.start) // (len(panels[0]) + 1)
+            rows = slice(rows.stop, rows.stop + min(max(fitting, 1), _EXPECT_ROWS))
         return results.reshape(self._shape)[()]
 
     def hdr(self, level: float = 0.95) -> Any:
@@ -182,6 +184,7 @@ class Distribution:
         if np.ndim(level) or not 0 < level < 1:
             raise ValueError(f"level must be one number between 0 and 1, not {level!r}")
         with Watch("hdr", self._n_jobs) as threads:
+            require_room("hdr", lambda few: self._core.regions(few, level, threads), self._points)
             ends, offsets = self._core.regions(self._points, level, threads)
         return self._by_row(ends.reshape(-1, 2), offsets // 2)
 
@@ -189,6 +192,7 @@ class Distribution:
         """For each row, the ascending local maxima that stand out by 0.1% of the highest."""
         self._require_positive("modes")
         with Watch("modes", self._n_jobs) as threads:
+            require_room("modes", lambda few: self._core.modes(few, threads), self._points)
             return self._by_row(*self._core.modes(self._points, threads))
 
     def _by_row(self, values: Floats, offsets: Integers) -> Any:

@@ -14,6 +14,7 @@ from condens._base import ConditionalDensity
 from condens._columns import Categorical
 from condens._core import BinnedModel, Model
 from condens._inference import Asymptotics, Limits, Refit, asymptotics, band, interval
+from condens._memory import require_room
 from condens._progress import Watch
 from condens._training import Training, check_choice, check_jobs
 from condens._types import Booleans, Floats
@@ -138,7 +139,9 @@ class ConditionalKDE(ConditionalDensity):
         """The weight of each training row (columns) at each row of `X` (rows). Rows sum to 1."""
         points = self._points(X)
         with Watch("weights", check_jobs(self.n_jobs)) as threads:
-            weights, rows, offsets = self._core_with_rows("weights").weights(points, threads)
+            core = self._core_with_rows("weights")
+            require_room("weights", lambda few: core.weights(few, threads), points)
+            weights, rows, offsets = core.weights(points, threads)
         numbers = rows if self._kept is None else self._kept[rows]
         return csr_array((weights, numbers, offsets), shape=(len(points), self._given))
 

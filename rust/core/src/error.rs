@@ -29,9 +29,7 @@ impl fmt::Display for Error {
                 "at a row of X, the bins of this fit on Dask partitions cannot keep tol, and the \
                  training rows were not kept; fit with a smaller tol, or on rows in memory"
             }
-            Self::OutOfMemory => {
-                "the result does not fit in memory; ask for fewer rows of X at a time"
-            }
+            Self::OutOfMemory => "this does not fit in memory; give fewer rows of X at a time",
             Self::Interrupted => "interrupted",
         })
     }
@@ -44,4 +42,12 @@ pub fn reserved<T>(count: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
     items.try_reserve_exact(count).map_err(|_| Error::OutOfMemory)?;
     Ok(items)
+}
+
+/// An error unless this many bytes could be had now. Plain vectors, which abort, can then follow.
+pub(crate) fn require_room(bytes: usize) -> Result<()> {
+    if bytes >= 1 << 24 {
+        std::hint::black_box(reserved::<u8>(bytes)?);
+    }
+    Ok(())
 }

@@ -26,4 +26,5 @@ mod interpolation;
 mod tail;
 mod tilt;
 
+use error::require_room;
 pub use error::{Error, Result, reserved};

@@ -49,8 +49,11 @@ pub fn unknown(name: &str) -> PyErr {
 }
 
 /// Rows of unequal length, as all their entries and the offset of each row's first and of the end.
-pub fn ragged(py: Python<'_>, rows: Vec<Vec<f64>>) -> (Array<'_>, Array<'_, isize>) {
-    (PyArray1::from_vec(py, rows.concat()), offsets(py, &rows))
+pub fn ragged(py: Python<'_>, rows: Vec<Vec<f64>>) -> PyResult<(Array<'_>, Array<'_, isize>)> {
+    let count = rows.iter().map(Vec::len).sum();
+    let mut entries = Threads::one().run(py, |_| condens_core::reserved(count))?;
+    entries.extend(rows.iter().flatten());
+    Ok((PyArray1::from_vec(py, entries), offsets(py, &rows)))
 }
 
 pub fn offsets<'py, T>(py: Python<'py>, rows: &[Vec<T>]) -> Array<'py, isize> {

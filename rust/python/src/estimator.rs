@@ -71,14 +71,11 @@ impl Estimator {
         level: f64,
         threads: Threads,
     ) -> PyResult<Ragged<'py>> {
-        Ok(ragged(
-            points.py(),
-            at_points(&*self.0, &points, &threads, |batch| batch.regions(level))?,
-        ))
+        ragged(points.py(), at_points(&*self.0, &points, &threads, |batch| batch.regions(level))?)
     }
 
     fn modes<'py>(&self, points: Matrix<'py>, threads: Threads) -> PyResult<Ragged<'py>> {
-        Ok(ragged(points.py(), at_points(&*self.0, &points, &threads, |batch| batch.modes())?))
+        ragged(points.py(), at_points(&*self.0, &points, &threads, |batch| batch.modes())?)
     }
 
     fn panels<'py>(
@@ -87,9 +84,6 @@ impl Estimator {
         shares: Vec<f64>,
         threads: Threads,
     ) -> PyResult<Ragged<'py>> {
-        Ok(ragged(
-            points.py(),
-            at_points(&*self.0, &points, &threads, |batch| batch.panels(&shares))?,
-        ))
+        ragged(points.py(), at_points(&*self.0, &points, &threads, |batch| batch.panels(&shares))?)
     }
 }

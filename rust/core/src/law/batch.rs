@@ -127,6 +127,14 @@ impl Batch<'_> {
             let y: Vec<f64> = knots.windows(2).flat_map(across).collect();
             let mut densities = vec![0.0; y.len()];
             law.densities(&y, &mut densities)?;
+            for (ends, densities) in knots.windows(2).zip(densities.chunks_mut(shares.len())) {
+                // Where doubles are too coarse to sample the density, the cdf still has the mass.
+                let (from, to) = (ends[0], ends[1]);
+                if to - from < 1e-12 * from.abs() {
+                    let mass = law.value(Quantity::Cdf, to)? - law.value(Quantity::Cdf, from)?;
+                    densities.fill(mass / (to - from));
+                }
+            }
             let panels = knots.windows(2).zip(densities.chunks(shares.len()));
             Ok(panels.flat_map(|(ends, densities)| ends.iter().chain(densities)).copied().collect())
         })
@@ -158,6 +166,7 @@ impl Batch<'_> {
     ) -> Result<Vec<Output>> {
         let cost = cost + self.estimator.cost();
         let (size, count, x) = (TASK_COST.div_ceil(cost), self.count, self.finder());
+        crate::require_room(count * (4 * size_of::<Output>() + 8 * self.estimator.predictors()))?;
         let chunks = self.indexing(|| {
             self.workers.map(
                 cost * self.count,

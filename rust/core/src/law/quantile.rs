@@ -76,7 +76,12 @@ impl Quantiles {
                     }
                     return Ok(y + step);
                 }
-                y + step
+                // A step too small to move y says little where kernels are as narrow as rounding.
+                match y + step == y {
+                    true if excess > 0.0 => y.next_down().max(low),
+                    true => y.next_up().min(high),
+                    false => y + step,
+                }
             } else if (high - low).is_finite() {
                 0.5 * low + 0.5 * high
             } else {

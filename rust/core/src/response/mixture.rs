@@ -189,15 +189,16 @@ impl<'a> Mixture<'a> {
             [0, 1].map(|k| (nodes[k] + rows[k]) / self.total)
         };
         let centre = self.nodes.origin + about(self.nodes.origin)[0];
-        let [mut first, mut second] = about(centre);
-        second += bandwidth * bandwidth;
+        let [rounding, second] = about(centre);
+        let (centre, mut first) = (centre + rounding, 0.0);
+        let mut second = (second - rounding * rounding).max(0.0) + bandwidth * bandwidth;
         for wall in &bounds.walls {
             let beyond = runs.map(|run| run.overshoot(self.response, wall.place, wall.side));
             let shift = wall.turn * (beyond[0] + beyond[1]) / self.total;
             first += shift;
             second += 2.0 * (wall.bound - centre) * shift;
         }
-        (centre + first, second - first * first)
+        (centre + first, (second - first * first).max(0.0))
     }
 
     /// The ends of the support, in a compressed mixture.
@@ -223,7 +224,9 @@ impl<'a> Mixture<'a> {
         for (y, half, mass) in parts.filter(|part| part.2 != 0.0) {
             let spans =
                 if mass.abs() < 10.0 * tolerance * self.total { &mut light } else { &mut heavy };
-            spans.push((bounds.lower.max(y - half), bounds.upper.min(y + half)));
+            // Rounded outwards, so that even the narrowest kernel has a span.
+            let (low, high) = ((y - half).next_down(), (y + half).next_up());
+            spans.push((bounds.lower.max(low), bounds.upper.min(high)));
         }
         // Heavy tails have many light parts, and a rough integral of each is good enough.
         let step = if kernel.is_gaussian() { *bandwidth } else { 0.25 * bandwidth };
@@ -248,7 +251,7 @@ fn cover(mut spans: Vec<(f64, f64)>, step: f64, knots: &mut Vec<f64>) {
         overlaps
     });
     for (low, high) in spans {
-        let pieces = ((high - low) / step).ceil().max(1.0);
+        let pieces = ((high - low) / step.max(0.5 * f64::EPSILON * high.abs())).ceil().max(1.0);
         knots.extend((0..pieces as usize).map(|k| low + (high - low) * (k as f64 / pieces)));
         knots.push(high);
     }

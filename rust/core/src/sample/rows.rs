@@ -13,6 +13,7 @@ pub struct Rows {
 impl Rows {
     pub fn copy(columns: &[&[f64]], masses: Option<&[f64]>, workers: &Workers) -> Result<Self> {
         let cost = columns.len() * columns[0].len();
+        crate::require_room(8 * (cost + 3 * columns[0].len()))?;
         Ok(Self {
             columns: workers.map(cost, columns.iter(), || (), |(), column| Ok(column.to_vec()))?,
             masses: masses.map(<[f64]>::to_vec),
