@@ -19,6 +19,8 @@ Criterion: TypeAlias = Callable[[list[float], bool], tuple[float, Floats]]
 NARROWEST, WIDEST, EDGE = 1e-10, 1e8, 1e-12
 # The step of a finite difference.
 STEP = 1e-7
+# A distance in the coordinates, which is about a relative one in the bandwidths.
+SAME_BASIN = 0.05
 
 
 class Axis(NamedTuple):
@@ -63,16 +65,29 @@ def _placed(bw: list[float], axes: list[Axis], widths: list[float]) -> list[floa
     return bw
 
 
-def explore(criterion: Criterion, bw: list[float], axes: list[Axis]) -> list[float]:
-    """Follows statsmodels' simplex far enough to enter the basin in which it ends."""
+def explore(
+    criterion: Criterion, bw: list[float], axes: list[Axis], known: list[float]
+) -> list[float] | None:
+    """Follows statsmodels' simplex into its basin. None if that is the `known` minimum's."""
     start = np.array([bw[axis.column.position] for axis in axes])
+    target = [axis.coordinate(known[axis.column.position]) for axis in axes]
 
     def objective(shares: Floats) -> float:
         return criterion(_placed(bw, axes, (shares * start).tolist()), True)[0]
 
+    def is_known(shares: Floats) -> bool:
+        widths = map(Axis.clip, axes, (shares * start).tolist())
+        return math.dist(list(map(Axis.coordinate, axes, widths)), target) < SAME_BASIN
+
+    def stop_if_known(shares: Floats) -> None:
+        if is_known(shares):
+            raise StopIteration
+
     options = {"xatol": 0.01, "fatol": math.inf, "maxfev": 1000}
-    result = minimize(objective, np.ones(len(axes)), method="Nelder-Mead", options=options)
-    return _placed(bw, axes, (result.x * start).tolist())
+    shares = minimize(
+        objective, np.ones(len(axes)), method="Nelder-Mead", callback=stop_if_known, options=options
+    ).x
+    return None if is_known(shares) else _placed(bw, axes, (shares * start).tolist())
 
 
 def descend(

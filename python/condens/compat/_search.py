@@ -151,7 +151,8 @@ class _Search:
     ) -> None:
         """Moves the bandwidths of the `free` columns."""
         if axes := [Axis(column, floors.get(column, NARROWEST)) for column in free]:
-            starts = [self.bw, explore(criterion, self.bw, axes)] if exploring else [self.bw]
-            ends = [descend(criterion, start, axes) for start in starts]
+            ends = [descend(criterion, self.bw, axes)]
+            if exploring and (other := explore(criterion, self.bw, axes, known=ends[0][0])):
+                ends.append(descend(criterion, other, axes))
             self.bw, result = min(ends, key=lambda end: end[1].fun)
             self.converged, self.message = bool(result.success), str(result.message)
