@@ -4,6 +4,7 @@
 
 mod cumulative;
 mod likelihood;
+mod one_pass;
 mod overlap;
 
 pub use cumulative::Cdf;
@@ -54,6 +55,7 @@ struct Weights {
     near: Neighbourhood,
     reweighting: Reweighting,
     terms: Vec<Lanes>,
+    found: Vec<u32>,
 }
 
 impl Joint {
@@ -83,8 +85,13 @@ impl Joint {
         let tasks = points.chunks(TASK_POINTS.max(TASK_COST / n));
         let results = workers.map(n * points.len(), tasks, Weights::default, |weights, task| {
             weights.held.1 = f64::INFINITY;
-            let at = |(_, point): &(_, &[f64])| self.value(cumulative, point, weights);
-            task.iter().map(at).collect::<Result<Vec<_>>>()
+            let mut values = Vec::with_capacity(task.len());
+            for run in task.chunk_by(|a, b| a.1[..p] == b.1[..p]) {
+                for (_, point) in run {
+                    values.push(self.value(cumulative, point, run.len() > 1, weights)?);
+                }
+            }
+            Ok(values)
         })?;
         for ((place, _), value) in points.iter().zip(results.into_iter().flatten()) {
             values[*place] = value;
@@ -92,7 +99,14 @@ impl Joint {
         Ok(values)
     }
 
-    fn value(&self, cumulative: bool, point: &[f64], weights: &mut Weights) -> Result<f64> {
+    /// `shared` tells that other points have the same predictors.
+    fn value(
+        &self,
+        cumulative: bool,
+        point: &[f64],
+        shared: bool,
+        weights: &mut Weights,
+    ) -> Result<f64> {
         let Settings { method, responses, log_peak, .. } = &self.settings;
         let (x, y) = point.split_at(self.ranges.len());
         if x.is_empty() && !cumulative {
@@ -101,6 +115,11 @@ impl Joint {
             return Ok((log_peak + near.log_peak + (near.total / self.tree.total_mass).ln()).exp());
         }
         let tilted = *method != Method::NadarayaWatson;
+        if !(tilted || cumulative || shared)
+            && let Some(mean) = self.mean_in_one_pass(x, y, &mut weights.found)
+        {
+            return Ok((log_peak + mean.ln()).exp());
+        }
         self.weigh(x, if tilted { NEGLIGIBLE_TILTED } else { NEGLIGIBLE }, weights)?;
         let mut mean = self.mean(cumulative, y, weights);
         // In a tail of y, a row that is faint in x can outweigh all the near ones.
