@@ -52,3 +52,9 @@ def test_a_horizon_may_be_any_type_of_integer(kind):
     past, future = lagged(np.arange(300), kind(2), kind(127))
     assert_array_equal(future, np.arange(128, 300))
     assert_array_equal(future - past[:, 0], 127)
+
+
+@pytest.mark.parametrize("estimator", [ConditionalKDE, AdaptiveConditionalKDE])
+def test_a_row_with_nearly_all_the_weight_keeps_the_mass_whole(estimator):
+    law = estimator().fit([1, 1], [9, 7], [1e-60, 1]).predict_dist([1])
+    assert_allclose(law.expect(np.ones_like), 1, atol=1e-3)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from condens._expectation import SHARES, integrate
 from condens._memory import require_room
 from condens._progress import Watch
+from condens._summary import check_level
 from condens._types import Floats, Integers, Seed
 
 if TYPE_CHECKING:
@@ -181,8 +182,7 @@ class Distribution:
         For each row it is an array of shape (k, 2), whose rows are ascending intervals.
         """
         self._require_positive("hdr")
-        if np.ndim(level) or not 0 < level < 1:
-            raise ValueError(f"level must be one number between 0 and 1, not {level!r}")
+        check_level(level)
         with Watch("hdr", self._n_jobs) as threads:
             require_room("hdr", lambda few: self._core.regions(few, level, threads), self._points)
             ends, offsets = self._core.regions(self._points, level, threads)

@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,9 @@ from condens._types import Floats
 WIDTH = 78
 
 
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+def check_level(level: Any) -> None:
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise ValueError(f"level must be one number between 0 and 1, such as 0.95, not {level!r}")
 
 
 @dataclass(frozen=True, eq=False)

@@ -121,6 +121,19 @@ def numbers(values: NDArray[Any], label: str) -> Floats:
     return result
 
 
+def as_floats(values: Any, what: str) -> Floats:
+    """`values` as an array of floats, which may share their memory. Missing values become NaN."""
+    try:
+        if isinstance(values, np.ma.MaskedArray):
+            values = np.ma.filled(values.astype(float), np.nan)
+        array = np.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"its type is {array.dtype}")
+        return array.astype(float, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{what} must hold real numbers, with none missing: {error}") from None
+
+
 def varies(values: Floats, label: str) -> bool:
     """Whether the values differ, by enough to compute with."""
     if abs(values[0] - values[-1]) >= SMALLEST_RANGE:

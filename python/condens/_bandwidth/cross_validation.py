@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -13,7 +12,7 @@ from scipy.special import stdtr
 from condens._bandwidth.rules import centre_and_spread, reference_factor
 from condens._bandwidth.values import Bandwidths, Search, bandwidth_of, exponents
 from condens._core import CrossValidation
-from condens._errors import ConvergenceWarning
+from condens._errors import ConvergenceWarning, warn
 from condens._progress import progress_bar
 from condens._training import Training, effective_size
 from condens._types import Floats, Integers
@@ -40,7 +39,7 @@ def cross_validate(
         result = _search(criterion)
     if not result.success:
         message = f"the {rule} search stopped early ({result.message}); see search_"
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warn(message, ConvergenceWarning)
     names = [c.position if c.name is None else c.name for c in training.schema.used]
     ended = (result.x <= criterion.lowest) | (result.x >= criterion.highest)
     at_bound = tuple(name for name, flag in zip([*names, "y"], ended, strict=True) if flag)

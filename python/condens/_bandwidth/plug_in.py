@@ -8,7 +8,6 @@ fixed multiple of the answer, so the two are found in turns, from below, where n
 from __future__ import annotations
 
 import math
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +19,7 @@ from condens._bandwidth.rules import centre_and_spread, reference_factor
 from condens._bandwidth.values import Bandwidths, Search, bandwidth_of
 from condens._core import Model
 from condens._distribution import Distribution
-from condens._errors import ConvergenceWarning
+from condens._errors import ConvergenceWarning, warn
 from condens._inference.asymptotics import pilot_method, pilot_ratio
 from condens._inference.kernels import overlap
 from condens._progress import progress_bar
@@ -63,7 +62,7 @@ def plug_in(
     message = "the bandwidths " + ("agree with their pilot" if settled else "were still moving")
     if not settled:
         warning = f"the plug_in search stopped early ({message}); see search_"
-        warnings.warn(warning, ConvergenceWarning, stacklevel=4)
+        warn(warning, ConvergenceWarning)
     names = [c.position if c.name is None else c.name for c in training.schema.used]
     ended = (logs < pilot.lowest + SETTLED) | (logs > pilot.highest - SETTLED)
     at_bound = tuple(name for name, flag in zip([*names, "y"], ended, strict=True) if flag)

@@ -35,7 +35,9 @@ def centre_and_spread(values: Floats, masses: Floats | None) -> tuple[float, flo
     spreads = (quantiles[:3] - quantiles[3:6]) / (2 * ndtri(tails))
     plain = deviation(values, masses)
     robust = next((spread for spread in spreads if spread > 1e-4 * spreads[2]), plain)
-    return float(quantiles[6]), float(min(robust, plain)) or float(np.ptp(values))
+    # Where one row has nearly all the weight, the deviation can be less than its rounding.
+    centre, spread = float(quantiles[6]), float(min(robust, plain))
+    return centre, max(spread, math.ulp(centre)) if spread else float(np.ptp(values))
 
 
 def reference_factor(size: float, continuous: int) -> float:

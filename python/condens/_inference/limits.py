@@ -5,7 +5,6 @@ An estimate divided by its dispersion behaves like a Poisson count, so limits ar
 
 from __future__ import annotations
 
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from scipy.special import erfcx, ndtri
 
 from condens._inference.kernels import overlap
 from condens._inference.refit import Refit
+from condens._summary import check_level
 from condens._tables import numbers, vector
 from condens._types import Floats
 
@@ -54,8 +54,7 @@ def band(refit: Refit, y: ArrayLike, level: float) -> Limits:
 
 
 def _normal_quantile(level: Any) -> float:
-    if not (isinstance(level, Real) and 0 < float(level) < 1):
-        raise ValueError(f"level must be one number between 0 and 1, such as 0.95, not {level!r}")
+    check_level(level)
     return -ndtri((1 - float(level)) / 2)
 
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from condens._laws import Law
+from condens._tables import as_floats
 from condens._types import Floats
 from condens.biased._blocks import ELEMENTS_PER_BLOCK
 from condens.biased._errors import SupportError
-from condens.biased._inputs import as_floats
 from condens.biased._quadrature import discretise
 
 Cumulants: TypeAlias = tuple[Floats, Floats, Floats]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from condens._errors import warn
 from condens._summary import Estimate, Table, estimate_table
 from condens._types import Floats, Integers
 from condens.biased._errors import PrecisionWarning
@@ -118,7 +118,7 @@ class ParametricFit(Population):
     def mean(self, fn: Callable[[Floats], ArrayLike] | ArrayLike | None = None) -> Estimate:
         # The parameters can be well known when the population is not, so the fit does not warn.
         for caution in self._cautions():
-            warnings.warn(caution, PrecisionWarning, stacklevel=2)
+            warn(caution, PrecisionWarning)
         return super().mean(fn)
 
     def _facts(self) -> dict[str, Any]:

@@ -9,23 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from condens._tables import as_floats
 from condens._types import Floats, Integers
 from condens.biased._blocks import row_blocks
 
 MAX_SAMPLES = 2000
-
-
-def as_floats(values: Any, what: str) -> Floats:
-    """`values` as an array of floats, which may share their memory. Missing values become NaN."""
-    try:
-        if isinstance(values, np.ma.MaskedArray):
-            values = np.ma.filled(values.astype(float), np.nan)
-        array = np.asarray(values)
-        if array.dtype.kind in "cmM":
-            raise TypeError(f"its type is {array.dtype}")
-        return array.astype(float, copy=False)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{what} must hold real numbers, with none missing: {error}") from None
 
 
 def check_finite(values: Floats, what: str, names: list[str] | None = None) -> None:

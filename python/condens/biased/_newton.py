@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from condens._errors import ConvergenceWarning
+from condens._errors import ConvergenceWarning, warn
 from condens._types import Floats
 
 MAX_STEPS = 500
@@ -55,7 +54,7 @@ class Maximum(NamedTuple):
     def warn_if_stalled(self) -> None:
         if not self.converged:
             message = "The search stopped short of the likelihood's maximum."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warn(message, ConvergenceWarning)
 
 
 def maximise(

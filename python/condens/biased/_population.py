@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from condens._axes import axes_or_new, literal
 from condens._saved import Saved
 from condens._summary import Estimate, Summary, Table, estimate_table
+from condens._tables import as_floats
 from condens._types import Floats
 from condens.biased._blocks import row_blocks
-from condens.biased._inputs import as_columns, as_floats, in_order, read_per_point
+from condens.biased._inputs import as_columns, in_order, read_per_point
 from condens.biased._weighting import StoredWeighting, Weighting, products
 
 if TYPE_CHECKING:

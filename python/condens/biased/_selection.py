@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import NotIdentifiedError
+from condens._tables import as_floats
 from condens._types import Booleans, Floats
 from condens.biased import _normalizers
 from condens.biased._blocks import sample_blocks
 from condens.biased._errors import SeparationError
 from condens.biased._fits import SelectionFit
-from condens.biased._inputs import Pool, as_floats, by_sample, call, check_finite, pool_samples
+from condens.biased._inputs import Pool, by_sample, call, check_finite, pool_samples
 from condens.biased._newton import SINGULAR, Quadratic, invert, maximise
 from condens.biased._weighting import StoredWeighting
 

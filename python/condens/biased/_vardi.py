@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from condens._errors import warn
+from condens._tables import as_floats
 from condens._types import Floats
 from condens.biased import _normalizers
 from condens.biased._errors import OverlapError, PrecisionWarning, SupportError
 from condens.biased._fits import PooledFit
-from condens.biased._inputs import Pool, as_floats, by_sample, call, pool_samples
+from condens.biased._inputs import Pool, by_sample, call, pool_samples
 from condens.biased._newton import invert
 from condens.biased._weighting import StoredWeighting
 
@@ -147,7 +148,7 @@ def _fit(log_weights: Floats, pool: Pool, title: str) -> PooledFit:
         _offset_cov=inverse_information,
     )
     for caution in fit._cautions():
-        warnings.warn(caution, PrecisionWarning, stacklevel=3)
+        warn(caution, PrecisionWarning)
     return fit
 
 

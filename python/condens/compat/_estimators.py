@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from condens._errors import warn
 from condens._progress import Watch
 from condens._saved import Saved
 from condens._training import check_choice, check_jobs
@@ -265,7 +265,7 @@ class KDEMultivariateConditional(_Density):
         y, x = self._points(endog_predict, exog_predict)
         if len(y) > len(x):
             message = f"exog_predict has {len(x)} row(s), so the other {len(y) - len(x)} of "
-            warnings.warn(message + "endog_predict are ignored, as in statsmodels", stacklevel=2)
+            warn(message + "endog_predict are ignored, as in statsmodels")
         return self._evaluate(True, _side_by_side(y[: len(x)], x, "endog_predict and exog_predict"))
 
     def _points(self, y: ArrayLike | None, x: ArrayLike | None) -> tuple[Floats, Floats]:

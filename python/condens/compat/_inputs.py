@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from condens._tables import numbers, varies
+from condens._tables import as_floats, numbers, varies
 from condens._types import Floats
 
 # Limits that keep squares of distances in bandwidths finite.
@@ -47,15 +47,7 @@ def read_types(types: Any, argument: str) -> str:
 
 def as_rows(values: Any, argument: str, width: int, types_argument: str) -> Floats:
     """A row for each observation. A table is a list of columns only if it cannot be one of rows."""
-    try:
-        table = np.asarray(values)
-        if table.dtype.kind in "cMm":
-            raise TypeError(f"it has the type {table.dtype}")
-        table = table.astype(np.float64, copy=False)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{argument} must be a table of real numbers: {error}") from None
-    if isinstance(values, np.ma.MaskedArray):
-        table = np.where(values.mask, np.nan, table)
+    table = as_floats(values, argument)
     shape = table.shape
     if table.ndim > 2:
         table = table.squeeze()

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-import warnings
 
+from condens._errors import warn
 from condens._types import Floats
 from condens.compat._inputs import Column
 
@@ -37,10 +37,9 @@ def clip_and_warn(widths: Floats, columns: list[Column]) -> Floats:
     for column, width in zip(columns, widths.tolist(), strict=True):
         clipped[column.position] = inside = within_range(column, width)
         if inside != width:
-            warnings.warn(
+            warn(
                 f"normal_reference gives the discrete {column.label} a bandwidth of {width:.4g}, "
                 f"outside its kernel's range, so it is clipped to {inside:.4g}; "
                 "bw='cv_ml' suits discrete columns better",
-                stacklevel=5,
             )
     return clipped

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 
-from condens._errors import ConvergenceWarning
+from condens._errors import ConvergenceWarning, warn
 from condens._progress import Watch
 from condens._types import Floats
 from condens.compat._criteria import Criteria
@@ -39,7 +38,7 @@ def cross_validate(
         search.run()
     if not search.converged:
         message = f"the {rule} search stopped early ({search.message})"
-        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        warn(message, ConvergenceWarning)
     widths = np.array(search.bw) * units
     if len(rows) < len(data):
         widths *= _shrinkage(search.bw, columns, len(rows) / len(data))

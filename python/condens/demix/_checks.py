@@ -10,31 +10,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
-from condens._tables import varies
+from condens._tables import as_floats, varies
 from condens._types import Floats
 
 Function: TypeAlias = Callable[[Floats], ArrayLike]
 Range: TypeAlias = tuple[float, float]
 
 
-def as_floats(values: Any, name: str) -> Floats:
+def as_finite(values: Any, name: str) -> Floats:
     """Finite real numbers, of any shape."""
-    try:
-        array = np.asarray(values)
-        if array.dtype.kind in "cmM":
-            raise TypeError(f"its type is {array.dtype}")
-        array = array.astype(float, copy=False)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold real numbers ({error}).") from None
-    if np.ma.is_masked(values) or not np.isfinite(array).all():
-        count = np.count_nonzero(~np.isfinite(array) | np.ma.getmask(values))
+    array = as_floats(values, name)
+    if count := np.count_nonzero(~np.isfinite(array)):
         raise ValueError(f"{name} must be finite, but has {count} missing or infinite values.")
     return array
 
 
 def as_vector(values: ArrayLike, name: str, at_least: int = 1) -> Floats:
     """One column of finite numbers."""
-    array = as_floats(values, name)
+    array = as_finite(values, name)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
@@ -58,14 +51,14 @@ def as_curve(u: ArrayLike, at_least: int, at_most: int, **columns: ArrayLike) ->
 
 
 def as_number(value: Any, name: str) -> float:
-    array = as_floats(value, name)
+    array = as_finite(value, name)
     if array.ndim or isinstance(value, str):
         raise ValueError(f"{name} must be one number; got {value!r}.")
     return float(array)
 
 
 def as_range(ends: Any, name: str) -> Range:
-    array = as_floats(ends, name)
+    array = as_finite(ends, name)
     if array.shape != (2,) or array[0] >= array[1]:
         raise ValueError(f"{name} must be (lower, upper) with lower < upper; got {ends!r}.")
     return float(array[0]), float(array[1])
@@ -82,7 +75,7 @@ def evaluate(fn: Function, at: Floats, name: str) -> Floats:
     if not callable(fn):
         raise ValueError(f"{name} must be a function of an array; got a {type(fn).__name__}.")
     with np.errstate(all="ignore"):
-        values = as_floats(fn(at.copy()), f"The result of {name}")
+        values = as_finite(fn(at.copy()), f"The result of {name}")
     if values.shape not in (at.shape, ()):
         raise ValueError(
             f"{name} must return one value for each of {at.size} points; got shape {values.shape}."
@@ -93,7 +86,7 @@ def evaluate(fn: Function, at: Floats, name: str) -> Floats:
 def whiten(columns: Floats, sigma: ArrayLike) -> Floats:
     """Rescale rows whose errors have deviations or covariance `sigma` to unit, unrelated errors."""
     count = len(columns)
-    sigma = as_floats(sigma, "sigma")
+    sigma = as_finite(sigma, "sigma")
     if sigma.shape == (count, count):
         try:
             return solve_triangular(np.linalg.cholesky(sigma), columns, lower=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri, softmax, stdtrit
 
-from condens._errors import ConvergenceWarning
+from condens._errors import ConvergenceWarning, warn
 from condens._types import Floats
 from condens.demix._basis import Atoms
 from condens.demix._simplex import System, degrees_of_freedom
@@ -172,7 +171,7 @@ class Profile:
         excess(pull)
         if not visited[pull].converged:
             message = "The search for an interval's end did not settle; it may be too narrow."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warn(message, ConvergenceWarning)
         reached = float(values @ visited[pull].masses)
         return 1.0 if reached > 1 - 1e-6 else reached  # A pull of finite weight stops just short.
 

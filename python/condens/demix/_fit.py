@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from condens._errors import ConvergenceWarning
+from condens._errors import ConvergenceWarning, warn
 from condens._laws import Law
 from condens._types import Floats, Seed
 from condens.demix import _diagnostics as diagnostics
@@ -18,7 +17,7 @@ from condens.demix._checks import (
     Range,
     as_count,
     as_curve,
-    as_floats,
+    as_finite,
     as_number,
     as_range,
     as_vector,
@@ -164,11 +163,11 @@ def fit_sample(
     log_likelihood = -likelihood.deviance(solution.masses) / 2
     notes = diagnostics.unseen_stretch(basis, *utility(ordered[[0, -1]]))
     if misfit := diagnostics.sample_misfit(likelihood, best.masses):
-        notes.insert(0, _warn(misfit, UserWarning))
+        notes.insert(0, warn(misfit, UserWarning))
     shortfall = max(0.0, -best.deviance / 2 - log_likelihood)
     if not solution.converged or (method == "iteration" and shortfall > ASTRAY):
         stalled = f"method={method!r} found no maximum, and is {shortfall:.3g} below the best seen."
-        notes.insert(0, _warn(stalled, ConvergenceWarning))
+        notes.insert(0, warn(stalled, ConvergenceWarning))
     result = Mixture if family.identified_moments is None else Moments
     return result(method, len(ordered), log_likelihood, utility, notes, solution, profile)
 
@@ -242,7 +241,7 @@ def fit_curve(
     if sigma is None:
         noise, residual_df = _estimated_noise(table.values, psi)
     else:
-        noise, residual_df = as_floats(sigma, "sigma").copy(), np.inf
+        noise, residual_df = as_finite(sigma, "sigma").copy(), np.inf
     # Intervals are worked out later, when the caller's arrays may have changed.
     problem = CurveProblem(u.copy(), psi.copy(), noise, residual_df)
     squares, free = problem.pose(basis)
@@ -254,7 +253,7 @@ def fit_curve(
     notes = diagnostics.unseen_stretch(basis, u.min(), u.max())
     known_deviance = None if sigma is None else profile.best.deviance
     if misfit := diagnostics.curve_misfit(table, psi, profile.best.masses, known_deviance):
-        notes.insert(0, _warn(misfit, UserWarning))
+        notes.insert(0, warn(misfit, UserWarning))
     result = Mixture if family.identified_moments is None else Moments
     return result("least_squares", len(u), log_likelihood, utility, notes, solution, profile)
 
@@ -309,8 +308,3 @@ def _curve_utility(basis: Atoms, masses: Floats, u: Floats, psi: Floats) -> Mark
         np.r_[u.min() - below * slopes[0], table.u, u.max() + above * slopes[-1]],
         np.pad(slopes, 1, "edge"),
     )
-
-
-def _warn(message: str, category: type[Warning]) -> str:
-    warnings.warn(message, category, stacklevel=3)
-    return message

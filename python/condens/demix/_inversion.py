@@ -14,7 +14,7 @@ from condens.demix._checks import (
     Function,
     Range,
     as_count,
-    as_floats,
+    as_finite,
     as_number,
     as_range,
     evaluate,
@@ -84,7 +84,7 @@ def kernel_inversion(
     >>> print(fit.value.round(2))
     1.01
     """
-    at = as_floats(xi, "xi")
+    at = as_finite(xi, "xi")
     (first, last), (start, end) = as_range(support, "support"), as_range(u_range, "u_range")
     order = as_count(order, "order", 1, MAX_ORDER)
     if (noise := as_number(noise, "noise")) < 0:

@@ -12,7 +12,7 @@ from condens._axes import axes_or_new
 from condens._errors import NoEstimateError
 from condens._summary import Summary, Table
 from condens._types import Floats
-from condens.demix._checks import as_floats
+from condens.demix._checks import as_finite
 from condens.demix._market import MarketSwitching, largest_rise
 from condens.demix._utility import Kernel, MarketUtility, as_market_utility
 
@@ -111,7 +111,7 @@ class Investors:
 
     def quantile(self, level: ArrayLike) -> Floats:
         """The gross return at which the share `level` of investors have switched."""
-        levels = as_floats(level, "level")
+        levels = as_finite(level, "level")
         if np.any((levels < 0) | (levels > 1)):
             raise ValueError(f"level must lie from 0 to 1; got {level!r}.")
         return self._quantile(levels, self.shares)

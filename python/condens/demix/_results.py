@@ -15,7 +15,7 @@ from condens._saved import Saved
 from condens._summary import Summary, Table, check_level
 from condens._types import Floats
 from condens.demix._basis import Triangles, make_basis
-from condens.demix._checks import Function, Range, as_floats
+from condens.demix._checks import Function, Range, as_finite
 from condens.demix._criteria import Profile, Solution
 from condens.demix._families import Family
 from condens.demix._problems import CurveProblem, SampleProblem
@@ -107,7 +107,7 @@ class Fit(Saved):
     def band(self, xi: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats]:
         """Pointwise likelihood intervals for the distribution function: `(lower, upper)`."""
         check_level(level)
-        at = as_floats(xi, "xi")
+        at = as_finite(xi, "xi")
         cdfs, positions = np.unique(self._fine.basis.cdfs(at.ravel()), axis=0, return_inverse=True)
         ends = np.reshape([self._fine.interval(cdf, level) for cdf in cdfs], (-1, 2))
         lower, upper = ends[positions.ravel()].T

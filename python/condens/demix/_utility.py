@@ -13,7 +13,7 @@ from condens._errors import NotIdentifiedError
 from condens._laws import Law
 from condens._saved import Saved
 from condens._types import Floats
-from condens.demix._checks import Range, as_floats, as_range, evaluate
+from condens.demix._checks import Range, as_finite, as_range, evaluate
 
 NODES = 4097
 TAIL = 1e-3  # By default, the mass that p and q may each have beyond either end of the range.
@@ -164,7 +164,7 @@ def as_market_utility(market: MarketUtility | Kernel) -> MarketUtility:
 
 
 def as_anchor(anchor: Any) -> Anchor:
-    values = as_floats(anchor, "anchor")
+    values = as_finite(anchor, "anchor")
     if values.shape != (3,) or values[2] <= 0:
         raise ValueError(f"anchor must be (x, U(x), U'(x)), with U'(x) > 0; got {anchor!r}.")
     return Anchor(*values.tolist())

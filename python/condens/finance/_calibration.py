@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from condens._errors import ConvergenceWarning, NotIdentifiedError
+from condens._errors import ConvergenceWarning, NotIdentifiedError, warn
 from condens._saved import Saved
 from condens._types import Booleans, Floats
 from condens.finance import _plot
@@ -20,7 +20,7 @@ from condens.finance._black import (
     price_ceiling,
 )
 from condens.finance._chain import OptionChain, require_chain
-from condens.finance._checks import horizon, warn
+from condens.finance._checks import horizon
 from condens.finance._density import RiskNeutralDensity
 from condens.finance._fourier import (
     Exponent,

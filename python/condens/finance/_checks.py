@@ -1,13 +1,10 @@
-"""Checks of numeric arguments, and warnings that point at the caller's line."""
+"""Checks of numeric arguments."""
 
 from __future__ import annotations
 
 import datetime
-import inspect
-import warnings
 from collections.abc import Collection
 from numbers import Real
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,11 +49,3 @@ def choice(name: str, value: str, choices: Collection[str]) -> str:
     if str(value).lower() not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
     return value.lower()
-
-
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn at the first line outside this package."""
-    frame, level = inspect.currentframe(), 1
-    while frame and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from condens._errors import NoEstimateError
+from condens._errors import NoEstimateError, warn
 from condens._types import Booleans, Floats
 from condens.finance._black import black_price, implied_spread, price_ceiling
-from condens.finance._checks import DAYS_PER_YEAR, warn
+from condens.finance._checks import DAYS_PER_YEAR
 from condens.finance._quotes import Quotes
 from condens.finance._table import pd
 

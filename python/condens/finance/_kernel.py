@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline, PchipInterpolator
 
-from condens._errors import NoEstimateError
+from condens._errors import NoEstimateError, warn
 from condens._saved import Saved
 from condens._types import Floats, Seed
 from condens.finance import _plot
-from condens.finance._checks import choice, number, warn
+from condens.finance._checks import choice, number
 from condens.finance._density import RiskNeutralDensity
 from condens.finance._inference import (
     POINTS,

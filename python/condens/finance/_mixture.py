@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 from scipy.optimize import nnls
 
-from condens._errors import NotIdentifiedError
+from condens._errors import NotIdentifiedError, warn
 from condens.finance._black import VOL_POINTS, black_price, black_vega
 from condens.finance._chain import OptionChain, require_chain
-from condens.finance._checks import warn
 from condens.finance._density import RiskNeutralDensity
 from condens.finance._laws import NormalMixture
 
