@@ -51,22 +51,26 @@ macro_rules! vectorised {
 pub(crate) use vectorised;
 
 /// Evaluates `$body` with `$d` as a constant in the common dimensions, so that its loops unroll and
-/// `$sums`, room for a vector and a triangle of that dimension, stays in registers.
+/// `$sums`, room for a vector and a triangle of that dimension, stays in registers. With
+/// `[$zero]` it has room for the vector alone.
 macro_rules! unrolled {
     ($dimension:expr, |$d:ident| $body:expr) => {
-        unrolled!($dimension, (), $d, _sums, $body, 1 2 3 4 5)
+        unrolled!($dimension, [()], |$d, _sums| $body)
+    };
+    ($dimension:expr, [$zero:expr], |$d:ident, $sums:ident| $body:expr) => {
+        unrolled!($dimension, $zero, false, $d, $sums, $body, 1 2 3 4 5)
     };
     ($dimension:expr, $zero:expr, |$d:ident, $sums:ident| $body:expr) => {
-        unrolled!($dimension, $zero, $d, $sums, $body, 1 2 3 4 5)
+        unrolled!($dimension, $zero, true, $d, $sums, $body, 1 2 3 4 5)
     };
-    ($dimension:expr, $zero:expr, $d:ident, $sums:ident, $body:expr, $($common:literal)*) => {
+    ($dimension:expr, $zero:expr, $triangle:literal, $d:ident, $sums:ident, $body:expr, $($common:literal)*) => {
         match $dimension {
             $($common => {
                 let ($d, $sums) = ($common, &mut [$zero; $common * ($common + 3) / 2][..]);
                 $body
             })*
             $d => {
-                let $sums = &mut vec![$zero; $d * ($d + 3) / 2][..];
+                let $sums = &mut vec![$zero; if $triangle { $d * ($d + 3) / 2 } else { $d }][..];
                 $body
             }
         }

@@ -153,7 +153,7 @@ impl Neighbourhood {
         let (continuous, discrete) = gradient.split_at_mut(d);
         vectorised!(|simd| {
             let table = tree.table();
-            unrolled!(d, splat(simd, 0.0), |d, sums| {
+            unrolled!(d, [splat(simd, 0.0)], |d, sums| {
                 let (x, inverses) = (&x[..d], &inverses[..d]);
                 for (&vector, influence) in self.vectors.iter().zip(influence) {
                     let rows = &table.rows(vector as usize)[first..][..d];
