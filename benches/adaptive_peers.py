@@ -6,6 +6,7 @@ from condens import AdaptiveConditionalKDE, ConditionalKDE
 from scipy.special import ndtr
 from scipy.stats import norm
 from sklearn.mixture import GaussianMixture
+from sklearn.model_selection import train_test_split
 
 from benches.scores import FLOOR, LEVELS
 
@@ -29,15 +30,14 @@ def ngboost(X, y, X_new, y_new):
     from ngboost import NGBRegressor
     from ngboost.learners import default_tree_learner
 
+    known, held, y_known, y_held = train_test_split(_numbers(X), y, test_size=0.2, random_state=0)
     model = NGBRegressor(
         Base=default_tree_learner.set_params(random_state=0),
         n_estimators=2000,
         learning_rate=0.04,
-        early_stopping_rounds=30,
-        validation_fraction=0.2,
         random_state=0,
         verbose=False,
-    ).fit(_numbers(X), y)
+    ).fit(known, y_known, X_val=held, Y_val=y_held, early_stopping_rounds=30)
     law = norm(**model.pred_dist(_numbers(X_new), max_iter=model.best_val_loss_itr + 1).params)
     return law.pdf(y_new), law.ppf(LEVELS[:, None]).T
 

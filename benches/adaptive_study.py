@@ -61,6 +61,7 @@ ABLATIONS = {
     "the scales": patch.object(trend, "_scales", lambda logs, local: np.ones((2, len(local)))),
     "the blend of locations": patch.object(trend, "_best_blend", lambda *_: 1.0),
     "the warps": patch.object(scales.Warp, "bent_over", lambda warp, values: warp),
+    "the likelihood in the choice of warp": patch.object(recipe, "CLEAR_GAIN", np.inf),
     "the widening": patch.object(smoother, "NEIGHBOURS", 1e-9),
     "the shrinkage of centres": patch.object(members, "Search", _without_shrinkage),
     "the joint tuning": patch.object(members, "JOINT_SHARES", (1, 0)),

@@ -165,6 +165,15 @@ def test_categories_are_used_and_their_labels_do_not_matter():
     assert_allclose(first, second, atol=0.03)
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_long_tail_is_drawn_in_wherever_its_origin_lies(side):
+    X, y, _ = simulate(500)
+    X_new, y_new, law = simulate(1000, seed=99)
+    model = fit(np.exp(X) - 50, side * np.exp(2 * y) - 50)
+    score = model.score(np.exp(X_new) - 50, side * np.exp(2 * y_new) - 50)
+    assert np.mean(law.logpdf(y_new) - np.log(2) - 2 * y_new) - score < 0.1
+
+
 def test_order_units_and_threads_do_not_matter(usual):
     X, y, model = usual
     expected, order = model.predict_dist(X).logpdf(y), np.random.default_rng(0).permutation(500)

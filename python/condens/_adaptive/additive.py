@@ -112,6 +112,13 @@ class AdditiveFitter:
         """Least squares."""
         return self._solve(response, self._masses, self._grams)
 
+    def misfit(self, response: Floats) -> float:
+        """Minus the held-out Laplace log likelihood about an additive location and log scale."""
+        sizes = abs(response - self.mean(response)[1]) + 1e-9
+        logs = self.mean(np.log(sizes + 0.3 * np.average(sizes, weights=self._masses)))[1]
+        excess, typical = np.average([sizes / np.exp(logs), logs], axis=1, weights=self._masses)
+        return float(np.log(excess) + typical)
+
     def log_odds(self, outcome: Floats) -> tuple[Additive, Floats]:
         """Logistic regression, by reweighted least squares."""
         fitted = np.zeros(len(outcome))

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from condens import _core
+from condens._adaptive.additive import AdditiveFitter
 from condens._adaptive.members import Member, Response, fit_members
 from condens._adaptive.sample import Sample
 from condens._adaptive.scales import Embedding, Warp
+from condens._adaptive.smoother import REFERENCE_ROWS
 from condens._adaptive.ties import Ties
 from condens._adaptive.trend import Chance, Regressions, Trend
 from condens._bandwidth.rules import centre_and_spread
@@ -23,6 +25,8 @@ from condens._types import Floats
 TAIL_ROWS = 0.3
 # A point mass is a normal bump, this share of the response's spread wide.
 BUMP_WIDTH = 0.01
+# In log likelihood for each row.
+CLEAR_GAIN = 0.05
 METHOD = "rnw"
 _UNBOUNDED = (-np.inf, np.inf)
 
@@ -93,8 +97,9 @@ class Recipe:
             lower = value if value == ties.values[0] else lower
             upper = value if value == ties.values[-1] else upper
 
-        warp, tail = Warp.choose(y), Tail.fit(y, sample.masses)
-        response = _smooth_response(y, warp, tail, lower, upper)
+        y, half_widths = Ties.find(y).unrounded(lower, upper)
+        warp, tail = _choose_warp(sample, y), Tail.fit(y, sample.masses)
+        response = _warped_response(y, half_widths, warp, tail, (lower, upper))
         fitter = Regressions(sample, response.values, n_jobs)
         trend, locations, scales = Trend.fit(fitter, response.values)
         members, shares = fit_members(
@@ -174,12 +179,20 @@ def _with_raw(locations: Floats, scales: Floats) -> list[tuple[Floats, Floats]]:
     return [(np.zeros(count), np.ones(count)), *zip(locations, scales, strict=True)]
 
 
-def _smooth_response(y: Floats, warp: Warp, tail: Tail, lower: float, upper: float) -> Response:
-    """Undo rounding, by spreading each run of ties over its cell, and warp."""
-    ties = Ties.find(y)
-    half_widths = ties.half_widths()
-    y = y + half_widths * ties.offsets()
-    y = (2 * y.clip(lower, upper) - y).clip(lower, upper)  # Reflects what crossed a bound.
-    slopes, bounds = warp.slope(y), warp(np.array([lower, upper]))
+def _choose_warp(sample: Sample, y: Floats) -> Warp:
+    """The least skewed warp, unless an additive model fits clearly better on another."""
+    warps, (some, rows) = Warp.candidates(y), sample.thin(REFERENCE_ROWS)
+    warps, fitter = [warp.standardising(y) for warp in warps], AdditiveFitter(some)
+    losses = [
+        fitter.misfit(warp(y[rows])) - np.average(np.log(warp.slope(y[rows])), weights=some.masses)
+        for warp in warps
+    ]
+    return warps[int(np.argmin(losses)) if min(losses) < losses[0] - CLEAR_GAIN else 0]
+
+
+def _warped_response(
+    y: Floats, half_widths: Floats, warp: Warp, tail: Tail, bounds: tuple[float, float]
+) -> Response:
+    slopes, mirrors = warp.slope(y), warp(np.array(bounds))
     floors = tail.weighted_density(y) / slopes + 1e-100
-    return Response(warp(y), half_widths * slopes, floors, bounds[np.isfinite(bounds)])
+    return Response(warp(y), half_widths * slopes, floors, mirrors[np.isfinite(mirrors)])

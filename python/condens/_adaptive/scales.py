@@ -10,6 +10,9 @@ from condens._types import Booleans, Floats, Integers
 
 # A query is followed this share of a column's range beyond it, and no farther.
 MARGIN = 0.5
+# A logarithm's origin lies beyond the short tail, by these multiples of that tail's last decile.
+LOG_OFFSETS = (0.25, 1, 4, 16)
+MILD_SKEWNESS = 1.0
 
 
 def _skewness(values: Floats) -> float:
@@ -33,27 +36,32 @@ class Warp:
     stretch: float = 1.0
 
     @classmethod
-    def choose(cls, values: Floats) -> "Warp":
-        """Tame skewness, or else outliers, then standardise."""
+    def candidates(cls, values: Floats) -> list["Warp"]:
+        """A warp that tames outliers alone, and logarithms that draw in the longer tail.
+
+        The plain one comes first if it leaves little skewness, and otherwise the least skewed.
+        """
         centre, spread = centre_and_spread(values, None)
-        warp = cls(centre, spread)
-        skewness, has_outliers = _skewness(warp(values)), warp(values).std() > 2
-        if has_outliers:
-            warp = cls(centre, 4 * spread).bent_over(values)
-        if values.min() >= 0 and skewness > 1:
-            unit = float(np.quantile(values[values > 0], 0.1)) / 2
-            log_like = cls(0.0, unit).bent_over(values)
-            if abs(_skewness(log_like(values))) < min(skewness, 3):
-                warp = log_like
-        warped = warp(values)
-        return replace(warp, shift=float(warped.mean()), stretch=float(warped.std()))
+        plain = cls(centre, spread)
+        if plain(values).std() > 2:
+            plain = cls(centre, 4 * spread).bent_over(values)
+        skewness = _skewness(plain(values))
+        side, end = (1, float(values.min())) if skewness > 0 else (-1, float(values.max()))
+        decile = float(np.quantile(abs(values[values != end] - end), 0.1))
+        offsets = [max(decile, 1e-9 * abs(end)) * offset for offset in LOG_OFFSETS]
+        warps = [plain, *(cls(end - side * o, o / 4).bent_over(values) for o in offsets)]
+        if abs(skewness) > MILD_SKEWNESS:
+            warps.sort(key=lambda warp: abs(_skewness(warp(values))))
+        return warps
+
+    def standardising(self, values: Floats) -> "Warp":
+        warped = self(values)
+        return replace(self, shift=float(warped.mean()), stretch=float(warped.std()))
 
     def bent_over(self, values: Floats) -> "Warp":
-        """This linear warp, bent up to twice as far from its origin as the values go."""
-        units = self(values)
-        return replace(
-            self, bend=(2 * float(units.min(initial=0)), 2 * float(units.max(initial=0)))
-        )
+        """This linear warp, bent from half to twice as far from its origin as the values lie."""
+        ends = np.outer([0.5, 2], self(np.array([values.min(), values.max()])))
+        return replace(self, bend=(float(ends.min()), float(ends.max())))
 
     def __call__(self, values: Floats) -> Floats:
         return _core.warp(self, values)[0]
@@ -76,7 +84,7 @@ class Embedding:
         """An ordered column counts as a number, and so does one with two levels."""
         levels = [j for j in np.flatnonzero(unordered) if len(np.unique(X[:, j])) > 2]
         numbers = [j for j in range(X.shape[1]) if j not in levels]
-        warps = [Warp.choose(X[:, j]) for j in numbers]
+        warps = [Warp.candidates(X[:, j])[0].standardising(X[:, j]) for j in numbers]
         ranges = np.column_stack([X.min(axis=0), X.max(axis=0)])
         ends = [warp(ranges[j]) for j, warp in zip(numbers, warps, strict=True)]
         return cls(np.array(numbers + levels, dtype=np.intp), warps, *np.reshape(ends, (-1, 2)).T)

@@ -40,7 +40,14 @@ class Ties:
         masses = prominent & common
         return self.values[masses & (np.count_nonzero(~masses) >= 5)]
 
-    def half_widths(self) -> Floats:
+    def unrounded(self, lower: float, upper: float) -> tuple[Floats, Floats]:
+        """The responses with each run of ties spread over its cell, and the cells' half widths."""
+        half_widths = self._half_widths()
+        y = self.values[self.of_row] + half_widths * self._offsets()
+        reflected = 2 * y.clip(lower, upper) - y
+        return reflected.clip(lower, upper), half_widths
+
+    def _half_widths(self) -> Floats:
         """For each row, half the width of the cell that was rounded to its value.
 
         On a lattice the cells meet. A heap's cell grows with the rows that it must have drawn in.
@@ -52,7 +59,7 @@ class Ties:
         below[0], above[-1] = above[0], below[-1]
         return (np.minimum(below, above) / 2 * (self.counts > 1))[self.of_row]
 
-    def offsets(self) -> Floats:
+    def _offsets(self) -> Floats:
         """For each row a number in (-1, 1), evenly spaced over any run of rows with one value."""
         order = np.argsort(self.of_row, kind="stable")
         offsets = np.empty(len(order))

@@ -5,7 +5,7 @@ const FARTHEST: f64 = 1e100;
 
 /// t = (g(u) - shift)/stretch with u = (v - origin)/unit.
 ///
-/// g is asinh over the interval `bend`, which holds zero, and follows its tangents beyond. So no
+/// g is asinh over the interval `bend`, and follows its tangents beyond. So no
 /// value is extrapolated exponentially, and with `bend` at (0, 0) the warp is linear.
 #[derive(Clone, Copy, Debug)]
 pub struct Warp {
@@ -54,7 +54,7 @@ mod tests {
 
     #[test]
     fn the_inverse_and_the_slope_agree_with_the_map() {
-        for bend in [(0.0, 0.0), (-1.0, 5.0), (-1e100, 1e100)] {
+        for bend in [(0.0, 0.0), (-1.0, 5.0), (2.0, 9.0), (-1e100, 1e100)] {
             let warp = Warp { origin: 3.0, unit: 2.0, bend, shift: 0.7, stretch: 1.3 };
             for value in [-40.0, 1.5, 3.0, 9.0, 500.0] {
                 let (t, slope) = warp.forward(value);
