@@ -81,7 +81,9 @@ def ablation():
                 for sets in (TWELVE, OTHERS)
             ]
             means.append(np.mean(_regrets(AdaptiveConditionalKDE(), 200, 12, _product)))
-        yield {"without": step} | _cells(("twelve", "others", "irrelevant columns"), means)
+        yield {"without": step} | _cells(
+            ("twelve", "others", "loss with irrelevant columns"), means
+        )
 
 
 def _wave(X):
