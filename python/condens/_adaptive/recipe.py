@@ -181,8 +181,11 @@ def _with_raw(locations: Floats, scales: Floats) -> list[tuple[Floats, Floats]]:
 
 def _choose_warp(sample: Sample, y: Floats) -> Warp:
     """The least skewed warp, unless an additive model fits clearly better on another."""
-    warps, (some, rows) = Warp.candidates(y), sample.thin(REFERENCE_ROWS)
-    warps, fitter = [warp.standardising(y) for warp in warps], AdditiveFitter(some)
+    warps = [warp.standardising(y) for warp in Warp.candidates(y)]
+    if len(warps) == 1:
+        return warps[0]
+    some, rows = sample.thin(REFERENCE_ROWS)
+    fitter = AdditiveFitter(some)
     losses = [
         fitter.misfit(warp(y[rows])) - np.average(np.log(warp.slope(y[rows])), weights=some.masses)
         for warp in warps

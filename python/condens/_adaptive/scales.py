@@ -12,7 +12,8 @@ from condens._types import Booleans, Floats, Integers
 MARGIN = 0.5
 # A logarithm's origin lies beyond the short tail, by these multiples of that tail's last decile.
 LOG_OFFSETS = (0.25, 1, 4, 16)
-MILD_SKEWNESS = 1.0
+# Up to the first skewness no logarithm is tried, and up to the second none is preferred.
+SLIGHT_SKEWNESS, MILD_SKEWNESS = 0.5, 1.0
 
 
 def _skewness(values: Floats) -> float:
@@ -46,6 +47,8 @@ class Warp:
         if plain(values).std() > 2:
             plain = cls(centre, 4 * spread).bent_over(values)
         skewness = _skewness(plain(values))
+        if abs(skewness) <= SLIGHT_SKEWNESS:
+            return [plain]
         side, end = (1, float(values.min())) if skewness > 0 else (-1, float(values.max()))
         decile = float(np.quantile(abs(values[values != end] - end), 0.1))
         offsets = [max(decile, 1e-9 * abs(end)) * offset for offset in LOG_OFFSETS]
