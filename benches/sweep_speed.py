@@ -7,9 +7,9 @@ import sys
 import time
 
 import numpy as np
+from condens import AdaptiveConditionalKDE, ConditionalKDE
 
 from benches.harness import print_table
-from condens import AdaptiveConditionalKDE, ConditionalKDE
 
 QUERIES = 300
 

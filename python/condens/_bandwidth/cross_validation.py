@@ -11,6 +11,7 @@ from scipy.special import stdtr
 
 from condens._bandwidth.rules import centre_and_spread, reference_factor
 from condens._bandwidth.values import Bandwidths, Search, bandwidth_of, exponents
+from condens._blas import serial_blas
 from condens._core import CrossValidation
 from condens._errors import ConvergenceWarning, warn
 from condens._progress import progress_bar
@@ -34,7 +35,7 @@ def cross_validate(
     training: Training, rule: str, gap: int, n_jobs: int | None, most_rows: int | None = None
 ) -> tuple[Bandwidths, Search]:
     rows = sample_rows(training, most_rows or search_rows(rule, len(training.predictors)))
-    with progress_bar("bandwidths") as bar:
+    with progress_bar("bandwidths") as bar, serial_blas():
         criterion = Criterion(training, rows, rule, gap, n_jobs, bar.update)
         result = _search(criterion)
     if not result.success:

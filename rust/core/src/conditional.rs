@@ -124,7 +124,7 @@ impl<'a> Conditional<'a> {
 
     fn weigh(&mut self, tree: &Tree, negligible: f64, tolerance: f64) -> Result<()> {
         let (Model { method, ranges, .. }, kernel) = (self.model, &self.kernel);
-        let precision = (0.2 * tolerance).max(1e-11);
+        let precision = (0.2 * tolerance).max(5e-11);
         for negligible in [negligible, negligible * 1e-8] {
             self.near.gather(tree, kernel, &self.x, negligible, None);
             self.reweighting.apply(*method, &mut self.near, tree, precision)?;

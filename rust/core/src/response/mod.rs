@@ -36,7 +36,7 @@ impl Response {
         tolerance: f64,
         pilot: &[f64],
     ) -> Self {
-        let reach = bandwidth * kernel.reach((tolerance * 1e-3).max(1e-16));
+        let reach = bandwidth * kernel.reach((tolerance * 1e-3).max(1e-14));
         // Interpolating the Gaussian errs by the slot's width to the power of its nodes.
         let (vectors, width) = if tolerance < FINEST_TOLERANCE {
             (2, 1.5)
