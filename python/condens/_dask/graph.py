@@ -54,7 +54,7 @@ class Graph:
         from dask.task_spec import Alias
 
         name = f"condens-{uuid4().hex}"
-        keys = [(name, *(0 for _ in leading), index) for index in range(len(blocks))]
+        keys: list[Any] = [(name, *(0 for _ in leading), index) for index in range(len(blocks))]
         outputs = {key: Alias(key, block.key) for key, block in zip(keys, blocks, strict=True)}
         chunks = (*((length,) for length in leading), tuple(lengths))
         return Array(self._layers(name, outputs), name, chunks, float)
