@@ -56,6 +56,7 @@ class SmoothCurve:
         self.cov = self._root @ self._root.T
 
     def __call__(self, u: ArrayLike) -> Floats:
+        """The smoothed ψ(u)."""
         return self._design(u) @ self.params
 
     def se(self, u: ArrayLike) -> Floats:

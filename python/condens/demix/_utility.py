@@ -63,6 +63,7 @@ class MarketUtility(Saved):
         return float(self.x[0]), float(self.x[-1])
 
     def __call__(self, x: ArrayLike) -> Floats:
+        """U(x). It is NaN outside `support`."""
         return _within(CubicHermiteSpline(self.x, self.u, self.slopes), x)
 
     def inverse(self, u: ArrayLike) -> Floats:
