@@ -42,6 +42,7 @@ def _cluster():
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+        client.wait_for_workers(2, timeout=120)  # Closing can hang while a worker restarts.
 
 
 @pytest.fixture
