@@ -15,7 +15,7 @@ _NODES = legendre.leggauss(_DEGREE + 1)[0]
 SHARES = (_NODES + 1) / 2
 _TO_SERIES = np.linalg.inv(legendre.legvander(_NODES, _DEGREE))
 # Lobatto's rule includes the ends, so that no jump of the function can hide beside one.
-_RULE = np.concatenate([[-1], legendre.Legendre.basis(8).deriv().roots(), [1]])
+_RULE = np.concatenate([[-1], legendre.Legendre.basis(8).deriv().roots().real, [1]])
 _WEIGHTS = 2 / (72 * legendre.Legendre.basis(8)(_RULE) ** 2)
 _MOST_HALVINGS, _MOST_PIECES = 45, 200_000
 
