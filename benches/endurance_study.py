@@ -138,7 +138,7 @@ def long_calls():
     yield "finance", lambda: finance.physical_density(np.exp(y[:2500].cumsum() / 999), 700)
 
 
-def interrupts(seconds=1.5):
+def interrupts(seconds=1.0):
     """The longest that a Ctrl-C would have waited, in CPU time, and then a real one."""
     check = given(3000)
     expected = ask_density(check, 0)
@@ -223,7 +223,7 @@ def under_cap(call, spare):
         if spare:
             resource.setrlimit(resource.RLIMIT_AS, (int(1e6 * (megabytes(0) + spare)),) * 2)
         signal.signal(signal.SIGPROF, lambda *_: os._exit(2))
-        signal.setitimer(signal.ITIMER_PROF, 2)
+        signal.setitimer(signal.ITIMER_PROF, 1)
         try:
             call()
             os._exit(0)

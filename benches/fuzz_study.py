@@ -26,15 +26,15 @@ from benches.harness import print_table
 SMALL, LARGE = (2, 3, 5, 9, 17, 40), (513, 700, 2048, 2500, 6000)
 # Each target's check, its numbers of rows, and its number of cases.
 TARGETS = {
-    "given": (checks.given_bandwidths, SMALL, 45_000),
+    "given": (checks.given_bandwidths, SMALL, 35_000),
     "given-large": (checks.given_bandwidths, LARGE, 1500),
-    "promise": (checks.promise, LARGE, 2500),
-    "rules": (checks.rules, SMALL, 10_000),
-    "rules-large": (checks.rules, LARGE[:3], 200),
-    "inference": (checks.inference, SMALL, 12_000),
-    "adaptive": (checks.adaptive, (*SMALL, 120), 800),
-    "compat": (checks.drop_in, SMALL, 22_000),
-    "lagged": (checks.series, SMALL, 3000),
+    "promise": (checks.promise, LARGE, 2000),
+    "rules": (checks.rules, SMALL, 6000),
+    "rules-large": (checks.rules, LARGE[:3], 100),
+    "inference": (checks.inference, SMALL, 20_000),
+    "adaptive": (checks.adaptive, (*SMALL, 120), 600),
+    "compat": (checks.drop_in, SMALL, 28_000),
+    "lagged": (checks.series, SMALL, 5000),
     "biased": (checks.biased_samples, (*SMALL, 300), 4000),
     "demix": (checks.demixing, (9, 40, 300), 400),
     "finance": (checks.markets, (40,), 1000),
@@ -64,9 +64,9 @@ def outcome(check, case):
     """How the case ended, and with what message."""
     with np.errstate(all="ignore"):
         data = Data(case)
-    # The timer cannot stop a loop in Rust that ignores Ctrl-C, so the watchdog ends the process.
-    faulthandler.dump_traceback_later(10 * HANG_SECONDS, exit=True)
+    # The second timer ends the process, if a loop in Rust ignores the first.
     signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 2 * HANG_SECONDS)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", RuntimeWarning)
@@ -83,7 +83,7 @@ def outcome(check, case):
         return "refused" if is_refusal(error) else "faults", message
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
-        faulthandler.cancel_dump_traceback_later()
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return "answered", ""
 
 
@@ -124,6 +124,7 @@ def main():
         warnings.simplefilter("error", RuntimeWarning)
         return TARGETS[options.targets[0]][0](Data(Case(*(kind(text) for kind, text in fields))))
     signal.signal(signal.SIGPROF, hang)
+    faulthandler.register(signal.SIGVTALRM, chain=True)
     endings = defaultdict(lambda: defaultdict(list))
     rows = (run(name, options.share, options.seed, endings) for name in options.targets or TARGETS)
     print_table("Awkward inputs", rows)
