@@ -140,6 +140,7 @@ def long_calls():
 
 def interrupts(seconds=1.0):
     """The longest that a Ctrl-C would have waited, in CPU time, and then a real one."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     check = given(3000)
     expected = ask_density(check, 0)
     for name, call in long_calls():

@@ -101,6 +101,8 @@ def run(name, share, seed, endings):
     )
     @hypothesis.given(cases(rows))
     def attempt(case):
+        # Hypothesis repeats itself, and a serial number makes each case a new one.
+        case = case._replace(seed=10**6 * seed + counts.total())
         kind, message = outcome(check, case)
         endings[kind][name, message].append(case)
         counts[kind] += 1

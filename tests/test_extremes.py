@@ -58,3 +58,11 @@ def test_a_horizon_may_be_any_type_of_integer(kind):
 def test_a_row_with_nearly_all_the_weight_keeps_the_mass_whole(estimator):
     law = estimator().fit([1, 1], [9, 7], [1e-60, 1]).predict_dist([1])
     assert_allclose(law.expect(np.ones_like), 1, atol=1e-3)
+
+
+def test_expect_does_not_chase_rounding():
+    law, calls = ConditionalKDE(bandwidth=(1, 0.1)).fit(X, Y + 1e9).predict_dist([0]), []
+    assert_allclose(
+        law.expect(lambda y: calls.append(y.size) or y - 1e9), law.mean() - 1e9, 0, 1e-5
+    )
+    assert sum(calls) < 10_000

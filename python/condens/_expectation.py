@@ -50,10 +50,12 @@ def integrate(
     masses = np.bincount(rows[panel], rule(np.ones_like, panel, low, high), count)
     whole, sums = rule(function, panel, low, high), np.zeros(count)
     allowed = 1e-12 * np.bincount(rows[panel], np.abs(whole), count)
+    # Rounding y moves the density by this share, which no halving can mend.
+    noise = 16 * np.spacing(np.abs(starts)) / widths
     for _ in range(_MOST_HALVINGS):
         middle = (low + high) / 2
         left, right = rule(function, panel, low, middle), rule(function, panel, middle, high)
-        rough = np.abs(left + right - whole) > allowed[rows[panel]]
+        rough = np.abs(left + right - whole) > allowed[rows[panel]] + noise[panel] * np.abs(whole)
         sums += np.bincount(rows[panel], np.where(rough, 0, left + right), count)
         panel, whole = np.tile(panel[rough], 2), np.append(left[rough], right[rough])
         low, high = np.append(low[rough], middle[rough]), np.append(middle[rough], high[rough])

@@ -68,7 +68,12 @@ def sample_rows(training: Training, most: int) -> Integers | slice:
     for index, values in enumerate([training.y, *training.predictors]):
         key += (values - values.mean()) * (math.sqrt(2 + index * math.pi) / values.std())
     ranks = np.random.default_rng(0).choice(n, most, replace=False, shuffle=False)
-    rows = np.argsort(key)[ranks]
+    # Each key carries its row's number in its last bits, since argsort is several times slower.
+    bits, mask = key.view(np.int64), (1 << n.bit_length()) - 1
+    bits &= ~mask
+    bits |= np.arange(n)
+    key.sort()
+    rows = bits[ranks] & mask
     # A response that is nearly constant must still vary in the sample.
     if np.ptp(training.y[rows]) == 0:
         rows[0] = np.argmax(training.y != training.y[rows[0]])
