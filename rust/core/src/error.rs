@@ -45,7 +45,7 @@ pub fn reserved<T>(count: usize) -> Result<Vec<T>> {
 }
 
 /// An error unless this many bytes could be had now. Plain vectors, which abort, can then follow.
-pub(crate) fn require_room(bytes: usize) -> Result<()> {
+pub fn require_room(bytes: usize) -> Result<()> {
     if bytes >= 1 << 24 {
         std::hint::black_box(reserved::<u8>(bytes)?);
     }

@@ -26,5 +26,4 @@ mod interpolation;
 mod tail;
 mod tilt;
 
-use error::require_room;
-pub use error::{Error, Result, reserved};
+pub use error::{Error, Result, require_room, reserved};

@@ -145,8 +145,6 @@ impl Estimator for Model {
     }
 
     fn index(&self, workers: &Workers) -> Result<()> {
-        // For the tree, and then for the rows near a point.
-        crate::require_room(self.rows.count() * (20 * self.rows.columns.len() + 64))?;
         let tree = Tree::build(&self.rows, &self.kernel, workers)?;
         self.tree.get_or_init(|| tree);
         Ok(())

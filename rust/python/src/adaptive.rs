@@ -6,7 +6,7 @@ use condens_core::adaptive::{self, Queries, Statistic, Widening};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 
-use crate::convert::{Array, Column, Matrix, by_rows, rows, unknown};
+use crate::convert::{Array, Column, Matrix, by_rows, memory_error, rows, unknown};
 use crate::criteria::Smoothing;
 use crate::estimator::Estimator;
 use crate::model::Model;
@@ -29,10 +29,11 @@ impl From<Warp> for adaptive::Warp {
 
 /// The warped values, and the slopes there.
 #[pyfunction]
-pub fn warp<'py>(warp: Warp, values: Column<'py>) -> (Array<'py>, Array<'py>) {
-    let warp = adaptive::Warp::from(warp);
+pub fn warp<'py>(warp: Warp, values: Column<'py>) -> PyResult<(Array<'py>, Array<'py>)> {
+    let (warp, bytes) = (adaptive::Warp::from(warp), 16 * values.as_array().len());
+    condens_core::require_room(bytes).map_err(memory_error)?;
     let (warped, slopes) = values.as_array().iter().map(|&value| warp.forward(value)).unzip();
-    (PyArray1::from_vec(values.py(), warped), PyArray1::from_vec(values.py(), slopes))
+    Ok((PyArray1::from_vec(values.py(), warped), PyArray1::from_vec(values.py(), slopes)))
 }
 
 #[pyclass(frozen, module = "condens._core")]

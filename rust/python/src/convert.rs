@@ -4,7 +4,7 @@ use condens_core::kernel::Kernel;
 use condens_core::product::{Discrete, ProductKernel};
 use condens_core::sample::Rows;
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::threads::Threads;
@@ -44,6 +44,10 @@ pub fn product_kernel(
     Ok(ProductKernel::new(kernel, bandwidths, discrete.collect()))
 }
 
+pub fn memory_error(error: condens_core::Error) -> PyErr {
+    PyMemoryError::new_err(error.to_string())
+}
+
 pub fn unknown(name: &str) -> PyErr {
     PyValueError::new_err(format!("unknown name {name:?}"))
 }
@@ -51,7 +55,7 @@ pub fn unknown(name: &str) -> PyErr {
 /// Rows of unequal length, as all their entries and the offset of each row's first and of the end.
 pub fn ragged(py: Python<'_>, rows: Vec<Vec<f64>>) -> PyResult<(Array<'_>, Array<'_, isize>)> {
     let count = rows.iter().map(Vec::len).sum();
-    let mut entries = Threads::one().run(py, |_| condens_core::reserved(count))?;
+    let mut entries = condens_core::reserved(count).map_err(memory_error)?;
     entries.extend(rows.iter().flatten());
     Ok((PyArray1::from_vec(py, entries), offsets(py, &rows)))
 }

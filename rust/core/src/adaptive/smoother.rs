@@ -52,6 +52,7 @@ impl Smoother {
     ) -> Result<Vec<f64>> {
         let (tree, p) = (&self.tree, kernel.columns());
         let (count, width) = (rows.len() / (p + 3), if gradient { p + 4 } else { 1 });
+        crate::require_room(8 * count * width)?;
         let mut output = vec![0.0; count * width];
         let tasks =
             rows.chunks(POINTS_PER_TASK * (p + 3)).zip(output.chunks_mut(POINTS_PER_TASK * width));

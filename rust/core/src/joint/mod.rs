@@ -75,6 +75,7 @@ impl Joint {
         workers: &Workers,
     ) -> Result<Vec<f64>> {
         let (p, n) = (self.ranges.len(), self.tree.order.len());
+        crate::require_room(96 * points.len())?;
         let points: Vec<f64> = points.iter().map(|value| value.clamp(-LARGEST, LARGEST)).collect();
         let mut points: Vec<_> =
             points.chunks(p + self.settings.responses.columns()).enumerate().collect();

@@ -39,6 +39,8 @@ pub struct Tree {
 
 impl Tree {
     pub fn build(rows: &Rows, kernel: &ProductKernel, workers: &Workers) -> Result<Self> {
+        // For the tree, and then for the rows near a point.
+        crate::require_room(rows.count() * (20 * rows.columns.len() + 64))?;
         Ok(Self::in_order(rows, Self::order(rows, kernel, workers)?))
     }
 
