@@ -65,6 +65,9 @@ impl Quantiles {
                 break;
             }
             *(if excess > 0.0 { &mut high } else { &mut low }) = y;
+            if high <= low.next_up() {
+                break;
+            }
             let log_density = log_value(Quantity::Pdf, y)?;
             let step = -excess * (log_tail - log_density).exp();
             let limit = if (high - low).is_finite() { 0.5 * last_move } else { 4.0 * stride };
@@ -78,8 +81,8 @@ impl Quantiles {
                 }
                 // A step too small to move y says little where kernels are as narrow as rounding.
                 match y + step == y {
-                    true if excess > 0.0 => y.next_down().max(low),
-                    true => y.next_up().min(high),
+                    true if excess > 0.0 => y.next_down(),
+                    true => y.next_up(),
                     false => y + step,
                 }
             } else if (high - low).is_finite() {
