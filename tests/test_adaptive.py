@@ -91,6 +91,15 @@ def test_rounding_leaves_no_spikes(step):
     assert regret(model) < 0.06
 
 
+def test_heaps_among_exact_values_leave_no_spikes():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(600)
+    y = 0.3 * x + rng.standard_normal(600)
+    heaps = np.round(4 * y) / 4 + 0.002 * rng.integers(-2, 3, 600)
+    model = fit(x, np.where(rng.random(600) < 0.6, heaps, y))
+    assert model.predict_dist([0.0]).pdf(np.linspace(-1, 1, 801)).max() < 1
+
+
 def test_copies_of_rows_do_not_narrow_the_kernels(usual):
     X, y, model = usual
     assert regret(fit(np.tile(X, (3, 1)), np.tile(y, 3))) < regret(model) + 0.04

@@ -84,7 +84,10 @@ class _Candidate:
     def retune(self, others: Floats) -> None:
         """Fit what `others`, the density of the other members on this one's scale, leaves over."""
         self._others = others
-        self._keep(replace(self.member, density=self._search.tune(self.member.density)))
+        density = self._search.tune(self.member.density)
+        # With the others to cover the remaining rows, a member could turn into spikes on heaps.
+        if density.log_size > self.member.density.log_size - 1:
+            self._keep(replace(self.member, density=density))
 
     def _keep(self, member: Member) -> None:
         self.member, self.densities = member, self._fold(self._search.values(member.density))
