@@ -43,7 +43,7 @@ def mixture(X, y):
 
 
 def physical(X, y):
-    closes = np.exp(np.resize(y - y.mean(), 400).cumsum() / 100)
+    closes = 100 * np.exp(np.resize(y - y.mean(), 400).cumsum() / 100)
     return finance.physical_density(closes, 10, method="historical")
 
 
@@ -135,7 +135,7 @@ def long_calls():
         yield f"compat {rule}", lambda rule=rule: drop_in(X, y, rule)
         yield f"compat plain {rule}", lambda rule=rule: compat.KDEMultivariate(X, "cc", rule)
     yield "compat cdf", compat.KDEMultivariate(X, "cc").cdf
-    yield "finance", lambda: finance.physical_density(np.exp(y[:2500].cumsum() / 999), 700)
+    yield "finance", lambda: finance.physical_density(99 * np.exp(y[:2500].cumsum() / 999), 700)
 
 
 def interrupts(seconds=1.0):

@@ -66,3 +66,8 @@ def test_expect_does_not_chase_rounding():
         law.expect(lambda y: calls.append(y.size) or y - 1e9), law.mean() - 1e9, 0, 1e-5
     )
     assert sum(calls) < 10_000
+
+
+def test_a_covariance_that_overflows_is_refused():
+    with pytest.raises(ValueError, match="psi is too large beside u"):
+        demix.smooth_inverse_utility(1e-40 * abs(X), 1e135 * Y)

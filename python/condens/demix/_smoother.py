@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from condens._errors import NotIdentifiedError
 from condens._summary import Estimate, Summary, estimate_table
+from condens._tables import LARGEST_VALUE
 from condens._types import Floats
 from condens.demix._checks import Function, as_count, as_curve, as_number, evaluate, whiten
 from condens.demix._criteria import DF_COST
@@ -53,6 +54,10 @@ class SmoothCurve:
                     "estimate the noise. Use fewer functions, or pass sigma."
                 )
             self._root *= np.linalg.norm(target - design @ self.params) / np.sqrt(len(u) - self.df)
+        if np.abs(self._root).max() > LARGEST_VALUE:
+            raise ValueError(
+                "psi is too large beside u for a finite covariance: rescale it."
+            )
         self.cov = self._root @ self._root.T
 
     def __call__(self, u: ArrayLike) -> Floats:

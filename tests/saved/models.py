@@ -1,0 +1,109 @@
+"""One small model of each kind, saved beside its answers, which every later release must open.
+
+`python -m tests.saved.models` adds the files that the current format lacks. Never replace one.
+"""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from condens import AdaptiveConditionalKDE, ConditionalKDE, biased, compat, demix, finance
+from condens._saved import FORMAT
+from scipy import stats
+
+FOLDER = Path(__file__).parent
+GRID = np.linspace(0.2, 3, 5)[:, None]
+FRAME = pd.DataFrame(
+    {
+        "day": pd.to_datetime(["2020-01-09", "2020-02-01"]),
+        "site": ["north", "south"],
+        "size": pd.Categorical(["large", "small"], ["small", "large"], ordered=True),
+    }
+)
+RETURNS = np.array([0.97, 1.0, 1.02])
+
+
+def law(model, X):
+    dist = model.predict_dist(X)
+    return [dist.pdf(GRID), dist.cdf(GRID), dist.ppf(0.3), dist.mean()]
+
+
+def population(fit):
+    return [fit.masses, fit.mean().value, fit.mean().se, fit.density([1, 2])]
+
+
+QUESTIONS = {
+    "kde": lambda m: [*law(m, [1, 2]), *m.confidence_interval([1, 2], 1), m.search_.loss],
+    "kde-frame": lambda m: [*law(m, FRAME), m.weights(FRAME).toarray(), m.bandwidth_x_],
+    "kde-dask": lambda m: law(m, [0.2, 0.7]),
+    "adaptive": lambda m: [*law(m, FRAME), m.feature_importances_],
+    "compat-plain": lambda m: [m.pdf(), m.cdf(), m.imse(m.bw)],
+    "compat-conditional": lambda m: [m.pdf(), m.cdf(), m.bw],
+    "biased-vardi": lambda fit: [*population(fit), fit.log_ratio(1).se],
+    "biased-ratio": lambda fit: [*population(fit), fit.params, fit.cov],
+    "biased-bait": lambda fit: [*population(fit), fit.params, fit.cov],
+    "demix-sample": lambda mix: [mix.masses, mix.interval(), mix.weight(1.0)],
+    "demix-curve": lambda mix: [mix.moments, mix.df],
+    "demix-investors": lambda investors: [investors.share(RETURNS), investors.zone],
+    "finance-heston": lambda fit: [fit.rmse, fit.density(30).pdf(RETURNS)],
+    "finance-kernel": lambda k: [k(RETURNS), k.q.cdf(RETURNS), k.p.cdf(RETURNS), k.support],
+}
+
+
+def answers(name, model):
+    return np.concatenate([np.ravel(part) for part in QUESTIONS[name](model)])
+
+
+def models():
+    import dask.array as da
+
+    rng = np.random.default_rng(0)
+    x, noise = rng.gamma(3, 0.5, (2, 80))
+    y, weights = np.sqrt(x) * noise, rng.integers(4, size=80)
+    frame = FRAME.sample(80, replace=True, random_state=0).reset_index(drop=True)
+    frame = frame.assign(
+        day=pd.date_range("2020-01-01", periods=80), site=np.where(x > 1.5, "north", "south")
+    )
+    yield "kde", ConditionalKDE().fit(x, y)
+    yield "kde-frame", ConditionalKDE(kernel="biweight", y_bounds=(0, 20)).fit(frame, y, weights)
+    many = [da.from_array(column, 100_000) for column in rng.random((2, 300_000))]
+    yield "kde-dask", ConditionalKDE(bandwidth=(0.5, 0.5), tol=1e-3).fit(*many)
+    censored = (y - 1).clip(0)
+    yield "adaptive", AdaptiveConditionalKDE(y_bounds=(0, np.inf)).fit(frame, censored, 1 + weights)
+    yield "compat-plain", compat.KDEMultivariate([x, weights], "co", "cv_ml")
+    yield (
+        "compat-conditional",
+        compat.KDEMultivariateConditional(y, [x, weights], "c", "cu", "cv_ml"),
+    )
+    yield "biased-vardi", biased.vardi([x, y], [np.ones_like, np.sqrt])
+    yield "biased-ratio", biased.density_ratio({"controls": x, "cases": y})
+    yield "biased-bait", biased.bait_model(rng.random(80), x, stats.uniform())
+    yield (
+        "demix-sample",
+        demix.fit_sample(
+            2 * rng.beta(1.2, 1.6, 200),
+            stats.expon(),
+            demix.Exponential(),
+            support=(0, 3),
+            x_range=(0, 2),
+        ),
+    )
+    u = np.linspace(0.1, 1, 80)
+    yield (
+        "demix-curve",
+        demix.fit_curve(u, u + u * u + u**3 / 3 + (x - 1.5) / 99, demix.Power(3), support=(0, 3)),
+    )
+    market = finance.simulate_market("hump", 30)
+    chain = finance.OptionChain.from_frame(market.quotes)
+    yield "finance-heston", finance.calibrate_heston(chain)
+    p = finance.physical_density(market.closes, 30, method="conditional")
+    kernel = finance.pricing_kernel(finance.mixture_density(chain, 30), p)
+    yield "finance-kernel", kernel
+    yield "demix-investors", kernel.investors()
+
+
+if __name__ == "__main__":
+    for name, model in models():
+        if not (path := FOLDER / f"{name}.{FORMAT}.pickle").exists():
+            path.write_bytes(pickle.dumps((model, answers(name, model)), protocol=4))

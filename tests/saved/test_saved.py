@@ -1,0 +1,45 @@
+"""Models that earlier releases saved."""
+
+import pickle
+import re
+
+import pytest
+from condens import _saved
+from numpy.testing import assert_allclose
+
+from tests.saved.models import FOLDER, QUESTIONS, answers
+
+each_file = pytest.mark.parametrize("path", sorted(FOLDER.glob("*.pickle")), ids=lambda p: p.stem)
+
+
+@each_file
+def test_it_gives_the_same_answers(path):
+    model, expected = pickle.loads(path.read_bytes())
+    # A fit on bins keeps its tolerance, and not its bits.
+    allowed = 1e-3 if "dask" in path.name else 1e-9
+    assert_allclose(answers(path.name.split(".")[0], model), expected, rtol=1e-5, atol=allowed)
+
+
+@each_file
+def test_it_needs_no_other_library_and_names_no_path(path):
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module, name):
+            assert module.split(".")[0] in ("condens", "numpy", "datetime")
+            assert module != "condens._core"
+            return super().find_class(module, name)
+
+    with path.open("rb") as file:
+        Unpickler(file).load()
+    assert not re.search(rb"(/[a-z]{3,}){2}", path.read_bytes())
+
+
+@each_file
+def test_an_older_release_refuses_it(path, monkeypatch):
+    monkeypatch.setattr(_saved, "FORMAT", 0)
+    with pytest.raises(ValueError, match=r"saved in format \d+.*upgrade condens"):
+        pickle.loads(path.read_bytes())
+
+
+@pytest.mark.parametrize("name", QUESTIONS)
+def test_the_current_format_has_one_of_each_kind(name):
+    assert (FOLDER / f"{name}.{_saved.FORMAT}.pickle").exists()
