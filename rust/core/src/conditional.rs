@@ -72,6 +72,8 @@ impl<'a> Conditional<'a> {
     }
 
     pub fn weights(&mut self, x: &[f64]) -> Result<Vec<(u32, f64)>> {
+        // Results pile up, and the buffers of this and the other threads must not meet the limit.
+        crate::require_room((1 << 24) + 128 * self.model.rows.count())?;
         let order = self.weigh_rows(x)?.order.as_slice();
         let lanes = self.near.weights.iter().flat_map(|lanes| lanes.0);
         let mut weights = reserved(lanes.filter(|&weight| weight != 0.0).count())?;
