@@ -147,7 +147,8 @@ class Pilot:
                 elasticities[column] = max(math.log(self._squared_weights(core) / scatter, FALL), 0)
         width = math.exp(logs[-1] / 2)
         # A quantile can fall in a gap between rows, where there is no density to divide by.
-        measure = self.probe_masses / len(LEVELS) / densities.clip(1e-2 * densities.mean(axis=0))
+        floored = densities.clip(1e-2 * densities.mean(axis=0))
+        measure = self.probe_masses / len(LEVELS) / np.where(floored > 0, floored, np.inf)
         products = (measure.ravel() * np.array(biases)) @ np.transpose(biases)
         variance = self.kernel_cost * scatter * float(overlap("gaussian", 0)) / width
         return products, variance, elasticities

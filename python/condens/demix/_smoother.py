@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from condens._errors import NotIdentifiedError
 from condens._summary import Estimate, Summary, estimate_table
-from condens._tables import LARGEST_VALUE
+from condens._tables import LARGEST_VALUE, numbers
 from condens._types import Floats
 from condens.demix._checks import Function, as_count, as_curve, as_number, evaluate, whiten
 from condens.demix._criteria import DF_COST
@@ -143,6 +143,7 @@ def smooth_inverse_utility(
     1.71828
     """
     u, psi = as_curve(u, 3, MAX_POINTS, psi=psi)
+    psi = numbers(psi, "psi")
     if sum(option is not None for option in (n, degree, basis)) > 1:
         raise ValueError("Give at most one of n, degree and basis.")
     if basis is not None:
