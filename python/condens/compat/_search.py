@@ -82,7 +82,7 @@ def _ties(values: Floats) -> tuple[Floats, float]:
     gaps = np.diff(ordered)
     apart = gaps > min(TIE, gaps.max() / 2)
     groups = ordered[1:][apart].searchsorted(values, side="right").astype(float)
-    return groups, 0.0 if apart.all() else float(gaps[apart].min())
+    return groups, 0.0 if apart.all() or not apart.any() else float(gaps[apart].min())
 
 
 class _Search:

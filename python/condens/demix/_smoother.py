@@ -55,9 +55,7 @@ class SmoothCurve:
                 )
             self._root *= np.linalg.norm(target - design @ self.params) / np.sqrt(len(u) - self.df)
         if np.abs(self._root).max() > LARGEST_VALUE:
-            raise ValueError(
-                "psi is too large beside u for a finite covariance: rescale it."
-            )
+            raise ValueError("psi is too large beside u for a finite covariance: rescale it.")
         self.cov = self._root @ self._root.T
 
     def __call__(self, u: ArrayLike) -> Floats:
@@ -143,7 +141,7 @@ def smooth_inverse_utility(
     1.71828
     """
     u, psi = as_curve(u, 3, MAX_POINTS, psi=psi)
-    psi = numbers(psi, "psi")
+    u, psi = numbers(u, "u"), numbers(psi, "psi")
     if sum(option is not None for option in (n, degree, basis)) > 1:
         raise ValueError("Give at most one of n, degree and basis.")
     if basis is not None:
