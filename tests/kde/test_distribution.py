@@ -100,6 +100,14 @@ def test_far_quantiles_and_probabilities_keep_their_digits(geyser):
     assert_allclose(geyser.logcdf(8.0), -geyser.sf(8.0), rtol=1e-9)
 
 
+def test_a_level_on_a_plateau_of_the_cdf_is_still_inverted():
+    levels = np.arange(1, 20) / 20
+    for seed in range(300):
+        y = np.random.default_rng(seed).standard_normal(20) ** 3
+        law = ConditionalKDE(bandwidth=(1, 0.01)).fit(0 * y, y).predict_dist([0])[0]
+        assert_allclose(law.cdf(law.ppf(levels)), levels, atol=1e-10)
+
+
 def test_rows_can_be_selected(geyser):
     means = geyser.mean()
     assert len(geyser) == 3

@@ -106,7 +106,7 @@ impl<'a> Conditional<'a> {
         let (low, high) = ranges[ranges.len() - 1];
         // A faint row can still matter to a moment if its response is far enough away.
         let nearness = (response.bandwidth / (high - low)).min(1.0);
-        let share = (0.5 * response.tolerance).max(1e-11);
+        let share = (0.5 * response.tolerance).max(3e-11);
         // A logarithm is in doubt far sooner than a density, and then costs a search of its own.
         let for_logs = (0.05 * response.tolerance).max(1e-14);
         let share = match need {

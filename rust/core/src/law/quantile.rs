@@ -57,28 +57,26 @@ impl Quantiles {
             }
         };
         let (mut stride, mut last_move) = (self.deviation, f64::INFINITY);
+        let mut log_density = 0f64;
         // Halving crosses the whole range of doubles in fewer steps than this.
         for iteration in 0..4400 {
             let log_tail = log_value(tail, y)?;
             let excess = sign * (log_tail - probability.ln());
-            if excess.abs() < 1e-12 {
+            // Only a value that has been checked will do: beside a plateau, a last step can go far.
+            if excess.abs() < 5e-11 {
+                if iteration > 1 && probability >= FAR_TAIL {
+                    self.known.insert(place, Known { cdf, y, density: log_density.exp() });
+                }
                 break;
             }
             *(if excess > 0.0 { &mut high } else { &mut low }) = y;
             if high <= low.next_up() {
                 break;
             }
-            let log_density = log_value(Quantity::Pdf, y)?;
+            log_density = log_value(Quantity::Pdf, y)?;
             let step = -excess * (log_tail - log_density).exp();
             let limit = if (high - low).is_finite() { 0.5 * last_move } else { 4.0 * stride };
             let next = if (low..=high).contains(&(y + step)) && step.abs() <= limit {
-                if excess.abs() < 1e-6 {
-                    if iteration > 0 && probability >= FAR_TAIL {
-                        self.known
-                            .insert(place, Known { cdf, y: y + step, density: log_density.exp() });
-                    }
-                    return Ok(y + step);
-                }
                 // A step too small to move y says little where kernels are as narrow as rounding.
                 match y + step == y {
                     true if excess > 0.0 => y.next_down(),

@@ -261,25 +261,36 @@ fn cover(mut spans: Vec<(f64, f64)>, step: f64, knots: &mut Vec<f64>) {
 fn scatter<'r, S: Simd, const VECTORS: usize>(
     simd: S,
     response: &Response,
-    rows: impl Iterator<Item = (&'r Lanes, &'r Lanes)>,
+    mut rows: impl Iterator<Item = (&'r Lanes, &'r Lanes)>,
     moments: &mut [Lanes],
     strays: &mut Vec<(f64, f64)>,
 ) {
     let moments = moments.as_chunks_mut::<VECTORS>().0;
-    for (y, weights) in rows {
-        let (slots, places) = response.slots.locate(y.load(simd));
-        let doublings = doublings(places);
-        let fourths = doublings[2].load(simd);
-        let factors = [*weights, (weights.load(simd) * fourths * fourths).into()];
-        for (lane, slot) in slots.into_iter().enumerate() {
-            if let Some(moments) = moments.get_mut(slot) {
-                let powers = powers(simd, &doublings, lane);
-                for (moments, factors) in moments.iter_mut().zip(&factors) {
-                    *moments = powers.mul_add(factors.0[lane], moments.load(simd)).into();
+    // Slots that are known well ahead let the processor tell which sums wait for which.
+    let mut batch = [([0; LANES], [Lanes::ZERO; 3], [Lanes::ZERO; 2], &Lanes::ZERO); 16];
+    loop {
+        let mut count = 0;
+        for (located, (y, weights)) in batch.iter_mut().zip(&mut rows) {
+            let (slots, places) = response.slots.locate(y.load(simd));
+            let doublings = doublings(places);
+            let fourths = doublings[2].load(simd);
+            let factors = [*weights, (weights.load(simd) * fourths * fourths).into()];
+            (*located, count) = ((slots, doublings, factors, y), count + 1);
+        }
+        for (slots, doublings, factors, y) in &batch[..count] {
+            for (lane, &slot) in slots.iter().enumerate() {
+                if let Some(moments) = moments.get_mut(slot) {
+                    let powers = powers(simd, doublings, lane);
+                    for (moments, factors) in moments.iter_mut().zip(factors) {
+                        *moments = powers.mul_add(factors.0[lane], moments.load(simd)).into();
+                    }
+                } else if factors[0].0[lane] != 0.0 {
+                    strays.push((y.0[lane], factors[0].0[lane]));
                 }
-            } else if weights.0[lane] != 0.0 {
-                strays.push((y.0[lane], weights.0[lane]));
             }
+        }
+        if count < batch.len() {
+            return;
         }
     }
 }

@@ -74,7 +74,7 @@ impl Mesh {
     ) -> Self {
         let (d, p) = (kernel.continuous(), kernel.columns());
         let bandwidth = kernel.inverse_bandwidths.first().map_or(1.0, |inverse| inverse.recip());
-        let widest = bandwidth * (2.8 * (tolerance / 8.0).powf(1.0 / 7.0)).min(0.5);
+        let widest = bandwidth * (2.8 * (tolerance / 8.0).powf(1.0 / 7.0)).min(0.6);
         let levels = |row: usize| pilot.columns[d..p].iter().map(move |column| column[row]);
         let mut order: Vec<_> = (0..pilot.count())
             .map(|row| (if d == 1 { pilot.columns[0][row] } else { 0.0 }, row))
