@@ -47,7 +47,8 @@ def _cluster():
 
 @pytest.fixture
 def client(_cluster):
-    with dask.config.set(scheduler=_cluster):
+    # A restarted worker is sent the configuration, so that cannot hold the client itself.
+    with _cluster.as_current(), dask.config.set(scheduler="distributed"):
         yield _cluster
 
 
