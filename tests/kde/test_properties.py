@@ -86,3 +86,11 @@ def test_units_offsets_and_order_do_not_move_a_search(n, d, rule):
         bandwidths(X[order] * units[:-1], y[order] * units[-1]) / units, base, rtol=0.01
     )
     assert_allclose(bandwidths(X + 1e9, y - 1e9), base, rtol=0.01)
+
+
+def test_local_linear_weights_sum_to_one_on_nearly_collinear_columns():
+    X, y = oracle.simulate(30, 2)
+    X[:, 1] = X[:, 0] + 1e-4 * X[:, 1]
+    model = ConditionalKDE("local_linear", bandwidth=(3, 0.3)).fit(X, y)
+    weights = model.weights(X + np.array([0, 0.01]))
+    assert_allclose(weights.sum(axis=1), 1, rtol=0, atol=1e-12)

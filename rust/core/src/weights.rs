@@ -78,14 +78,22 @@ impl Reweighting {
         }
         vectorised!(|simd| match self.factor {
             Factor::One => {}
-            Factor::Linear { .. } => {
+            Factor::Linear { scale } => {
+                let mut sum = splat(simd, 0.0);
                 for ((&vector, k), w) in
                     near.vectors.iter().zip(&near.kernel).zip(&mut near.weights)
                 {
                     let factor =
                         self.factor(&near.centre, tree.rows(vector as usize), k.load(simd));
                     *w = (w.load(simd) * factor).into();
+                    sum += w.load(simd);
                 }
+                // Near a singular plane `scale` has lost digits, which the sum restores.
+                let correction = near.total / sum.reduce_sum();
+                for w in &mut near.weights {
+                    *w = (w.load(simd) * correction).into();
+                }
+                self.factor = Factor::Linear { scale: scale * correction };
             }
             Factor::Tilted { plain, tilted } => {
                 for (w, moved) in near.weights.iter_mut().zip(&self.newton.tilted) {
