@@ -32,9 +32,9 @@ def search_rows(rule: str, predictors: int) -> int:
 
 
 def cross_validate(
-    training: Training, rule: str, gap: int, n_jobs: int | None, most_rows: int | None = None
+    training: Training, rule: str, gap: int, n_jobs: int | None
 ) -> tuple[Bandwidths, Search]:
-    rows = sample_rows(training, most_rows or search_rows(rule, len(training.predictors)))
+    rows = sample_rows(training, search_rows(rule, len(training.predictors)))
     with progress_bar("bandwidths") as bar, serial_blas():
         criterion = Criterion(training, rows, rule, gap, n_jobs, bar.update)
         result = _search(criterion)
