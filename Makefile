@@ -41,11 +41,11 @@ dist: .venv/group-dist
 	$(BIN)/maturin build --release --sdist $(PORTABLE) --out dist
 	$(BIN)/twine check --strict dist/*
 
-# BENCH names the modules of benches/ to run. The two variables would slow NumPy's side.
-BENCH ?= $(basename $(notdir $(wildcard benches/*_speed.py)))
+# BENCH names the modules of benches/speed to run. The two variables would slow NumPy's side.
+BENCH ?= $(basename $(notdir $(wildcard benches/speed/[a-z]*.py)))
 bench: build .venv/group-bench
 	for name in $(BENCH); do \
-		env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benches.$$name || exit; \
+		env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benches.speed.$$name || exit; \
 	done
 
 clean:

@@ -1,11 +1,15 @@
 """Timing, peak memory and tables, the same way for every benchmark."""
 
 import ctypes
+import os
+import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+PAGES = Path(__file__).parents[1] / "docs" / "benchmarks"
 
 
 @dataclass
@@ -48,10 +52,39 @@ def measure(work, budget=1.0, warm_up=True):
 
 
 def print_table(title, rows):
-    """Print dictionaries with the same keys as a Markdown table, each as soon as it comes."""
+    """Print dictionaries with the same keys as a Markdown table, each as soon as it comes.
+
+    With WRITE_DOCS=1 it also replaces the table that follows `<!-- title -->` in the manual.
+    """
     print(f"\n### {title}\n")
+    lines = []
+    for line in _markdown_lines(rows):
+        print(line, flush=True)
+        lines.append(line)
+    if os.environ.get("WRITE_DOCS"):
+        _write_to_manual(title, lines)
+
+
+def _markdown_lines(rows):
     for index, row in enumerate(rows):
         if index == 0:
-            print("| " + " | ".join(row) + " |\n" + "|---" * len(row) + "|")
-        cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row.values())
-        print("| " + " | ".join(cells) + " |", flush=True)
+            yield "| " + " | ".join(row) + " |"
+            yield "|---" * len(row) + "|"
+        yield "| " + " | ".join(map(_cell, row.values())) + " |"
+
+
+def _cell(value):
+    if not isinstance(value, float):
+        return str(value)
+    rounded = f"{value:.3g}"
+    return f"{float(rounded):,.0f}" if 1e3 <= abs(float(rounded)) < 1e7 else rounded
+
+
+def _write_to_manual(title, lines):
+    marker = f"<!-- {title} -->\n"
+    old_table = re.compile(re.escape(marker) + r"(\n?(\|.*\n)+)?")
+    new_table = "\n".join([marker, *lines, ""])
+    for page in PAGES.glob("*.md"):
+        text = page.read_text(encoding="utf-8")
+        if marker in text:
+            page.write_text(old_table.sub(lambda _: new_table, text), encoding="utf-8")

@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
     page
-    for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+    for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/**/*.md"))]
     if BLOCK.search(page.read_text(encoding="utf-8"))
 ]
 

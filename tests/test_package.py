@@ -58,12 +58,12 @@ def test_every_public_name_has_a_docstring(module):
 
 @pytest.mark.parametrize("module", MODULES)
 def test_every_public_module_is_in_the_reference(module):
-    page = ROOT / "docs" / "api" / f"{module.rpartition('.')[2]}.rst"
+    page = ROOT / "docs" / "reference" / f"{module.rpartition('.')[2]}.rst"
     assert f".. automodule:: {module}\n" in page.read_text(encoding="utf-8")
 
 
 def test_the_table_of_sources_names_what_exists():
-    page = (ROOT / "docs" / "sources.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "sources.md").read_text(encoding="utf-8")
     cells = [line.split(" | ")[-1] for line in page.splitlines() if line.startswith("| ")]
     names = re.findall(r"`([\w.]+)[`(]", " ".join(cells))
     assert len(names) > 30

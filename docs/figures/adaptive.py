@@ -1,4 +1,4 @@
-"""The picture of docs/adaptive.md."""
+"""The picture of docs/guide/adaptive.md."""
 
 from pathlib import Path
 

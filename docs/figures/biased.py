@@ -1,4 +1,4 @@
-"""The picture of docs/biased.md."""
+"""The picture of docs/guide/biased.md."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The pictures of docs/demix.md. From the project's root, run: python -m docs.figures.demix
+"""The pictures of docs/guide/demix.md. From the project's root, run: python -m docs.figures.demix
 
 demix-dax.png comes from: python examples/investors.py FOLDER --picture docs/images/demix-dax.png
 """
@@ -11,7 +11,7 @@ from condens import demix
 from numpy.polynomial import Polynomial
 from scipy import stats
 
-from benches.demix_designs import DESIGNS
+from tests.support.demix_designs import DESIGNS
 
 IMAGES = Path(__file__).parents[1] / "images"
 plt.rcParams.update({"axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False})

@@ -1,4 +1,7 @@
-"""The pictures of docs/finance.md. The real market is drawn if CONDENS_DATA names its folder."""
+"""The pictures of docs/guide/finance.md.
+
+The real market is drawn if CONDENS_DATA names its folder.
+"""
 
 import os
 from pathlib import Path

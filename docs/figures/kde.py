@@ -11,8 +11,8 @@ import numpy as np
 from condens import ConditionalKDE, plot
 from scipy.stats import norm
 
-from benches import theory_study as theory
-from benches.designs import DESIGNS
+from benches.accuracy import theory
+from tests.support.designs import DESIGNS
 
 DOCS = Path(__file__).parents[1]
 

@@ -1,15 +1,17 @@
 """Conditional densities, biased samples and pricing kernels."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from condens._errors import ConvergenceWarning, NoEstimateError, NotIdentifiedError
+from condens._saving.format1.modules import RetiredModules
 
 if TYPE_CHECKING:
-    from condens._adaptive import AdaptiveConditionalKDE
-    from condens._distribution import Distribution
-    from condens._kde import ConditionalKDE
-    from condens._series import lagged
+    from condens._distributions.distribution import Distribution
+    from condens._estimators.adaptive import AdaptiveConditionalKDE
+    from condens._estimators.kde import ConditionalKDE
+    from condens._input.series import lagged
 
 __all__ = [
     "AdaptiveConditionalKDE",
@@ -23,12 +25,14 @@ __all__ = [
 
 # Names load on first use, so that no part pays for the imports of another.
 _HOMES = {
-    "AdaptiveConditionalKDE": "_adaptive",
-    "ConditionalKDE": "_kde",
-    "Distribution": "_distribution",
-    "lagged": "_series",
+    "AdaptiveConditionalKDE": "_estimators.adaptive",
+    "ConditionalKDE": "_estimators.kde",
+    "Distribution": "_distributions.distribution",
+    "lagged": "_input.series",
 }
 _MODULES = ("biased", "compat", "datasets", "demix", "finance", "plot")
+
+sys.meta_path.append(RetiredModules())
 
 
 def __getattr__(name: str) -> Any:

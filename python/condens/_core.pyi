@@ -4,7 +4,7 @@ from typing import Any, Self, TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from condens._adaptive.scales import Warp
+from condens._estimators.adaptive.scales import Warp
 from condens._types import Booleans, Floats, Integers
 
 Threads: TypeAlias = tuple[int | None, Callable[[float], None] | None]

@@ -12,7 +12,7 @@ from scipy import integrate, optimize, special, stats
 from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM
 
-from benches.biased_designs import BAITS, PREFERENCE, catch
+from tests.support.biased_designs import BAITS, PREFERENCE, catch
 
 U = np.array([0.1, 0.4, 0.5, 0.7, 0.9])
 Z = np.column_stack([np.ones(5), np.arange(-2, 3)])

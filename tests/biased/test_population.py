@@ -9,7 +9,7 @@ from condens import ConditionalKDE, biased
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from benches import biased_designs as designs
+from tests.support import biased_designs as designs
 
 RNG = np.random.default_rng(0)
 SAMPLES = designs.detection_samples(300, RNG)

@@ -9,7 +9,7 @@ from scipy import optimize
 from scipy.special import log_softmax
 from statsmodels.discrete.discrete_model import Logit, MNLogit
 
-from benches.biased_designs import detection_log_weights, detection_samples
+from tests.support.biased_designs import detection_log_weights, detection_samples
 
 # R's `infert` data (Trichopoulos et al. 1976): counts by spontaneous and induced abortions.
 INFERT = [[60, 33, 20, 25, 11, 4, 11, 1, 0], [7, 12, 9, 22, 5, 4, 18, 6, 0]]

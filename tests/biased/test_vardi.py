@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 
-from benches.biased_designs import GAMMA_WEIGHTS, gamma_samples, tilted_samples
+from tests.support.biased_designs import GAMMA_WEIGHTS, gamma_samples, tilted_samples
 
 pytestmark = pytest.mark.filterwarnings("error::condens.biased.PrecisionWarning")
 WINDOWS = [lambda x: x <= 4, lambda x: x >= 3]

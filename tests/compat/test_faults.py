@@ -13,7 +13,7 @@ from condens.compat import EstimatorSettings, KDEMultivariate, KDEMultivariateCo
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from tests import oracle
+from tests.support import oracle
 
 X = np.arange(6.0)
 Y = np.array([0.1, 0.9, 2.3, 2.8, 4.4, 4.9])

@@ -10,7 +10,7 @@ from condens.compat._criteria import Criteria
 from condens.datasets import load_geyser
 from statsmodels.nonparametric import kernel_density as theirs
 
-from benches.compat_speed import fit, simulate
+from benches.speed.compat import fit, simulate
 
 RULES = ["cv_ml", "cv_ls"]
 

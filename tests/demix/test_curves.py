@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.optimize import linprog
 
-from benches.demix_designs import DESIGNS
+from tests.support.demix_designs import DESIGNS
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

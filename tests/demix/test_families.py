@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.integrate import quad
 
-from benches.demix_designs import DESIGNS
+from tests.support.demix_designs import DESIGNS
 
 SLIDES = demix.Switching(2, 2.25, 2)
 FAMILIES = [SLIDES, demix.Exponential(), demix.Power(3), demix.Power(1.5)]

@@ -11,7 +11,7 @@ from condens import ConvergenceWarning, NoEstimateError, NotIdentifiedError, dem
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from benches.demix_designs import DESIGNS
+from tests.support.demix_designs import DESIGNS
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from condens import demix
-from condens._laws import Law
+from condens._input.scipy_laws import Law
 from condens.demix._basis import make_basis
 from condens.demix._likelihood import Likelihood
 from condens.demix._sample import bin_sample
@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.integrate import quad
 from scipy.optimize import brentq, minimize_scalar
 
-from benches.demix_designs import DESIGNS
+from tests.support.demix_designs import DESIGNS
 
 HALVES = np.array([0.5, 0.5])
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from condens import NoEstimateError, _progress, finance
+from condens import NoEstimateError, finance
+from condens._runtime import progress
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 
@@ -114,14 +115,14 @@ def test_a_saved_kernel_has_a_format_and_no_objects_of_other_libraries(kernel, m
     assert b"scipy" not in saved
     assert b"pandas" not in saved
     assert_array_equal(pickle.loads(saved).utility(R), kernel.utility(R))
-    monkeypatch.setattr("condens._saved.FORMAT", 0)
+    monkeypatch.setattr("condens._saving.saved.FORMAT", 0)
     with pytest.raises(ValueError, match="upgrade condens"):
         pickle.loads(saved)
 
 
 def test_the_bootstrap_shows_a_progress_bar(q, p, capsys, monkeypatch):
     def at_once(description, total, delay):
-        return _progress.progress_bar(description, total, delay=0)
+        return progress.progress_bar(description, total, delay=0)
 
     monkeypatch.setattr("condens.finance._physical.progress_bar", at_once)
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from condens import AdaptiveConditionalKDE, ConditionalKDE, biased, compat, demix, finance
-from condens._saved import FORMAT
+from condens._saving.saved import FORMAT
 from scipy import stats
 
 FOLDER = Path(__file__).parent

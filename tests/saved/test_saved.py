@@ -4,7 +4,7 @@ import pickle
 import re
 
 import pytest
-from condens import _saved
+from condens._saving import saved
 from numpy.testing import assert_allclose
 
 from tests.saved.models import FOLDER, QUESTIONS, answers
@@ -35,11 +35,11 @@ def test_it_needs_no_other_library_and_names_no_path(path):
 
 @each_file
 def test_an_older_release_refuses_it(path, monkeypatch):
-    monkeypatch.setattr(_saved, "FORMAT", 0)
+    monkeypatch.setattr(saved, "FORMAT", 0)
     with pytest.raises(ValueError, match=r"saved in format \d+.*upgrade condens"):
         pickle.loads(path.read_bytes())
 
 
 @pytest.mark.parametrize("name", QUESTIONS)
 def test_the_current_format_has_one_of_each_kind(name):
-    assert (FOLDER / f"{name}.{_saved.FORMAT}.pickle").exists()
+    assert (FOLDER / f"{name}.{saved.FORMAT}.pickle").exists()

@@ -9,7 +9,7 @@ from condens._bandwidth.gap import choose_gap
 from condens._bandwidth.plug_in import plug_in
 from condens._bandwidth.rules import normal_reference
 from condens._bandwidth.values import Bandwidths, Search
-from condens._training import Training
+from condens._input.training import Training
 
 __all__ = ["RULES", "Bandwidths", "Search", "choose"]
 

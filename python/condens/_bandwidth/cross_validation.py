@@ -11,11 +11,11 @@ from scipy.special import stdtr
 
 from condens._bandwidth.rules import centre_and_spread, reference_factor
 from condens._bandwidth.values import Bandwidths, Search, bandwidth_of, exponents
-from condens._blas import serial_blas
 from condens._core import CrossValidation
 from condens._errors import ConvergenceWarning, warn
-from condens._progress import progress_bar
-from condens._training import Training, effective_size
+from condens._input.training import Training, effective_size
+from condens._runtime.blas import serial_blas
+from condens._runtime.progress import progress_bar
 from condens._types import Floats, Integers
 
 # Responses closer than this many spreads are tied.

@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from condens._bandwidth.cross_validation import cross_validate
 from condens._core import Model
-from condens._training import Training
+from condens._input.training import Training
 from condens._types import Floats
 
 FIRST_GAP = 20

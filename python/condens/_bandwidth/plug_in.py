@@ -18,12 +18,12 @@ from condens._bandwidth.cross_validation import NARROWEST, TIE, WIDEST, sample_r
 from condens._bandwidth.rules import centre_and_spread, reference_factor
 from condens._bandwidth.values import Bandwidths, Search, bandwidth_of
 from condens._core import Model
-from condens._distribution import Distribution
+from condens._distributions.distribution import Distribution
 from condens._errors import ConvergenceWarning, warn
 from condens._inference.asymptotics import pilot_method, pilot_ratio
 from condens._inference.kernels import overlap
-from condens._progress import progress_bar
-from condens._training import Training
+from condens._input.training import Training
+from condens._runtime.progress import progress_bar
 from condens._types import Floats
 
 # Each column costs a pilot fit in every turn.

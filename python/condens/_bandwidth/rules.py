@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from condens._bandwidth.values import Bandwidths, pooling
-from condens._training import Training, effective_size
+from condens._input.training import Training, effective_size
 from condens._types import Floats
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from condens._columns import Column, Schema
-from condens._training import Training
+from condens._input.columns import Column, Schema
+from condens._input.training import Training
 from condens._types import Floats
 
 if TYPE_CHECKING:

@@ -9,12 +9,12 @@ import numpy as np
 
 from condens._dask.graph import Future
 from condens._dask.partitions import Part, Partitions, count, is_dask
-from condens._distribution import Distribution
-from condens._training import read_response, weights_as_given
+from condens._distributions.distribution import Distribution
+from condens._input.training import read_response, weights_as_given
 from condens._types import Floats
 
 if TYPE_CHECKING:
-    from condens._base import ConditionalDensity
+    from condens._estimators.base import ConditionalDensity
 
 
 class DaskDistribution(Distribution):

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condens._bandwidth.gap import MOST_ROWS as RECENT_ROWS
-from condens._columns import Categorical, Schema
 from condens._dask.partitions import Part, Partitions, concatenate, count, take
-from condens._tables import split
-from condens._training import Training, read_response, read_training, weights_as_given
+from condens._input.columns import Categorical, Schema
+from condens._input.tables import split
+from condens._input.training import Training, read_response, read_training, weights_as_given
 from condens._types import Booleans, Floats, Integers
 
 if TYPE_CHECKING:
-    from condens._base import ConditionalDensity
+    from condens._estimators.base import ConditionalDensity
 
 # The most numbers, over X and y, that a fit brings into one process.
 MOST_VALUES = 200_000_000

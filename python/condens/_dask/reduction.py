@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from condens._columns import Schema
 from condens._core import BinnedModel, Plan, reduce
 from condens._dask import reading
 from condens._dask.graph import Future, Graph
 from condens._dask.partitions import Part, count, take
 from condens._dask.reading import Subsample, weighted_rows
-from condens._progress import Watch
-from condens._saved import aligned
-from condens._training import LIGHTEST, read_response
+from condens._input.columns import Schema
+from condens._input.training import LIGHTEST, read_response
+from condens._runtime.progress import Watch
+from condens._saving.saved import aligned
 from condens._types import Floats
 
 if TYPE_CHECKING:

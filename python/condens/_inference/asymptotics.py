@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._inference.refit import Refit
-from condens._training import effective_size
+from condens._input.training import effective_size
 from condens._types import Floats
 
 # The slope at 0 of the parabola through a function's values at 1, 2 and 3.

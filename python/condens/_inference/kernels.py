@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._core import Model
-from condens._distribution import Distribution
+from condens._distributions.distribution import Distribution
 from condens._types import Floats
 
 CELLS = 4000

@@ -7,10 +7,10 @@ import math
 import numpy as np
 
 from condens._core import Model
-from condens._distribution import Distribution
+from condens._distributions.distribution import Distribution
 from condens._inference.kernels import roughness
-from condens._progress import Watch
-from condens._training import LIGHTEST
+from condens._input.training import LIGHTEST
+from condens._runtime.progress import Watch
 from condens._types import Floats
 
 # Where all kernels together weigh less than one row at 4 bandwidths, the rows say nothing.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import warn
-from condens._summary import Estimate, Table, estimate_table
+from condens._report.summary import Estimate, Table, estimate_table
 from condens._types import Floats, Integers
 from condens.biased._errors import PrecisionWarning
 from condens.biased._population import Population

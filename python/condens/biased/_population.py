@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from condens._axes import axes_or_new, literal
-from condens._saved import Saved
-from condens._summary import Estimate, Summary, Table, estimate_table
-from condens._tables import as_floats
+from condens._input.tables import as_floats
+from condens._report.axes import axes_or_new, literal
+from condens._report.summary import Estimate, Summary, Table, estimate_table
+from condens._saving.saved import Saved
 from condens._types import Floats
 from condens.biased._blocks import row_blocks
 from condens.biased._inputs import as_columns, in_order, read_per_point

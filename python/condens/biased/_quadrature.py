@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from condens._laws import Law
+from condens._input.scipy_laws import Law
 from condens._types import Floats
 
 NODES_PER_PANEL = 16

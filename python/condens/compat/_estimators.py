@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import warn
-from condens._progress import Watch
-from condens._saved import Saved
-from condens._training import check_choice, check_jobs
+from condens._input.scalars import check_choice, check_jobs
+from condens._runtime.progress import Watch
+from condens._saving.saved import Saved
 from condens._types import Floats
 from condens.compat._criteria import Criteria
 from condens.compat._inputs import Column, as_rows, describe, read_bandwidths, read_types

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from condens._errors import ConvergenceWarning, warn
-from condens._progress import Watch
+from condens._runtime.progress import Watch
 from condens._types import Floats
 from condens.compat._criteria import Criteria
 from condens.compat._descent import NARROWEST, Axis, Criterion, descend, explore

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import ConvergenceWarning, warn
-from condens._laws import Law
+from condens._input.scipy_laws import Law
 from condens._types import Floats, Seed
 from condens.demix import _diagnostics as diagnostics
 from condens.demix._basis import Atoms, Triangles, make_basis

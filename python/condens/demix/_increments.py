@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from condens._errors import NotIdentifiedError
-from condens._laws import Law
+from condens._input.scipy_laws import Law
 from condens._types import Floats, Integers
 from condens.demix._basis import Atoms
 from condens.demix._checks import Range

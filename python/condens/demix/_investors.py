@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import isotonic_regression
 
-from condens._axes import axes_or_new
 from condens._errors import NoEstimateError
-from condens._summary import Summary, Table
+from condens._report.axes import axes_or_new
+from condens._report.summary import Summary, Table
 from condens._types import Floats
 from condens.demix._checks import as_finite
 from condens.demix._market import MarketSwitching, largest_rise

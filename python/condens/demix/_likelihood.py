@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg.lapack import dpotrf, dtrtrs
 
-from condens._laws import Law
+from condens._input.scipy_laws import Law
 from condens._types import Floats, Integers
 from condens.demix._basis import Table
 from condens.demix._criteria import Criterion, Point, Solution

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from condens._axes import axes_or_new
 from condens._errors import NotIdentifiedError
-from condens._saved import Saved
-from condens._summary import Summary, Table, check_level
+from condens._input.scalars import check_level
+from condens._report.axes import axes_or_new
+from condens._report.summary import Summary, Table
+from condens._saving.saved import Saved
 from condens._types import Floats
 from condens.demix._basis import Triangles, make_basis
 from condens.demix._checks import Function, Range, as_finite

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from condens._laws import Law
+from condens._input.scipy_laws import Law
 from condens._types import Floats, Integers
 from condens.demix._checks import Range
 

@@ -10,8 +10,8 @@ from scipy.integrate import cumulative_simpson
 from scipy.interpolate import CubicHermiteSpline, PchipInterpolator
 
 from condens._errors import NotIdentifiedError
-from condens._laws import Law
-from condens._saved import Saved
+from condens._input.scipy_laws import Law
+from condens._saving.saved import Saved
 from condens._types import Floats
 from condens.demix._checks import Range, as_finite, as_range, evaluate
 

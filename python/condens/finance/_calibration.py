@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from condens._errors import ConvergenceWarning, NotIdentifiedError, warn
-from condens._saved import Saved
+from condens._saving.saved import Saved
 from condens._types import Booleans, Floats
 from condens.finance import _plot
 from condens.finance._black import (

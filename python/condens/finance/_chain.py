@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from condens._saved import Saved
+from condens._saving.saved import Saved
 from condens.finance._black import black_price
 from condens.finance._cboe import read_cboe
 from condens.finance._checks import horizon

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize.elementwise import find_root
 
-from condens._saved import Saved
+from condens._saving.saved import Saved
 from condens._types import Floats
 from condens.finance._black import VOL_POINTS, implied_spread, price_ceiling
 from condens.finance._checks import DAYS_PER_YEAR, positive

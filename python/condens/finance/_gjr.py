@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg.lapack import dtbtrs
 from scipy.optimize import nnls
 
-from condens._extras import require
+from condens._runtime.extras import require
 from condens._types import Floats
 
 START_DAYS = 60

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from condens._saved import Saved
+from condens._saving.saved import Saved
 from condens._types import Floats
 from condens.finance._black import black_price, price_ceiling
 from condens.finance._checks import DAYS_PER_YEAR, choice, horizon, number, positive

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline, PchipInterpolator
 
 from condens._errors import NoEstimateError, warn
-from condens._saved import Saved
+from condens._saving.saved import Saved
 from condens._types import Floats, Seed
 from condens.finance import _plot
 from condens.finance._checks import choice, number

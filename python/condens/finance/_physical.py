@@ -11,7 +11,7 @@ import numpy as np
 
 import condens
 from condens._errors import NoEstimateError
-from condens._progress import progress_bar
+from condens._runtime.progress import progress_bar
 from condens._types import Floats, Seed
 from condens.finance._checks import DAYS_PER_YEAR, choice, horizon
 from condens.finance._density import ReturnDensity

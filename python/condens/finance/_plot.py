@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from condens._axes import axes_or_new
-from condens._extras import require
+from condens._report.axes import axes_or_new
+from condens._runtime.extras import require
 from condens.finance._checks import choice
 
 if TYPE_CHECKING:

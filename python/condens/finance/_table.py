@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from condens._extras import require
+from condens._runtime.extras import require
 from condens._types import Floats
 
 if TYPE_CHECKING:

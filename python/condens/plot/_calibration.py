@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.stats import kstwo
 
-from condens._axes import axes_or_new
-from condens._base import ConditionalDensity
-from condens._training import effective_size, read_response, read_weights
+from condens._estimators.base import ConditionalDensity
+from condens._input.training import effective_size, read_response, read_weights
+from condens._report.axes import axes_or_new
 from condens.plot._spikes import ranks
 from condens.plot._sweep import check_fitted, response_name, sketched_rows
 

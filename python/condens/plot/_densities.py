@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from condens._axes import axes_or_new
-from condens._base import ConditionalDensity
 from condens._core import Model
-from condens._extras import require
-from condens._kde import ConditionalKDE
+from condens._estimators.base import ConditionalDensity
+from condens._estimators.kde import ConditionalKDE
+from condens._report.axes import axes_or_new
+from condens._runtime.extras import require
 from condens._types import Floats
 from condens.plot._spikes import peaks
 from condens.plot._sweep import Sweep, response_name, text, y_values

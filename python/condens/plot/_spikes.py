@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from condens._adaptive.recipe import BUMP_WIDTH
 from condens._bandwidth.rules import centre_and_spread
-from condens._base import ConditionalDensity
-from condens._distribution import Distribution
+from condens._distributions.distribution import Distribution
+from condens._estimators.adaptive.recipe import BUMP_WIDTH
+from condens._estimators.base import ConditionalDensity
 from condens._types import Floats
 
 

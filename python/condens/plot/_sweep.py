@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from condens._axes import literal
-from condens._base import ConditionalDensity
-from condens._columns import Column
-from condens._distribution import Distribution
-from condens._tables import RawColumn, numbers, vector
+from condens._distributions.distribution import Distribution
+from condens._estimators.base import ConditionalDensity
+from condens._input.columns import Column
+from condens._input.tables import RawColumn, numbers, vector
+from condens._report.axes import literal
 from condens._types import Floats
 
 if TYPE_CHECKING:

@@ -1,29 +1,22 @@
 //! The numerics of condens. Data flows one way:
 //!
-//! [`sample`] (the rows near x) → [`weights`] → [`response`] (a mixture in y) → [`law`].
+//! [`index`] (the rows near x) → [`weights`] → [`response`] (a mixture in y) → [`law`].
 //!
-//! [`model`] joins these into the estimator, and [`criteria`] scores its bandwidths. Callers check
+//! [`model`] joins these into the estimator, and [`cv`] scores its bandwidths. Callers check
 //! their input: values are finite, and bandwidths and masses are positive.
 
 pub mod adaptive;
-pub mod criteria;
+pub mod binned;
+pub mod cv;
+pub mod index;
 pub mod joint;
 pub mod kernel;
 pub mod law;
 pub mod model;
+pub mod numeric;
 pub mod partitioned;
-pub mod pool;
-pub mod product;
 pub mod response;
-pub mod sample;
-pub mod simd;
+pub mod runtime;
 pub mod weights;
 
-mod cholesky;
-mod conditional;
-mod error;
-mod interpolation;
-mod tail;
-mod tilt;
-
-pub use error::{Error, Result, require_room, reserved};
+pub use runtime::error::{Error, Result, require_room, reserved};

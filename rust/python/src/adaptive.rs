@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use condens_core::adaptive::{self, Queries, Statistic, Widening};
+use condens_core::adaptive::{self, Queries, Statistic};
+use condens_core::weights::widening::Widening;
 use numpy::PyArray1;
 use pyo3::prelude::*;
 

@@ -1,8 +1,8 @@
 //! From Python's values to the core's, and back.
 
+use condens_core::index::Rows;
 use condens_core::kernel::Kernel;
-use condens_core::product::{Discrete, ProductKernel};
-use condens_core::sample::Rows;
+use condens_core::kernel::product::{Discrete, ProductKernel};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;

@@ -1,7 +1,7 @@
 //! Leave-one-out criteria. Each returns its value, then its gradient.
 
-use condens_core::criteria::{self, LeastSquares, Likelihood, Reflected};
-use condens_core::product::ProductKernel;
+use condens_core::cv::{self, LeastSquares, Likelihood, Reflected};
+use condens_core::kernel::product::ProductKernel;
 use numpy::PyArray1;
 use pyo3::prelude::*;
 
@@ -9,7 +9,7 @@ use crate::convert::{Array, Column, product_kernel, rows};
 use crate::threads::Threads;
 
 #[pyclass(frozen, module = "condens._core")]
-pub struct CrossValidation(pub criteria::CrossValidation);
+pub struct CrossValidation(pub cv::CrossValidation);
 
 /// The continuous predictors' bandwidths, and each discrete one's penalty and decay.
 #[derive(FromPyObject)]
@@ -34,9 +34,8 @@ impl CrossValidation {
     ) -> PyResult<Self> {
         let rows = rows(py, &columns, masses.as_ref(), &threads)?;
         let (times, kernel) = (times.as_slice()?, rough.kernel()?);
-        threads.run(py, |workers| {
-            criteria::CrossValidation::new(&rows, times, &kernel, workers).map(Self)
-        })
+        threads
+            .run(py, |workers| cv::CrossValidation::new(&rows, times, &kernel, workers).map(Self))
     }
 
     /// The likelihood, with `floors` added to the densities; without them, least squares.

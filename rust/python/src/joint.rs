@@ -2,9 +2,9 @@
 //!
 //! A criterion returns its mean over the rows, then its gradient by the kernel that it is given.
 
-use condens_core::criteria::{Criterion, LeastSquares, Reflected};
+use condens_core::cv::{Criterion, LeastSquares, Reflected};
+use condens_core::index::Tree;
 use condens_core::joint::{self, Cdf, Convolved, Density, LogDensity, Overlap, SquareIntegral};
-use condens_core::sample::Tree;
 use condens_core::weights::Method;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;

@@ -15,7 +15,7 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _core {
-    use condens_core::simd;
+    use condens_core::numeric::simd;
     use pyo3::prelude::*;
 
     #[pymodule_export]

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use condens_core::binned::{Bins, Block, Cell, Mesh};
+use condens_core::index::Rows;
 use condens_core::model::Model;
+use condens_core::numeric::simd::{LANES, Lanes};
 use condens_core::partitioned::{self, assemble};
 use condens_core::response::Slots;
-use condens_core::sample::{Bins, Block, Cell, Mesh, Rows};
-use condens_core::simd::{LANES, Lanes};
 use numpy::{PyArray1, PyArray3, PyArrayMethods, PyReadonlyArray3};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use condens_core::pool::{Workers, thread_count};
+use condens_core::runtime::pool::{Workers, thread_count};
 use condens_core::{Error, Result};
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;

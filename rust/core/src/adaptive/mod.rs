@@ -2,14 +2,12 @@
 //! the law that stacks several kernel estimators, each on its own scale.
 
 mod part;
-mod reach;
 mod smoother;
 mod stack;
 mod statistic;
 mod warp;
 
 pub use part::Part;
-pub use reach::Widening;
 pub use smoother::{Queries, Smoother};
 pub use stack::Stack;
 pub use statistic::Statistic;

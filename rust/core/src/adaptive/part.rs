@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::reach::{Reach, Widening};
 use super::warp::Warp;
 use crate::Result;
-use crate::conditional::Conditional;
 use crate::kernel::Quantity;
 use crate::law::{Law, Need, gauss_legendre, knots};
 use crate::model::Model;
+use crate::model::conditional::Conditional;
 use crate::response::Bounds;
+use crate::weights::widening::{Reach, Widening};
 
 /// The warped response is a location plus a scale times a draw from `model`.
 pub struct Part {

@@ -1,12 +1,12 @@
 //! A statistic of the rows near each of many points.
 
-use super::reach::Widening;
 use super::statistic::{Statistic, Workspace};
 use crate::Result;
-use crate::pool::Workers;
-use crate::product::ProductKernel;
-use crate::sample::{LeftOut, Rows, Tree};
-use crate::simd::*;
+use crate::index::{LeftOut, Rows, Tree};
+use crate::kernel::product::ProductKernel;
+use crate::numeric::simd::*;
+use crate::runtime::pool::Workers;
+use crate::weights::widening::Widening;
 
 /// Rows that together weigh less than this share of the heaviest are passed over.
 const NEGLIGIBLE: f64 = 0.02;

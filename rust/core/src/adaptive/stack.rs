@@ -4,7 +4,7 @@ use super::part::{Part, Placed};
 use crate::Result;
 use crate::kernel::Quantity;
 use crate::law::{Estimator, Law, Need};
-use crate::pool::Workers;
+use crate::runtime::pool::Workers;
 
 /// A point has `predictors` columns, then a share, a location and a scale for each part.
 pub struct Stack {

@@ -1,10 +1,10 @@
 //! What a smoother computes from the rows near a point, with its derivatives.
 
-use super::reach::Reach;
-use crate::cholesky::{Cholesky, dot, triangle};
+use crate::index::{Neighbourhood, Tree};
 use crate::kernel::Kernel;
-use crate::sample::{Neighbourhood, Tree};
-use crate::simd::*;
+use crate::numeric::cholesky::{Cholesky, dot, triangle};
+use crate::numeric::simd::*;
+use crate::weights::widening::Reach;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Statistic {

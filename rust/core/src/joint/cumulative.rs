@@ -1,7 +1,7 @@
 //! The cdfs of the kernels on one response.
 
 use crate::kernel::Kernel;
-use crate::simd::*;
+use crate::numeric::simd::*;
 
 /// Levels such as 1.3 and 2.3 are a whole step apart, though their difference rounds to less.
 const SLACK: f64 = 1e-9;

@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::point;
-use crate::criteria::Criterion;
-use crate::product::ProductKernel;
-use crate::sample::{Neighbourhood, Tree};
-use crate::simd::*;
+use crate::cv::Criterion;
+use crate::index::{Neighbourhood, Tree};
+use crate::kernel::product::ProductKernel;
+use crate::numeric::simd::*;
 
 /// A sum under this may have lost terms to underflow.
 const FAINT: f64 = 1e-250;

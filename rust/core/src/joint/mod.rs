@@ -12,10 +12,10 @@ pub use likelihood::{Density, LogDensity};
 pub use overlap::{Convolved, Overlap, SquareIntegral};
 
 use crate::Result;
-use crate::pool::Workers;
-use crate::product::ProductKernel;
-use crate::sample::{Neighbourhood, Rows, Tree};
-use crate::simd::*;
+use crate::index::{Neighbourhood, Rows, Tree};
+use crate::kernel::product::ProductKernel;
+use crate::numeric::simd::*;
+use crate::runtime::pool::Workers;
 use crate::weights::{Method, Reweighting};
 
 /// The relative error of every value, however small.

@@ -1,7 +1,7 @@
 //! Nadaraya-Watson's density at a point that shares its weights with no other, so none are stored.
 
 use super::{Joint, NEGLIGIBLE, PRECISION};
-use crate::simd::*;
+use crate::numeric::simd::*;
 
 /// The weights are not rescaled, so rows with a smaller logarithm than this are of no use.
 const FARTHEST: f64 = -600.0;

@@ -1,10 +1,10 @@
 //! ∫f² as a sum over pairs of rows, of the overlap of their kernels.
 
 use super::point;
-use crate::criteria::Criterion;
-use crate::product::ProductKernel;
-use crate::sample::{Neighbourhood, Tree};
-use crate::simd::*;
+use crate::cv::Criterion;
+use crate::index::{Neighbourhood, Tree};
+use crate::kernel::product::ProductKernel;
+use crate::numeric::simd::*;
 use crate::{Result, reserved};
 
 const NEGLIGIBLE: f64 = 1e-13;

@@ -5,7 +5,7 @@ use super::quantile::Quantiles;
 use super::shape::Scan;
 use super::{Estimator, Law, Need, knots};
 use crate::kernel::Quantity;
-use crate::pool::Workers;
+use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 
 /// A task has at most this many values, and visits about this many rows.

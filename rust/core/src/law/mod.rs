@@ -9,7 +9,7 @@ pub use batch::{Batch, Function, GRID, Values};
 
 use crate::Result;
 use crate::kernel::Quantity;
-use crate::pool::Workers;
+use crate::runtime::pool::Workers;
 
 /// What will be asked of a law, which decides how it is best prepared.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -11,10 +11,10 @@ mod stand_ins;
 pub use plan::Plan;
 
 use crate::Result;
+use crate::binned::{BinnedSample, Bins, Mesh};
 use crate::model::{Model, Settings};
-use crate::pool::Workers;
 use crate::response::Slots;
-use crate::sample::{BinnedSample, Bins, Mesh};
+use crate::runtime::pool::Workers;
 
 pub fn assemble(
     mesh: Mesh,

@@ -5,10 +5,11 @@ use std::ops::Range;
 use super::assemble;
 use super::probes::strained;
 use crate::Result;
+use crate::binned::{Bins, Cell, Mesh};
+use crate::index::Rows;
 use crate::model::{Model, Settings};
-use crate::pool::Workers;
 use crate::response::Slots;
-use crate::sample::{Bins, Cell, Mesh, Rows};
+use crate::runtime::pool::Workers;
 
 /// 128 MB of moments.
 const MOST_BLOCKS: usize = 1 << 18;

@@ -3,14 +3,14 @@
 use std::iter::successors;
 
 use crate::Result;
-use crate::conditional::Conditional;
-use crate::interpolation::Interpolation;
+use crate::binned::Cell;
+use crate::kernel::product::FARTHEST;
 use crate::law::Batch;
 use crate::model::Model;
-use crate::pool::Workers;
-use crate::product::FARTHEST;
-use crate::sample::Cell;
-use crate::simd::LANES;
+use crate::model::conditional::Conditional;
+use crate::numeric::chebyshev::Interpolation;
+use crate::numeric::simd::LANES;
+use crate::runtime::pool::Workers;
 
 /// Within this many bandwidths of a cell the tilt can be large, and probes are `STEP` apart.
 const NEAR: f64 = 4.0;

@@ -1,7 +1,8 @@
 //! Two rows for each block. Unlike nodes they have positive masses, so far tails keep a logarithm.
 
+use crate::binned::{Bins, Block, Mesh};
+use crate::index::Rows;
 use crate::response::Slots;
-use crate::sample::{Bins, Block, Mesh, Rows};
 
 /// A block whose places in the slot vary less than this is one point, to within rounding.
 const LEAST_VARIANCE: f64 = 1e-8;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Response;
 use super::run::Run;
-use crate::simd::*;
+use crate::numeric::simd::*;
 
 /// The kernels between some y and the points of a run.
 #[derive(Default)]

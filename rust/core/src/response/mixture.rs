@@ -3,9 +3,9 @@
 use super::grid::KernelMatrix;
 use super::run::Run;
 use super::{FINEST_TOLERANCE, Response};
-use crate::interpolation::{Interpolation, doublings, powers};
 use crate::kernel::Quantity;
-use crate::simd::*;
+use crate::numeric::chebyshev::{Interpolation, doublings, powers};
+use crate::numeric::simd::*;
 
 /// A kernel matrix covers at most this many y, which bounds its memory.
 const GRID_CHUNK: usize = 2048;

@@ -11,7 +11,7 @@ pub use mixture::Mixture;
 pub use slots::Slots;
 
 use crate::kernel::{Kernel, Quantity};
-use crate::simd::*;
+use crate::numeric::simd::*;
 
 /// Eight nodes to a slot cannot keep a smaller tolerance than this.
 pub const FINEST_TOLERANCE: f64 = 1e-8;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Response;
 use crate::kernel::Quantity;
-use crate::simd::*;
+use crate::numeric::simd::*;
 
 #[derive(Default)]
 pub struct Run {

@@ -1,7 +1,7 @@
 //! Equal intervals of y. In each, a few nodes stand for all its rows.
 
-use crate::interpolation::Interpolation;
-use crate::simd::*;
+use crate::numeric::chebyshev::Interpolation;
+use crate::numeric::simd::*;
 
 /// Slots lie within this many widths of the median, so that an outlier stretches nothing.
 const WINDOW: f64 = 8192.0;

@@ -1,5 +1,0 @@
-"""The adaptive estimator. `recipe` says how the other modules fit together."""
-
-from condens._adaptive.estimator import AdaptiveConditionalKDE
-
-__all__ = ["AdaptiveConditionalKDE"]

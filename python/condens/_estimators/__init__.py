@@ -1,0 +1,1 @@
+"""The public estimators. No layer below this one needs scikit-learn."""

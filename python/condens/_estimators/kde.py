@@ -1,0 +1,219 @@
+"""De Gooijer and Zerom's estimator, and the two that it is compared with."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from condens import _dask
+from condens._bandwidth import RULES, Bandwidths, Search, choose
+from condens._core import BinnedModel, Model
+from condens._estimators.base import ConditionalDensity
+from condens._inference import Asymptotics, Limits, Refit, asymptotics, band, interval
+from condens._input.columns import Categorical
+from condens._input.scalars import check_choice, check_jobs
+from condens._input.training import Training
+from condens._runtime.memory import require_room
+from condens._runtime.progress import Watch
+from condens._types import Booleans, Floats
+
+METHODS = ("rnw", "nw", "local_linear")
+KERNELS = (
+    "gaussian",
+    "epanechnikov",
+    "uniform",
+    "triangular",
+    "biweight",
+    "triweight",
+    "tricube",
+    "cosine",
+)
+
+
+class Diagnostics(NamedTuple):
+    """What the weights are like at each of m points."""
+
+    tilt: Floats
+    """λ, of shape (m, columns), for a kernel that peaks at 1. Zero where a column is not tilted."""
+    effective_size: Floats
+    """1/Σw², the number of rows that the estimate rests on."""
+    guarded: Booleans
+    """True where the weights are not the method's own formula."""
+
+
+class ConditionalKDE(ConditionalDensity):
+    """The density of y given x, as kernels on y mixed by weights that depend on x.
+
+    Parameters
+    ----------
+    method : {"rnw", "nw", "local_linear"}
+        The weights: reweighted Nadaraya-Watson, plain Nadaraya-Watson, or local linear.
+        Local-linear densities can be negative, so they have only `pdf`, `cdf` and `mean`.
+    bandwidth : {"cv_ml", "cv_ls", "plug_in", "normal_reference"} or (h_x, h_y)
+        A rule, or the bandwidths themselves, with `h_x` a number or one for each column. For a
+        continuous column it is the kernel's standard deviation. For a discrete one it runs from 0,
+        which keeps the levels apart, to 1 (ordered) or 1 - 1/levels (unordered), which pools them.
+    kernel : str
+        "gaussian", "epanechnikov", "uniform", "triangular", "biweight", "triweight", "tricube" or
+        "cosine". All but the first give density 0 beyond their reach in y.
+    categorical : mapping, optional
+        Column names or positions to "ordered" or "unordered", over what their types say.
+    y_bounds : (lower, upper), optional
+        Limits of y, either of which may be infinite. Kernels are reflected at them.
+    gap : int or "auto"
+        For rows in time order: cross-validation leaves out this many neighbours on each side.
+    guard : bool
+        Whether to bound the tilt near the edge of the data. Without the guard the estimator is the
+        paper's, and a point outside the convex hull of the rows is an error.
+    tol : float
+        Each density is within `tol` times its peak of the exact sum, and each cdf within `tol`.
+    n_jobs : int, optional
+        Threads. By default all cores, or `RAYON_NUM_THREADS` or `OMP_NUM_THREADS` if set.
+
+    Attributes
+    ----------
+    bandwidth_x_ : ndarray of shape (columns,)
+        A rule gives a constant column, which is ignored, an infinite bandwidth.
+    bandwidth_y_ : float
+    search_ : Search
+        How the bandwidths were chosen, and how the search ended.
+
+    Examples
+    --------
+    >>> from condens.datasets import load_geyser
+    >>> model = ConditionalKDE().fit(*load_geyser())
+    >>> model.predict_dist([55, 80]).sf(3.0).round(1)
+    array([1. , 0.5])
+    """
+
+    _core: Model | BinnedModel
+
+    def __init__(
+        self,
+        method: str = "rnw",
+        *,
+        bandwidth: str | tuple[Any, float] = "cv_ml",
+        kernel: str = "gaussian",
+        categorical: Categorical = None,
+        y_bounds: tuple[float, float] | None = None,
+        gap: int | str = 0,
+        guard: bool = True,
+        tol: float = 1e-4,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.method = method
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.categorical = categorical
+        self.y_bounds = y_bounds
+        self.gap = gap
+        self.guard = guard
+        self.tol = tol
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Choose the bandwidths and keep a copy of the rows. A 1-D `X` is one predictor.
+
+        Of a Dask array or frame with one predictor it keeps only bins: see docs/guide/dask.md.
+        """
+        check_choice("method", self.method, METHODS)
+        check_choice("kernel", self.kernel, KERNELS)
+        check_choice("guard", self.guard, (True, False))
+        if isinstance(self.bandwidth, str):
+            check_choice("bandwidth", self.bandwidth, RULES)
+        smooth = self.method == "nw" or (self.method == "rnw" and self.guard)
+        training = self._read(X, y, sample_weight, bins=smooth and self.kernel == "gaussian")
+        bandwidths, search = choose(
+            training, self.bandwidth, self.gap, self.n_jobs, self.method, self.kernel
+        )
+        self._adopt(training, self._build(training, bandwidths))
+        self.bandwidth_x_, self.bandwidth_y_, self.search_ = bandwidths.x, bandwidths.y, search
+        self._signed = self.method == "local_linear"
+        self._kept = training.kept if isinstance(self._core, Model) else None
+        self._given = training.given
+        return self
+
+    def weights(self, X: Any) -> csr_array:
+        """The weight of each training row (columns) at each row of `X` (rows). Rows sum to 1."""
+        points = self._points(X)
+        with Watch("weights", check_jobs(self.n_jobs)) as threads:
+            core = self._core_with_rows("weights")
+            require_room("weights", lambda few: core.weights(few, threads), points)
+            weights, rows, offsets = core.weights(points, threads)
+        numbers = rows if self._kept is None else self._kept[rows]
+        return csr_array((weights, numbers, offsets), shape=(len(points), self._given))
+
+    def diagnostics(self, X: Any) -> Diagnostics:
+        """The tilt, the effective number of rows and the guard's state at each row of `X`."""
+        points = self._points(X)
+        with Watch("diagnostics", check_jobs(self.n_jobs)) as threads:
+            tilts, sizes, guarded, _ = self._core_with_rows("diagnostics").diagnostics(
+                points, threads
+            )
+        tilted = [column.position for column in self._schema.continuous]
+        tilt = np.zeros((len(points), self.n_features_in_))
+        tilt[:, tilted] = tilts.reshape(len(points), len(tilted))
+        return Diagnostics(tilt, sizes, guarded)
+
+    def asymptotics(self, X: Any, y: ArrayLike) -> Asymptotics:
+        """Estimates of the leading `bias` and `variance` of `predict_dist(X).pdf(y)`.
+
+        They are those of the paper's Theorem 1, or of its equations (2) to (5) for the other
+        methods. The bias leaves out that of pooling categories. Far from all rows the variance is
+        infinite.
+        """
+        return asymptotics(self._refit(X), y)
+
+    def confidence_interval(self, X: Any, y: ArrayLike, level: float = 0.95) -> Limits:
+        """Pointwise `lower` and `upper` limits for the true density, with the shape of `pdf(y)`.
+
+        They surround an estimate with narrower bandwidths, which has less bias. Far from all rows
+        they are 0 and infinity. For an interval that holds y itself, see `Distribution.interval`.
+        """
+        return interval(self._refit(X), y, level)
+
+    def confidence_band(self, x: Any, y: ArrayLike, level: float = 0.95) -> Limits:
+        """`lower` and `upper` limits that hold the true density at `x` for all of `y` at once.
+
+        `x` is one row, and the limits have the shape of `y`. With m rows and k values of y they
+        have shape (k, m), and each row's band has its own chance `level` of holding.
+        """
+        self._require_fit()
+        if self.n_features_in_ > 1 and np.ndim(x) == 1:
+            x = dict(x) if hasattr(x, "keys") else [list(x)]
+        return band(self._refit(x), y, level)
+
+    def _refit(self, X: Any) -> Refit:
+        points = self._points(X)
+        return Refit(self._core_with_rows("inference"), points, check_jobs(self.n_jobs))
+
+    def _core_with_rows(self, wanted: str) -> Model:
+        if isinstance(self._core, BinnedModel):
+            raise ValueError(
+                f"{wanted} needs the training rows, and a fit on Dask input keeps only bins: "
+                "compute X and y, or a sample of them, and fit on that"
+            )
+        return self._core
+
+    def _build(self, training: Training, bandwidths: Bandwidths) -> Model | BinnedModel:
+        method = "unguarded" if self.method == "rnw" and not self.guard else self.method
+        specification = bandwidths.specification(training, method, self.kernel, self.tol)
+        if isinstance(training, _dask.Subsample):
+            return _dask.reduce_to_bins(training, specification, self.n_jobs)
+        with Watch("fit", self.n_jobs) as threads:
+            return Model(
+                [*training.predictors, training.y], training.masses, specification, threads
+            )
+
+    def _to_plain(self) -> dict[str, Any]:
+        plain = {"_core": self._core.__getnewargs__(), "search_": self.search_._asdict()}
+        return super()._to_plain() | plain
+
+    def _from_plain(self, state: dict[str, Any]) -> dict[str, Any]:
+        arguments = state["_core"]
+        core = BinnedModel(*arguments) if isinstance(arguments[0], dict) else Model(*arguments)
+        fitted = {"_core": core, "search_": Search(**state["search_"])}
+        return super()._from_plain(state) | fitted

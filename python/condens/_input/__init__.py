@@ -1,0 +1,1 @@
+"""Tables, columns, times and scalars: the only place that checks input."""

@@ -1,0 +1,1 @@
+"""Summaries and axes, for showing a result."""

@@ -1,0 +1,59 @@
+"""Pickles that name public classes only, and hold a versioned state of plain values."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from condens._saving.names import public_module
+
+State: TypeAlias = dict[str, Any]
+"""Numbers, text, arrays, containers of these, and public objects that are `Saved` in turn."""
+
+# When a released state changes, raise this and add a migration. tests/saved holds every format.
+FORMAT = 2
+
+
+class Saved:
+    """A class whose pickles outlive the code that made them.
+
+    A subclass spells out its state key by key, so that its private attributes can change freely.
+    """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.__module__ = public_module(cls.__module__)
+
+    def _save(self) -> State:
+        """The state."""
+        return vars(self)
+
+    def _restore(self, state: State) -> None:
+        """The inverse of `_save`, on an object whose `__init__` has not run."""
+        vars(self).update(state)
+
+    def __getstate__(self) -> State:
+        return {"format": FORMAT, "state": self._save()}
+
+    def __setstate__(self, saved: State) -> None:
+        version = saved.get("format", 1)
+        if version > FORMAT:
+            raise ValueError(
+                f"this {type(self).__name__} was saved in format {version}, and this condens reads "
+                f"up to format {FORMAT}: upgrade condens"
+            )
+        if version == 1:
+            from condens._saving.format1.upgrades import upgrade
+
+            saved = {"state": upgrade(type(self), aligned(saved))}
+        self._restore(aligned(saved["state"]))
+
+
+def aligned(plain: Any) -> Any:
+    """Nested plain values whose arrays the core can read. Those off a network may be misaligned."""
+    if type(plain) is dict:
+        return {key: aligned(value) for key, value in plain.items()}
+    if type(plain) in (list, tuple):
+        return type(plain)(map(aligned, plain))
+    return np.require(plain, requirements="A") if isinstance(plain, np.ndarray) else plain

@@ -1,0 +1,5 @@
+//! Numerical tools that know nothing of densities.
+
+pub(crate) mod chebyshev;
+pub(crate) mod cholesky;
+pub mod simd;

@@ -1,0 +1,4 @@
+//! Threads and errors.
+
+pub mod error;
+pub mod pool;

@@ -1,0 +1,177 @@
+"""Searches minimise their criteria, and survive ties, outliers and dependence."""
+
+import numpy as np
+import pytest
+from condens import ConditionalKDE, ConvergenceWarning, _core, lagged
+from condens._bandwidth import cross_validation
+from condens.datasets import load_geyser
+from numpy.testing import assert_allclose
+from scipy import signal, stats
+from scipy.integrate import simpson
+
+from tests.support import oracle
+
+
+def criterion(X, y, s, parameters, bounds, floors, gap, tie):
+    """For a continuous, an unordered and an ordered column."""
+    log_h, penalty, decay, log_h_y = parameters
+    distances = abs(X[:, None] - X)
+    logs = -0.5 * (distances[..., 0] / np.exp(log_h)) ** 2
+    w = s * np.exp(logs - penalty * (distances[..., 1] > 0) - decay * distances[..., 2])
+    rows = np.arange(len(y))
+    w *= (abs(rows[:, None] - rows) > gap) & (abs(y[:, None] - y) >= tie)
+    w /= w.sum(axis=1, keepdims=True)
+    own = np.diag(oracle.mixture("pdf", w.T, y, np.exp(log_h_y), y, bounds=bounds))
+    if floors is not None:
+        return np.average(-np.log(own + floors), weights=s)
+    grid = np.linspace(*np.clip([-9, 9], *bounds), 601)
+    squares = oracle.mixture("pdf", w.T, y, np.exp(log_h_y), grid, bounds=bounds) ** 2
+    return np.average(simpson(squares, x=grid, axis=0) - 2 * own, weights=s)
+
+
+@pytest.mark.parametrize("floors", [np.linspace(1e-3, 1e-2, 45), None], ids=["ml", "ls"])
+@pytest.mark.parametrize("bounds", [(-np.inf, np.inf), (-1, np.inf), (-np.inf, 1), (-1, 1)])
+@pytest.mark.parametrize("h_y", [0.1, 0.7])
+def test_criteria_and_gradients(floors, bounds, h_y):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.standard_normal(45), rng.integers(3, size=45), rng.choice([0, 1, 4], 45)]
+    y, s = np.tanh(X[:, 0] + rng.standard_normal(45)).round(1), rng.exponential(size=45)
+    smoothing, threads = ([0.6], [(0.7, 0), (0, 0.4)]), (None, None)
+    core = _core.CrossValidation([*X.T.copy(), y], s, np.arange(45.0), smoothing, threads)
+    score = core.score(smoothing, (h_y, bounds), floors, (2, 1e-6), threads)
+    at, rest = np.array([np.log(0.6), 0.7, 0.4, np.log(h_y)]), (bounds, floors, 2, 1e-6)
+    assert_allclose(score[0], criterion(X, y, s, at, *rest), atol=2e-6)
+    for index, step in zip([1, 2, 5, 6], 1e-5 * np.eye(4), strict=True):
+        rise = criterion(X, y, s, at + step, *rest) - criterion(X, y, s, at - step, *rest)
+        assert_allclose(score[index], rise / 2e-5, atol=3e-5)
+
+
+@pytest.mark.parametrize("rule", ["cv_ml", "cv_ls"])
+def test_the_search_ends_at_the_minimum(rule):
+    X, y = oracle.simulate(120, 1)
+    model = ConditionalKDE(bandwidth=rule).fit(X, y)
+    floors = stats.t.pdf(y, 3, np.median(y), y.std()) / 119 if rule == "cv_ml" else None
+    best = np.array([np.log(model.bandwidth_x_[0]), 0, 0, np.log(model.bandwidth_y_)])
+
+    def loss(parameters):
+        unbounded = (-np.inf, np.inf)
+        return criterion(
+            np.c_[X, 0 * X, 0 * X], y, np.ones(120), parameters, unbounded, floors, 0, 0
+        )
+
+    assert all(
+        loss(best + step) > loss(best) for step in 0.03 * np.r_[np.eye(4), -np.eye(4)][[0, 3, 4, 7]]
+    )
+    assert_allclose(model.search_.loss, loss(best), atol=1e-3)
+    assert (model.search_.rule, model.search_.converged, model.search_.rows) == (rule, True, 120)
+
+
+def test_normal_reference():
+    X, y = oracle.simulate(200, 2)
+    model = ConditionalKDE(bandwidth="normal_reference").fit(X, y)
+    expected = 1.06 * np.c_[X, y].std(axis=0) * 200 ** (-1 / 7)
+    assert_allclose([*model.bandwidth_x_, model.bandwidth_y_], expected)
+
+
+@pytest.mark.parametrize("rule", ["cv_ml", "cv_ls"])
+@pytest.mark.parametrize("noise", [0, 1e-12])
+def test_ties_do_not_collapse_the_bandwidth(rule, noise):
+    x, y = load_geyser()
+    jitter = noise * np.random.default_rng(0).standard_normal(299)
+    for tied in (y, y.round(1), y.round(), np.where(y < 4.5, 0, y)):
+        assert 0.04 < ConditionalKDE(bandwidth=rule).fit(x, tied + jitter).bandwidth_y_ < 3
+    doubled = ConditionalKDE(bandwidth=rule).fit(np.r_[x, x], np.r_[y, y + jitter])
+    assert doubled.bandwidth_y_ > 0.04
+    assert doubled.bandwidth_x_[0] > 1
+
+
+@pytest.mark.parametrize(("rule", "n"), [("cv_ml", 400), ("cv_ls", 400), ("cv_ml", 14_000)])
+@pytest.mark.parametrize("outlier", [50, 1e9, 1e60])
+def test_an_outlier_does_not_set_a_bandwidth(rule, outlier, n):
+    X, y = oracle.simulate(n, 1)
+    clean = ConditionalKDE(bandwidth=rule).fit(X, y)
+    X[3], y[5] = outlier, -outlier
+    model = ConditionalKDE(bandwidth=rule).fit(X, y)
+    assert_allclose(model.bandwidth_x_, clean.bandwidth_x_, rtol=0.3)
+    assert_allclose(model.bandwidth_y_, clean.bandwidth_y_, rtol=0.3)
+
+
+@pytest.mark.parametrize("rule", ["cv_ml", "cv_ls"])
+@pytest.mark.parametrize(("d", "trend"), [(1, 0), (1, 3), (3, 0)])
+def test_fine_structure_is_found(rule, d, trend):
+    rng = np.random.default_rng(d)
+    X = rng.random((1000, d))
+    y = np.sin(60 * X[:, -1]) + trend * X[:, 0] + 0.2 * rng.standard_normal(1000)
+    assert ConditionalKDE(bandwidth=rule).fit(X, y).bandwidth_x_[-1] < 0.01
+
+
+def test_more_rows_do_not_turn_rounded_responses_into_spikes():
+    X, y = oracle.simulate(400_000, 1)
+    few, many = (ConditionalKDE().fit(X[:n], (4 * y[:n]).round()) for n in (3000, None))
+    assert 0.45 < many.bandwidth_y_ < few.bandwidth_y_
+    assert many.bandwidth_x_ < 0.8 * few.bandwidth_x_
+
+
+def test_irrelevant_columns_are_smoothed_away():
+    rng = np.random.default_rng(2)
+    X, levels = rng.standard_normal((1500, 2)), rng.integers(4, size=(1500, 3))
+    y = X[:, 0] + 3 * (levels[:, 0] == 2) + levels[:, 1] + 0.5 * rng.standard_normal(1500)
+    columns = {
+        "x": X[:, 0],
+        "noise": X[:, 1],
+        "a": levels[:, 0],
+        "b": levels[:, 1],
+        "c": levels[:, 2],
+    }
+    model = ConditionalKDE(categorical={"a": "unordered", "b": "ordered", "c": "unordered"})
+    h_x, h_noise, a, b, c = model.fit(columns, y).bandwidth_x_
+    assert h_x < 0.4
+    assert h_noise > 2
+    assert max(a, b) < 0.1
+    assert c > 0.5
+    assert ("noise" in model.search_.at_bound) == (h_noise > 500)
+    again = model.set_params(bandwidth=(model.bandwidth_x_, model.bandwidth_y_))
+    assert model.score(columns, y) == again.fit(columns, y).score(columns, y)
+
+
+def test_a_gap_stops_neighbours_in_time_from_leaking():
+    def series(seed):
+        shocks = np.random.default_rng(seed).standard_normal((2, 600))
+        x, error = (
+            signal.lfilter([1], [1, -0.98], shocks[0]),
+            signal.lfilter([1], [1, -0.9], shocks[1]),
+        )
+        return np.c_[x, np.arange(600)], 0.3 * x + error
+
+    X, y = series(0)
+    naive, careful = (ConditionalKDE(gap=gap).fit(X, y) for gap in (0, "auto"))
+    assert 5 < careful.search_.gap < 60
+    assert careful.score(*series(1)) > naive.score(*series(1)) + 0.3
+    assert ConditionalKDE(gap="auto").fit(*oracle.simulate(300, 1)).search_.gap <= 2
+
+
+def test_a_search_on_a_sample_is_as_good_as_the_whole(monkeypatch):
+    train, test = oracle.simulate(6000, 2), oracle.simulate(6000, 2, seed=1)
+    whole = ConditionalKDE().fit(*train)
+    monkeypatch.setattr(cross_validation, "search_rows", lambda *_: 2000)
+    sampled = ConditionalKDE().fit(*train)
+    assert (whole.search_.rows, sampled.search_.rows) == (6000, 2000)
+    assert sampled.score(*test) > whole.score(*test) - 0.005
+
+
+def test_a_stalled_search_warns(monkeypatch):
+    minimize = cross_validation.minimize
+    monkeypatch.setattr(
+        cross_validation, "minimize", lambda *a, **k: minimize(*a, **k | {"options": {"maxfun": 1}})
+    )
+    with pytest.warns(ConvergenceWarning, match="cv_ml"):
+        assert not ConditionalKDE().fit(*oracle.simulate(300, 2)).search_.converged
+
+
+def test_lagged():
+    X, y = lagged(np.arange(8), lags=[1, 3], horizon=2)
+    assert X.tolist() == [[2, 0], [3, 1], [4, 2], [5, 3]]
+    assert y.tolist() == [4, 5, 6, 7]
+    for arguments in [(0,), (1.5,), ([],), (1, 0), (8,)]:
+        with pytest.raises(ValueError, match=r"lags|horizon"):
+            lagged(np.arange(8), *arguments)

@@ -1,0 +1,122 @@
+"""`tol` is a promise, kept on awkward data by every route."""
+
+import numpy as np
+import pytest
+from condens import ConditionalKDE
+
+from tests.support import awkward, oracle
+
+TOLERANCES = (1e-2, 1e-4, 1e-6)
+LEVELS = np.array([[1e-9], [1e-3], [0.1], [0.5], [0.77], [0.9999]])
+
+
+def shares_of_promise(X, y, weights, at, tolerances=TOLERANCES, **options):
+    """For each tolerance and each method, the largest error over what is promised."""
+    exact = ConditionalKDE(tol=0, **options).fit(X, y, weights).predict_dist(at)
+    h_y = options["bandwidth"][1]
+    grid = np.sort(np.r_[np.quantile(y, np.linspace(0, 1, 36)) + 0.3 * h_y, y.min() - 7 * h_y])
+    grid, typical = grid[:, None], exact.rvs((8, len(at)), 0)
+    pairs = np.vstack([typical[:2], typical[2] + 3 * h_y, typical[3] - 5 * h_y])
+    peak = np.array([law.pdf(law.modes()).max() for law in exact])
+    truth = {name: getattr(exact, name)(grid) for name in ("pdf", "cdf", "logpdf", "logsf")}
+    paired = {name: getattr(exact, name)(pairs) for name in ("pdf", "cdf", "logpdf")}
+    mean, deviation, crps = exact.mean(), exact.std(), exact.crps(typical[0])
+    for tol in tolerances:
+        dist = ConditionalKDE(tol=tol, **options).fit(X, y, weights).predict_dist(at)
+        assert dist.pdf(grid).min() >= 0
+        assert np.diff(dist.cdf(grid), axis=0).min() >= 0
+        errors = {}
+        for name, scale in {"pdf": peak, "cdf": 1, "logpdf": 100, "logsf": 100}.items():
+            errors[name] = gap(getattr(dist, name)(grid), truth[name]) / scale
+            if name in paired:
+                singly = np.array([getattr(dist, name)(row) for row in pairs])
+                errors[name + " pairs"] = gap(singly, paired[name]) / scale
+        errors["ppf"] = exact.cdf(dist.ppf(LEVELS)) - LEVELS
+        errors["mean"] = (dist.mean() - mean) / (10 * deviation)
+        errors["std"] = (dist.std() - deviation) / (10 * deviation)
+        errors["crps"] = (dist.crps(typical[0]) - crps) / (10 * deviation)
+        regions = zip(exact[::4], dist[::4].hdr(0.8), strict=True)
+        errors["hdr"] = np.array([np.diff(law.cdf(ends)).sum() - 0.8 for law, ends in regions]) / 10
+        yield from ((tol, name, np.abs(error).max() / tol) for name, error in errors.items())
+
+
+def gap(got, exact):
+    """The difference, beyond the rounding of a huge logarithm."""
+    with np.errstate(invalid="ignore"):
+        return np.where(got == exact, 0, np.maximum(abs(got - exact) - 1e-13 * abs(exact), 0))
+
+
+def assert_kept(*args, **options):
+    assert not [entry for entry in shares_of_promise(*args, **options) if not entry[2] <= 1]
+
+
+@pytest.mark.parametrize("name", awkward.NAMES)
+def test_one_predictor(name):
+    x, y, weights, h, at = awkward.sample(name, 20_000)
+    assert_kept(x, y, weights, at, bandwidth=h)
+
+
+@pytest.mark.parametrize("name", ["uniform", "exponential"])
+def test_bounds(name):
+    x, y, weights, h, at = awkward.sample(name, 10_000)
+    bounds = (0, 1 if name == "uniform" else np.inf)
+    assert_kept(x, y, weights, at, bandwidth=h, y_bounds=bounds, method="nw")
+
+
+@pytest.mark.parametrize("name", ["uniform", "ties", "clusters", "uneven weights"])
+def test_three_predictors(name):
+    x, y, weights, h, at = awkward.sample(name, 8000)
+    others = [awkward.sample(name, 8000, seed)[0] for seed in (1, 2)]
+    at = np.column_stack([at, others[0][: len(at)], others[1][: len(at)]])
+    assert_kept(np.column_stack([x, *others]), y, weights, at, bandwidth=h)
+
+
+@pytest.mark.parametrize("continuous", [0, 1])
+def test_categories(continuous):
+    x, y, weights, h, at = awkward.sample("exponential", 20_000)
+    levels = np.minimum(np.random.default_rng(1).geometric(0.6, (20_000, 2)), 7)
+    X, at = np.c_[levels, x + levels[:, 0]], np.c_[levels[: len(at)], at + 1]
+    columns, kinds = slice(2 + continuous), {0: "unordered", 1: "ordered"}
+    bandwidth = ([0.01, 0.3, h[0]][columns], h[1])
+    assert_kept(
+        X[:, columns], y + X[:, 1], weights, at[:, columns], bandwidth=bandwidth, categorical=kinds
+    )
+
+
+def test_a_compact_kernel():
+    x, y, weights, h, at = awkward.sample("exponential", 1500)
+    assert_kept(x, y, weights, at[::2], bandwidth=h, kernel="epanechnikov")
+
+
+@pytest.mark.parametrize("name", awkward.NAMES)
+def test_local_linear(name):
+    x, y, weights, h, at = awkward.sample(name, 20_000)
+    grid = np.quantile(y, np.linspace(0, 1, 400))[:, None]
+    exact, dist = (
+        ConditionalKDE("local_linear", bandwidth=h, tol=tol)
+        .fit(x, y, weights)
+        .predict_dist(at[3:-11])
+        for tol in (0, 1e-4)
+    )
+    peaks = np.maximum(abs(exact.pdf(grid)).max(axis=0), 0.01 / h[1])
+    assert (abs(dist.pdf(grid) - exact.pdf(grid)) <= 1e-4 * peaks).all()
+    assert abs(dist.cdf(grid) - exact.cdf(grid)).max() <= 1e-4
+
+
+@pytest.mark.parametrize("name", ["uniform", "cauchy", "ties", "uneven weights"])
+def test_the_exact_sum_is_exact_there_too(name):
+    x, y, weights, h, at = awkward.sample(name, 3000)
+    dist = ConditionalKDE(bandwidth=h, tol=0).fit(x, y, weights).predict_dist(at)
+    for point, law in zip(at, dist, strict=True):
+        w = oracle.weights(x, point, h[0], "rnw", weights)
+        grid = law.ppf([0.01, 0.3, 0.6, 0.9])
+        assert abs(law.cdf(grid) - oracle.mixture("cdf", w, y, h[1], grid)).max() < 1e-9
+
+
+def test_an_answer_does_not_depend_on_the_batch():
+    x, y, _, h, at = awkward.sample("uniform", 20_000)
+    model = ConditionalKDE(bandwidth=h).fit(x, y)
+    for name in ("pdf", "logcdf", "ppf", "crps"):
+        together = getattr(model.predict_dist(at), name)(0.3)
+        alone = [getattr(model.predict_dist([point]), name)(0.3)[0] for point in at]
+        assert together.tolist() == alone

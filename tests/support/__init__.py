@@ -1,0 +1,1 @@
+"""Oracles and designs, which the tests and the benchmarks share."""
