@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import dask
 import dask.array as da
@@ -79,7 +80,7 @@ def assert_alike(model, expected, points=POINTS):
 
 
 def summary(model):
-    return model.__getstate__()["_core"][0]
+    return model.__getstate__()["state"]["fit"]["model"][0]
 
 
 @pytest.mark.parametrize("tol", [1e-2, 1e-4, 1e-6])
@@ -212,7 +213,9 @@ def test_bins_that_cannot_keep_the_promise_give_no_number():
     wide = saved["layout"] | {
         "cell_ends": [(a, b + 0.019) for a, b in saved["layout"]["cell_ends"]]
     }
-    model._core = BinnedModel(saved | {"specification": narrow, "layout": wide})
+    model._fit = replace(
+        model._fit, model=BinnedModel(saved | {"specification": narrow, "layout": wide})
+    )
     with pytest.raises(ValueError, match="cannot keep tol"):
         model.predict(np.linspace(0, 0.1, 50))
 

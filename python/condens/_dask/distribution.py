@@ -25,7 +25,7 @@ class DaskDistribution(Distribution):
 
     def __init__(self, model: ConditionalDensity, X: Any) -> None:
         self._model, self._X = _for_workers(model), X
-        self._n_jobs, self._signed = model.n_jobs, model._signed
+        self._n_jobs, self._signed = model.n_jobs, model._fit.signed
         self._shape = (math.nan,)
 
     def __repr__(self) -> str:

@@ -2,54 +2,99 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d
 
 from condens import _dask
 from condens._distributions.distribution import Distribution
-from condens._estimators.sketch import sketch_of
-from condens._input.columns import Categorical, Column, Schema
-from condens._input.scalars import check_gap, check_jobs, check_tol
-from condens._input.training import (
-    Training,
-    read_response,
-    read_training,
-    read_weights,
-)
-from condens._saving.saved import Saved
+from condens._estimators.fit import Description, Fit
+from condens._input.columns import Categorical
+from condens._input.scalars import check_gap, check_jobs, check_tol, read_levels
+from condens._input.training import Training, read_response, read_training, read_weights
+from condens._saving.saved import Saved, State
 from condens._types import Floats
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags
 
-    from condens._core import Estimator
+OwnFit = TypeVar("OwnFit", bound=Fit)
 
 
-class ConditionalDensity(Saved, RegressorMixin, BaseEstimator):
-    """A subclass fits `_core`, and says how to save and restore it."""
+class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
+    """The options of an estimator, and its latest `Fit`. A subclass says how to make one."""
 
     categorical: Categorical
     y_bounds: tuple[float, float] | None
     gap: int | str
     tol: float
     n_jobs: int | None
-    _core: Estimator
-    _signed = False
+    n_features_in_: int
+    _fit: OwnFit
+    _fit_class: type[OwnFit]
 
     def predict_dist(self, X: Any) -> Distribution:
-        """The distribution of y at each row of `X`. It computes nothing until it is asked."""
-        if _dask.is_dask(X):
-            self._require_fit()
-            return _dask.DaskDistribution(self, X)
-        points = self._points(X)
-        return Distribution(self._core, points, check_jobs(self.n_jobs), self._signed)
+        """The distribution of y at each row of `X`.
 
-    def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
-        """The mean of y at each row of `X` and, with `return_std`, its standard deviation."""
+        Parameters
+        ----------
+        X : table of shape (m, columns)
+            Named columns are matched by name, and others by position.
+
+        Returns
+        -------
+        Distribution
+            It behaves like a frozen SciPy distribution whose parameters have shape (m,).
+
+        Examples
+        --------
+        >>> from condens import ConditionalKDE
+        >>> from condens.datasets import load_geyser
+        >>> model = ConditionalKDE().fit(*load_geyser())
+        >>> model.predict_dist([55, 80]).sf(3.0).round(1)
+        array([1. , 0.5])
+        """
+        if _dask.is_dask(X):
+            self._fitted()
+            return _dask.DaskDistribution(self, X)
+        fit, coded = self._query(X)
+        return fit.distribution(coded, check_jobs(self.n_jobs))
+
+    def predict(
+        self, X: Any, return_std: bool = False, *, quantiles: ArrayLike | None = None
+    ) -> Floats | tuple[Floats, Floats]:
+        """The mean of y at each row of `X`, or its quantiles.
+
+        Parameters
+        ----------
+        X : table of shape (m, columns)
+        return_std : bool
+            Whether to return the standard deviations of y as well.
+        quantiles : float or sequence of k floats, optional
+            Levels from 0 to 1. Their quantiles are returned in place of the means.
+
+        Returns
+        -------
+        ndarray of shape (m,), or (m, k) for a sequence of `quantiles`
+            With `return_std`, a pair of the means and the standard deviations.
+
+        Examples
+        --------
+        >>> from condens import ConditionalKDE
+        >>> from condens.datasets import load_geyser
+        >>> model = ConditionalKDE().fit(*load_geyser())
+        >>> model.predict([55, 80], quantiles=[0.1, 0.5, 0.9]).shape
+        (2, 3)
+        """
+        if quantiles is not None:
+            if return_std:
+                raise ValueError("pass quantiles or return_std=True, but not both")
+            levels = read_levels("quantiles", quantiles)
+            return self.predict_dist(X).ppf(levels[..., None]).T
         dist = self.predict_dist(X)
         if not return_std:
             return dist.mean()
@@ -57,9 +102,19 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator):
         return mean, np.sqrt(variance)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The mean log density of `y` given `X`. Higher is better."""
+        """The mean log density of `y` given `X`, which is `predict_dist(X).logpdf(y).mean()`.
+
+        Higher is better. Unlike most regressors' scores, it is not R².
+
+        Parameters
+        ----------
+        X : table of shape (m, columns)
+        y : array of shape (m,)
+        sample_weight : array of shape (m,), optional
+            Weights for the mean.
+        """
         if _dask.is_dask(X):
-            self._require_fit()
+            self._fitted()
             return _dask.score(self, X, y, sample_weight)
         dist = self.predict_dist(X)
         if not len(dist):
@@ -81,42 +136,50 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator):
             return _dask.read(self, X, y, sample_weight, bins)
         return read_training(X, y, sample_weight, self.categorical, self.y_bounds)
 
-    def _adopt(self, training: Training, core: Estimator) -> None:
-        """Become fitted. Nothing after this may fail, so that a failed fit changes nothing."""
-        self._core, self._schema, self._y_name = core, training.schema, training.y_name
-        self._sketch = sketch_of(training)
-        names = [column.name for column in training.schema.columns]
-        self.n_features_in_ = len(names)
-        self.__dict__.pop("feature_names_in_", None)
-        if all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = np.array(names, dtype=object)
+    def _adopt(self, fit: OwnFit) -> None:
+        """Become fitted. This comes last in `fit`, so that a failed fit changes nothing."""
+        attributes = _attributes(fit)
+        stale = self._fitted_names() - attributes.keys()
+        vars(self).update(attributes)
+        for name in stale:
+            vars(self).pop(name, None)
 
-    def _require_fit(self) -> None:
+    def _fitted(self) -> OwnFit:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
+        return self._fit
 
-    def _points(self, X: Any) -> Floats:
-        self._require_fit()
-        return self._schema.encode(X, type(self).__name__)
+    def _fitted_names(self) -> set[str]:
+        return set(_attributes(self._fit)) if self.__sklearn_is_fitted__() else set()
 
-    def _to_plain(self) -> dict[str, Any]:
-        """Plain values in place of the fitted attributes that are not plain."""
-        return {"_schema": [column._asdict() for column in self._schema.columns]}
+    def _query(self, X: Any) -> tuple[OwnFit, Floats]:
+        """The present fit, and the rows of `X` as it codes them."""
+        fit = self._fitted()
+        return fit, fit.description.schema.encode(X, type(self).__name__)
 
-    def _from_plain(self, state: dict[str, Any]) -> dict[str, Any]:
-        """The inverse of `_to_plain`."""
-        return {"_schema": Schema([Column(**column) for column in state["_schema"]])}
+    def _save(self) -> State:
+        # The rest are the constructor's arguments, and whatever a user or a subclass has set.
+        fitted = self._fitted_names()
+        options = {name: value for name, value in vars(self).items() if name not in fitted}
+        if not fitted:
+            return {"options": options}
+        fit = self._fit
+        return {"options": options, "description": fit.description.save(), "fit": fit.save()}
 
-    def _save(self) -> dict[str, Any]:
-        return vars(self) | (self._to_plain() if self.__sklearn_is_fitted__() else {})
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state | (self._from_plain(state) if "_core" in state else {}))
+    def _restore(self, state: State) -> None:
+        vars(self).update(state["options"])
+        if "fit" in state:
+            description = Description.restore(state["description"])
+            self._adopt(self._fit_class.restore(description, state["fit"]))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_core")
+        return hasattr(self, "_fit")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True  # The score is a log density, not R².
         return tags
+
+
+def _attributes(fit: Fit) -> dict[str, Any]:
+    return {"_fit": fit} | fit.description.attributes() | fit.attributes()

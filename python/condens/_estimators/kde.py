@@ -12,6 +12,8 @@ from condens import _dask
 from condens._bandwidth import RULES, Bandwidths, Search, choose
 from condens._core import BinnedModel, Model
 from condens._estimators.base import ConditionalDensity
+from condens._estimators.fit import Description
+from condens._estimators.kde_fit import KernelFit
 from condens._inference import Asymptotics, Limits, Refit, asymptotics, band, interval
 from condens._input.columns import Categorical
 from condens._input.scalars import check_choice, check_jobs
@@ -44,7 +46,7 @@ class Diagnostics(NamedTuple):
     """True where the weights are not the method's own formula."""
 
 
-class ConditionalKDE(ConditionalDensity):
+class ConditionalKDE(ConditionalDensity[KernelFit]):
     """The density of y given x, as kernels on y mixed by weights that depend on x.
 
     Parameters
@@ -89,7 +91,10 @@ class ConditionalKDE(ConditionalDensity):
     array([1. , 0.5])
     """
 
-    _core: Model | BinnedModel
+    bandwidth_x_: Floats
+    bandwidth_y_: float
+    search_: Search
+    _fit_class = KernelFit
 
     def __init__(
         self,
@@ -129,32 +134,38 @@ class ConditionalKDE(ConditionalDensity):
         bandwidths, search = choose(
             training, self.bandwidth, self.gap, self.n_jobs, self.method, self.kernel
         )
-        self._adopt(training, self._build(training, bandwidths))
-        self.bandwidth_x_, self.bandwidth_y_, self.search_ = bandwidths.x, bandwidths.y, search
-        self._signed = self.method == "local_linear"
-        self._kept = training.kept if isinstance(self._core, Model) else None
-        self._given = training.given
+        model = self._build(training, bandwidths)
+        fit = KernelFit(
+            description=Description.of(training),
+            method=self.method,
+            bandwidths=bandwidths,
+            search=search,
+            model=model,
+            kept=training.kept if isinstance(model, Model) else None,
+            given=training.given,
+        )
+        self._adopt(fit)
         return self
 
     def weights(self, X: Any) -> csr_array:
         """The weight of each training row (columns) at each row of `X` (rows). Rows sum to 1."""
-        points = self._points(X)
+        fit, points = self._query(X)
         with Watch("weights", check_jobs(self.n_jobs)) as threads:
-            core = self._core_with_rows("weights")
+            core = fit.model_with_rows("weights")
             require_room("weights", lambda few: core.weights(few, threads), points)
             weights, rows, offsets = core.weights(points, threads)
-        numbers = rows if self._kept is None else self._kept[rows]
-        return csr_array((weights, numbers, offsets), shape=(len(points), self._given))
+        numbers = rows if fit.kept is None else fit.kept[rows]
+        return csr_array((weights, numbers, offsets), shape=(len(points), fit.given))
 
     def diagnostics(self, X: Any) -> Diagnostics:
         """The tilt, the effective number of rows and the guard's state at each row of `X`."""
-        points = self._points(X)
+        fit, points = self._query(X)
         with Watch("diagnostics", check_jobs(self.n_jobs)) as threads:
-            tilts, sizes, guarded, _ = self._core_with_rows("diagnostics").diagnostics(
+            tilts, sizes, guarded, _ = fit.model_with_rows("diagnostics").diagnostics(
                 points, threads
             )
-        tilted = [column.position for column in self._schema.continuous]
-        tilt = np.zeros((len(points), self.n_features_in_))
+        tilted = [column.position for column in fit.description.schema.continuous]
+        tilt = np.zeros((len(points), len(fit.bandwidths.x)))
         tilt[:, tilted] = tilts.reshape(len(points), len(tilted))
         return Diagnostics(tilt, sizes, guarded)
 
@@ -181,22 +192,14 @@ class ConditionalKDE(ConditionalDensity):
         `x` is one row, and the limits have the shape of `y`. With m rows and k values of y they
         have shape (k, m), and each row's band has its own chance `level` of holding.
         """
-        self._require_fit()
+        self._fitted()
         if self.n_features_in_ > 1 and np.ndim(x) == 1:
             x = dict(x) if hasattr(x, "keys") else [list(x)]
         return band(self._refit(x), y, level)
 
     def _refit(self, X: Any) -> Refit:
-        points = self._points(X)
-        return Refit(self._core_with_rows("inference"), points, check_jobs(self.n_jobs))
-
-    def _core_with_rows(self, wanted: str) -> Model:
-        if isinstance(self._core, BinnedModel):
-            raise ValueError(
-                f"{wanted} needs the training rows, and a fit on Dask input keeps only bins: "
-                "compute X and y, or a sample of them, and fit on that"
-            )
-        return self._core
+        fit, points = self._query(X)
+        return Refit(fit.model_with_rows("inference"), points, check_jobs(self.n_jobs))
 
     def _build(self, training: Training, bandwidths: Bandwidths) -> Model | BinnedModel:
         method = "unguarded" if self.method == "rnw" and not self.guard else self.method
@@ -207,13 +210,3 @@ class ConditionalKDE(ConditionalDensity):
             return Model(
                 [*training.predictors, training.y], training.masses, specification, threads
             )
-
-    def _to_plain(self) -> dict[str, Any]:
-        plain = {"_core": self._core.__getnewargs__(), "search_": self.search_._asdict()}
-        return super()._to_plain() | plain
-
-    def _from_plain(self, state: dict[str, Any]) -> dict[str, Any]:
-        arguments = state["_core"]
-        core = BinnedModel(*arguments) if isinstance(arguments[0], dict) else Model(*arguments)
-        fitted = {"_core": core, "search_": Search(**state["search_"])}
-        return super()._from_plain(state) | fitted

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from condens._types import Floats
+
 MAX_THREADS = 1024
 
 
@@ -63,6 +65,14 @@ def read_bounds(argument: str, bounds: Any) -> tuple[float, float]:
 def check_level(level: Any) -> None:
     if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise ValueError(f"level must be one number between 0 and 1, such as 0.95, not {level!r}")
+
+
+def read_levels(argument: str, levels: Any) -> Floats:
+    """One probability, or a sequence of them."""
+    array = np.asarray(levels)
+    if array.dtype.kind in "iuf" and array.ndim <= 1 and ((array >= 0) & (array <= 1)).all():
+        return array.astype(float)
+    raise ValueError(f"{argument} must be a number from 0 to 1, or a list of them, not {levels!r}")
 
 
 def check_gap(gap: Any) -> None:

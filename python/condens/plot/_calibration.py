@@ -40,7 +40,11 @@ def calibration(
         raise ValueError("pass both X and y, or neither")
     rows = "training rows" if X is None else "rows"
     if X is None:
-        X, y, sample_weight = sketched_rows(model), model._sketch["y"], model._sketch["masses"]
+        X, y, sample_weight = (
+            sketched_rows(model),
+            model._fit.description.sketch["y"],
+            model._fit.description.sketch["masses"],
+        )
     dist = model.predict_dist(X)
     if not len(dist):
         raise ValueError("X has no rows to check")

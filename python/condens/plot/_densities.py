@@ -141,7 +141,11 @@ def slices(
     sweep = Sweep(model, x, column, at, count=3, trim=0.02)
     y = y_values(model, sweep.dist, y)
     densities, bands = sweep.dist.pdf(y[:, None]).T, None
-    if level is not None and isinstance(model, ConditionalKDE) and isinstance(model._core, Model):
+    if (
+        level is not None
+        and isinstance(model, ConditionalKDE)
+        and isinstance(model._fit.model, Model)
+    ):
         bands = np.transpose(model.confidence_band(sweep.rows, y[:, None], level))
     ax = axes_or_new(ax)
     # A band that dwarfs the densities runs off the top. The margin is room for the legend.

@@ -31,4 +31,4 @@ def ranks(model: ConditionalDensity, dist: Distribution, y: Floats) -> Floats:
 def _spikes(model: ConditionalDensity) -> tuple[Floats, float]:
     """Where the point masses are, and how far their bumps reach."""
     places = getattr(model, "point_masses_", np.empty(0))
-    return places, 4 * BUMP_WIDTH * centre_and_spread(model._sketch["y"], None)[1]
+    return places, 4 * BUMP_WIDTH * centre_and_spread(model._fit.description.sketch["y"], None)[1]

@@ -33,16 +33,16 @@ def check_fitted(model: Any) -> None:
             f"model must be a fitted condens estimator, not a {type(model).__name__}; of a "
             "pipeline pass the last step, and of a search its best_estimator_"
         )
-    model._require_fit()
+    model._fitted()
 
 
 def response_name(model: ConditionalDensity) -> str:
-    return "y" if model._y_name is None else literal(model._y_name)
+    return "y" if model._fit.description.y_name is None else literal(model._fit.description.y_name)
 
 
 def sketched_rows(model: ConditionalDensity) -> dict[Hashable, NDArray[Any]]:
     """The model's sketch of its training rows, as a table that it can read."""
-    sketch, schema = model._sketch, model._schema
+    sketch, schema = model._fit.description.sketch, model._fit.description.schema
     coded = dict(zip((c.position for c in schema.used), sketch["predictors"], strict=True))
     table = {}
     for column in schema.columns:
@@ -60,8 +60,10 @@ def y_values(model: ConditionalDensity, dist: Distribution, y: Any) -> Floats:
             raise ValueError(f"y must have at least 2 different values, but has {len(given)}")
         return given
     levels = np.array([0.003, 0.1, 0.9, 0.997])
-    if model._signed:
-        low, body_low, body_high, high = _quantiles(model, model._sketch["y"], levels)
+    if model._fit.signed:
+        low, body_low, body_high, high = _quantiles(
+            model, model._fit.description.sketch["y"], levels
+        )
         margin = 0.15 * (high - low) or 1.0
     else:
         quantiles = dist.ppf(levels[:, None])
@@ -69,7 +71,7 @@ def y_values(model: ConditionalDensity, dist: Distribution, y: Any) -> Floats:
         margin = 0.04 * (high - low)
     # Heavy tails must not squeeze the body of the density into a corner.
     reach = 1.5 * (body_high - body_low) or np.inf
-    lower, upper = model._sketch["y_bounds"]
+    lower, upper = model._fit.description.sketch["y_bounds"]
     low, high = max(low - margin, body_low - reach), min(high + margin, body_high + reach)
     return np.linspace(max(low, lower), min(high, upper), Y_POINTS)
 
@@ -82,7 +84,7 @@ class Sweep:
     ) -> None:
         check_fitted(model)
         self.model, self._sketched = model, sketched_rows(model)
-        varying = (c for c in model._schema.columns if c.varies)
+        varying = (c for c in model._fit.description.schema.columns if c.varies)
         moving = next(varying, None) if column is None else self._find(column, "column")
         if moving is None or not moving.varies:
             constant = "every column of X" if moving is None else moving.label
@@ -100,7 +102,7 @@ class Sweep:
             _key(c): _repeat(c, self.held[c.position], len(codes))
             if c.position in self.held
             else self.values
-            for c in model._schema.columns
+            for c in model._fit.description.schema.columns
         }
         self.dist: Distribution = model.predict_dist(self.rows)
 
@@ -110,8 +112,11 @@ class Sweep:
 
     def scatter(self, ax: Axes, colour: str) -> None:
         """Draw training rows, where one continuous predictor tells their whole story."""
-        if len(self.model._schema.used) == 1 and self.column.codes is None:
-            x, y = self.model._sketch["predictors"][0], self.model._sketch["y"]
+        if len(self.model._fit.description.schema.used) == 1 and self.column.codes is None:
+            x, y = (
+                self.model._fit.description.sketch["predictors"][0],
+                self.model._fit.description.sketch["y"],
+            )
             ax.scatter(x, y, s=5, color=colour, alpha=0.45, linewidths=0)
 
     def label(self, ax: Axes, axis: Axis | None) -> None:
@@ -122,7 +127,11 @@ class Sweep:
                 axis.set_ticks(self.places, [text(value) for value in self.values])
             if self.column.codes is not None and axis is ax.xaxis and self._is_crowded():
                 axis.set_tick_params(labelrotation=90)
-        held = [c for c in self.model._schema.columns if c.varies and c.position in self.held]
+        held = [
+            c
+            for c in self.model._fit.description.schema.columns
+            if c.varies and c.position in self.held
+        ]
         parts = [f"{self._name(c)} = {text(self.held[c.position])}" for c in held]
         if len(parts) > MOST_HELD_IN_TITLE:
             parts[MOST_HELD_IN_TITLE:] = ["…"]
@@ -138,7 +147,7 @@ class Sweep:
         return "x" if self.model.n_features_in_ == 1 else f"x{column.position}"
 
     def _find(self, key: Any, argument: str) -> Column:
-        columns: list[Column] = self.model._schema.columns
+        columns: list[Column] = self.model._fit.description.schema.columns
         for column in columns:
             if isinstance(key, Hashable) and column.name is not None and column.name == key:
                 return column
@@ -155,7 +164,11 @@ class Sweep:
             raise ValueError(f"at holds {self.column.label}, which moves: choose another column")
         if any(np.ndim(value) for value in held.values()):
             raise ValueError(f"at must give one value for each column, but is {at!r}")
-        others = (c for c in self.model._schema.columns if c.position != self.column.position)
+        others = (
+            c
+            for c in self.model._fit.description.schema.columns
+            if c.position != self.column.position
+        )
         return {column.position: self._typical(column) for column in others} | held
 
     def _typical(self, column: Column) -> Any:
@@ -179,7 +192,7 @@ class Sweep:
 
     def _commonest(self, column: Column, count: int) -> NDArray[Any]:
         codes, of_row = np.unique(self._coded(column), return_inverse=True)
-        masses = np.bincount(of_row, self.model._sketch["masses"])
+        masses = np.bincount(of_row, self.model._fit.description.sketch["masses"])
         if len(column.codes or ()) <= count:
             return np.fromiter(column.codes or (), object)
         return _decode(column, codes[np.argsort(-masses, kind="stable")[:count]])
@@ -215,7 +228,9 @@ def _decode(column: Column, coded: Floats) -> NDArray[Any]:
 
 
 def _quantiles(model: ConditionalDensity, values: Floats, levels: Floats) -> Floats:
-    return np.quantile(values, levels, weights=model._sketch["masses"], method="inverted_cdf")
+    return np.quantile(
+        values, levels, weights=model._fit.description.sketch["masses"], method="inverted_cdf"
+    )
 
 
 def _round_values(low: float, high: float, count: int) -> Floats:

@@ -84,7 +84,8 @@ def warp_by_formula(warp, y):
 
 def law_by_formula(model, x, y, quantity):
     """The sum over the parts, given the share, the location and the scale of each."""
-    recipe, point = model._recipe, model._points(x[None])[0]
+    recipe = model._fit.recipe
+    point = recipe.place(model._query(x[None])[1], None)[0]
     kernels = []
     for density in (member.density for member in recipe.members):
         at, rows, d = point[density.columns], density.sample, density.sample.continuous

@@ -11,16 +11,44 @@ from condens._bandwidth.gap import choose_gap
 from condens._distributions.distribution import Distribution
 from condens._estimators.adaptive.recipe import Recipe
 from condens._estimators.base import ConditionalDensity
+from condens._estimators.fit import Description, Fit
 from condens._input.columns import Categorical
 from condens._input.scalars import check_jobs
 from condens._runtime.blas import serial_blas
+from condens._saving.saved import State
 from condens._types import Floats
 
 # Importances compare the quantiles at these levels, at this many training rows.
 PROBE_LEVELS, PROBE_ROWS = np.arange(0.05, 1, 0.1)[:, None], 256
 
 
-class AdaptiveConditionalKDE(ConditionalDensity):
+class AdaptiveFit(Fit):
+    def __init__(self, description: Description, recipe: Recipe, gap: int) -> None:
+        self.description = description
+        self.recipe = recipe
+        self.gap = gap
+        self.law = recipe.law()
+
+    def distribution(self, coded: Floats, n_jobs: int | None) -> Distribution:
+        return Distribution(self.law, self.recipe.place(coded, n_jobs), n_jobs, signed=False)
+
+    def attributes(self) -> dict[str, Any]:
+        shares = self.recipe.shares.tolist()
+        return {
+            "gap_": self.gap,
+            "shares_": dict(zip(("raw", "additive", "local"), shares, strict=True)),
+            "point_masses_": np.array([mass.bump.origin for mass in self.recipe.point_masses]),
+        }
+
+    def save(self) -> State:
+        return {"recipe": asdict(self.recipe), "gap": self.gap}
+
+    @classmethod
+    def restore(cls, description: Description, state: State) -> Self:
+        return cls(description, _rebuild(Recipe, state["recipe"]), state["gap"])
+
+
+class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
     """The density of y given x, with nothing to tune. This is the estimator to predict with.
 
     It stacks three reweighted kernel estimators: one of y itself, and two of its residuals about
@@ -58,6 +86,8 @@ class AdaptiveConditionalKDE(ConditionalDensity):
     array([1. , 0.5])
     """
 
+    _fit_class = AdaptiveFit
+
     def __init__(
         self,
         *,
@@ -79,10 +109,7 @@ class AdaptiveConditionalKDE(ConditionalDensity):
         gap, n_jobs = choose_gap(training, self.gap, self.n_jobs), check_jobs(self.n_jobs)
         with serial_blas():
             recipe = Recipe.fit(training, gap, float(self.tol), n_jobs)
-        self._adopt(training, recipe.law())
-        self._recipe, self.gap_ = recipe, gap
-        self.shares_ = dict(zip(("raw", "additive", "local"), recipe.shares.tolist(), strict=True))
-        self.point_masses_ = np.array([mass.bump.origin for mass in recipe.point_masses])
+        self._adopt(AdaptiveFit(Description.of(training), recipe, gap))
         return self
 
     @property
@@ -92,35 +119,26 @@ class AdaptiveConditionalKDE(ConditionalDensity):
         So a column counts whether it moves the location, the spread or the shape. Distances are on
         the scale on which y is smoothed. Each reading computes them afresh.
         """
-        self._require_fit()
-        n_jobs, masses = check_jobs(self.n_jobs), self._sketch["masses"]
+        fit = self._fitted()
+        n_jobs, masses = check_jobs(self.n_jobs), fit.description.sketch["masses"]
         shares = None if masses is None else masses / masses.sum()
-        rows = np.random.default_rng(0).choice(len(self._sketch["y"]), PROBE_ROWS, p=shares)
+        rows = np.random.default_rng(0).choice(
+            len(fit.description.sketch["y"]), PROBE_ROWS, p=shares
+        )
         probe = np.reshape(
-            [values[rows] for values in self._sketch["predictors"]], (-1, PROBE_ROWS)
+            [values[rows] for values in fit.description.sketch["predictors"]], (-1, PROBE_ROWS)
         ).T
 
         def quantiles(coded: Floats) -> Floats:
-            dist = Distribution(self._core, self._recipe.place(coded, n_jobs), n_jobs, False)
-            return self._recipe.warp(dist.ppf(PROBE_LEVELS).ravel())
+            dist = fit.distribution(coded, n_jobs)
+            return fit.recipe.warp(dist.ppf(PROBE_LEVELS).ravel())
 
         plain, moves = quantiles(probe), np.zeros(self.n_features_in_)
-        for place, column in enumerate(self._schema.used):
+        for place, column in enumerate(fit.description.schema.used):
             shuffled = probe.copy()
             shuffled[:, place] = np.roll(shuffled[:, place], 1)
             moves[column.position] = np.mean((quantiles(shuffled) - plain) ** 2)
         return moves / (moves.sum() or 1.0)
-
-    def _points(self, X: Any) -> Floats:
-        coded = super()._points(X)
-        return self._recipe.place(coded, check_jobs(self.n_jobs))
-
-    def _to_plain(self) -> dict[str, Any]:
-        return super()._to_plain() | {"_core": None, "_recipe": asdict(self._recipe)}
-
-    def _from_plain(self, state: dict[str, Any]) -> dict[str, Any]:
-        recipe = _rebuild(Recipe, state["_recipe"])
-        return super()._from_plain(state) | {"_core": recipe.law(), "_recipe": recipe}
 
 
 def _rebuild(kind: Any, plain: Any) -> Any:

@@ -1,8 +1,49 @@
-"""The upgrades of the estimators, by the name of the class."""
+"""The upgrades of the estimators. Format 1 saved their attributes, private ones included."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
-UPGRADES: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+from condens._saving.format1.adaptive import adaptive_fit
+
+State: TypeAlias = dict[str, Any]
+
+
+def _estimator(old: State, *, upgrade_fit: Callable[[State], State], new_options: State) -> State:
+    """Each step pops what it has read, so that the options and a user's attributes remain."""
+    fitted = {"description": _description(old), "fit": upgrade_fit(old)} if "_core" in old else {}
+    return {"options": new_options | old} | fitted
+
+
+def _description(old: State) -> State:
+    del old["n_features_in_"]
+    old.pop("feature_names_in_", None)
+    return {
+        "columns": old.pop("_schema"),
+        "y_name": old.pop("_y_name"),
+        "sketch": old.pop("_sketch"),
+    }
+
+
+def _kernel_fit(old: State) -> State:
+    model = old.pop("_core")
+    specification = model[0]["specification"] if len(model) == 1 else model[2]
+    del old["_signed"]
+    return {
+        "method": specification["method"].replace("unguarded", "rnw"),
+        "bandwidth_x": old.pop("bandwidth_x_"),
+        "bandwidth_y": old.pop("bandwidth_y_"),
+        "search": old.pop("search_"),
+        "model": model,
+        "kept_rows": old.pop("_kept"),
+        "given_rows": old.pop("_given"),
+    }
+
+
+# `new_options` holds the constructor's arguments that format 1 did not have.
+UPGRADES = {
+    "ConditionalKDE": partial(_estimator, upgrade_fit=_kernel_fit, new_options={}),
+    "AdaptiveConditionalKDE": partial(_estimator, upgrade_fit=adaptive_fit, new_options={}),
+}

@@ -1,0 +1,75 @@
+"""What a fit has learnt, apart from the estimator's options."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from condens._distributions.distribution import Distribution
+from condens._estimators.sketch import Sketch, sketch_of
+from condens._input.columns import Column, Schema
+from condens._input.training import Training
+from condens._saving.saved import State
+from condens._types import Floats
+
+
+@dataclass(frozen=True)
+class Description:
+    """What every fit remembers about its training table."""
+
+    schema: Schema
+    y_name: Hashable | None
+    sketch: Sketch
+
+    @classmethod
+    def of(cls, training: Training) -> Self:
+        return cls(training.schema, training.y_name, sketch_of(training))
+
+    def attributes(self) -> dict[str, Any]:
+        """The fitted attributes that scikit-learn expects."""
+        names = [column.name for column in self.schema.columns]
+        attributes: dict[str, Any] = {"n_features_in_": len(names)}
+        if all(isinstance(name, str) for name in names):
+            attributes["feature_names_in_"] = np.array(names, dtype=object)
+        return attributes
+
+    def save(self) -> State:
+        columns = [column._asdict() for column in self.schema.columns]
+        return {"columns": columns, "y_name": self.y_name, "sketch": self.sketch}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        schema = Schema([Column(**column) for column in state["columns"]])
+        return cls(schema, state["y_name"], state["sketch"])
+
+
+class Fit(ABC):
+    """It never changes, so a query that took it before a refit answers for the old model."""
+
+    description: Description
+
+    @property
+    def signed(self) -> bool:
+        """Whether the density can be negative."""
+        return False
+
+    @abstractmethod
+    def distribution(self, coded: Floats, n_jobs: int | None) -> Distribution:
+        """The law of y at each row that the schema has coded."""
+
+    @abstractmethod
+    def attributes(self) -> dict[str, Any]:
+        """The estimator's own fitted attributes, by their public names."""
+
+    @abstractmethod
+    def save(self) -> State:
+        """All but the description."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, description: Description, state: State) -> Self:
+        """The inverse of `save`."""

@@ -1,0 +1,73 @@
+"""A kernel estimator at its chosen bandwidths."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from condens._bandwidth import Bandwidths, Search
+from condens._core import BinnedModel, Model
+from condens._distributions.distribution import Distribution
+from condens._estimators.fit import Description, Fit
+from condens._saving.saved import State
+from condens._types import Floats, Integers
+
+
+@dataclass(frozen=True)
+class KernelFit(Fit):
+    description: Description
+    method: str
+    bandwidths: Bandwidths
+    search: Search
+    model: Model | BinnedModel
+    kept: Integers | None
+    """The numbers in the input of the model's rows, unless it has them all."""
+    given: int
+    """The number of rows in the input."""
+
+    @property
+    def signed(self) -> bool:
+        return self.method == "local_linear"
+
+    def distribution(self, coded: Floats, n_jobs: int | None) -> Distribution:
+        return Distribution(self.model, coded, n_jobs, self.signed)
+
+    def model_with_rows(self, wanted: str) -> Model:
+        if isinstance(self.model, BinnedModel):
+            raise ValueError(
+                f"{wanted} needs the training rows, and a fit on Dask input keeps only bins: "
+                "compute X and y, or a sample of them, and fit on that"
+            )
+        return self.model
+
+    def attributes(self) -> dict[str, Any]:
+        return {
+            "bandwidth_x_": self.bandwidths.x,
+            "bandwidth_y_": self.bandwidths.y,
+            "search_": self.search,
+        }
+
+    def save(self) -> State:
+        return {
+            "method": self.method,
+            "bandwidth_x": self.bandwidths.x,
+            "bandwidth_y": self.bandwidths.y,
+            "search": self.search._asdict(),
+            "model": self.model.__getnewargs__(),
+            "kept_rows": self.kept,
+            "given_rows": self.given,
+        }
+
+    @classmethod
+    def restore(cls, description: Description, state: State) -> Self:
+        arguments = state["model"]
+        model = BinnedModel(*arguments) if isinstance(arguments[0], dict) else Model(*arguments)
+        return cls(
+            description=description,
+            method=state["method"],
+            bandwidths=Bandwidths(state["bandwidth_x"], state["bandwidth_y"]),
+            search=Search(**state["search"]),
+            model=model,
+            kept=state["kept_rows"],
+            given=state["given_rows"],
+        )
