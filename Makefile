@@ -21,7 +21,7 @@ demo: build
 
 test: build .venv/group-test
 	cargo test --release --locked --package condens-core
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: build .venv/group-lint
 	cargo fmt --all --check
@@ -29,6 +29,8 @@ lint: build .venv/group-lint
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	$(BIN)/stubtest --mypy-config-file pyproject.toml condens._core
+	$(BIN)/lint-imports --no-cache
 
 docs: build .venv/group-docs
 	rm -rf site

@@ -10,12 +10,14 @@ from condens._saving.format1.modules import RetiredModules
 if TYPE_CHECKING:
     from condens._distributions.distribution import Distribution
     from condens._estimators.adaptive import AdaptiveConditionalKDE
+    from condens._estimators.conformal import Conformal
     from condens._estimators.kde import ConditionalKDE
     from condens._input.series import lagged
 
 __all__ = [
     "AdaptiveConditionalKDE",
     "ConditionalKDE",
+    "Conformal",
     "ConvergenceWarning",
     "Distribution",
     "NoEstimateError",
@@ -27,6 +29,7 @@ __all__ = [
 _HOMES = {
     "AdaptiveConditionalKDE": "_estimators.adaptive",
     "ConditionalKDE": "_estimators.kde",
+    "Conformal": "_estimators.conformal",
     "Distribution": "_distributions.distribution",
     "lagged": "_input.series",
 }
