@@ -120,7 +120,7 @@ class Criterion:
         self.lowest = np.log(np.where(discrete, NARROWEST_DISCRETE, NARROWEST))
         self.highest = np.full(len(columns), math.log(WIDEST))
         self.highest[-1] = math.log(min(WIDEST, upper - lower))
-        self.start = np.log(np.where(discrete, 0.6, reference_factor(self.size, self.d)))
+        self.start = np.log(np.where(discrete, 0.6, reference_factor(self.size, self.d + 1)))
         smoothing = self._smoothing(np.exp(self.start))
         self.core = CrossValidation(columns, masses, training.times[rows], smoothing, self.threads)
 

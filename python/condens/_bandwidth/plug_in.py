@@ -91,7 +91,7 @@ class Pilot:
         self.widening = np.where(self.discrete, 0, 2 * math.log(pilot_ratio(sample.size, d)))
         self.kernel_cost = float(overlap(kernel, 0) / overlap("gaussian", 0)) ** (d + 1)
 
-        reference = reference_factor(sample.size, d)
+        reference = reference_factor(sample.size, d + 1)
         self.lowest = np.log(np.where(self.discrete, LEAST_POOLING, NARROWEST**2))
         self.highest = np.log(np.where(self.discrete, 1, WIDEST**2))
         tied = _tie_width(sample.y, TIE * self.spreads[-1]) / self.spreads[-1]

@@ -1,56 +1,56 @@
-"""Bandwidths from the spread of each column."""
+"""Rules of thumb, h = c σ n^(-1/(4 + d)), and the spread σ (Silverman, 1986, sections 3.4 and 4.3)."""
 
 from __future__ import annotations
 
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from condens._bandwidth.values import Bandwidths, pooling
-from condens._input.training import Training, effective_size
+from condens._input.training import effective_size
 from condens._types import Floats
 
 
-def deviation(values: Floats, masses: Floats | None) -> float:
-    """The standard deviation."""
-    if masses is None:
-        return float(values.std())
-    centred = values - np.average(values, weights=masses)
-    return math.sqrt(np.average(centred * centred, weights=masses))
+def weighted_quantiles(
+    values: Floats, levels: ArrayLike, sample_weight: Floats | None = None
+) -> Floats:
+    """The least of `values` at which their cdf reaches each level."""
+    return np.quantile(values, np.asarray(levels), weights=sample_weight, method="inverted_cdf")
 
 
-def centre_and_spread(values: Floats, masses: Floats | None) -> tuple[float, float]:
-    """The median, and a standard deviation that neither outliers nor a heap of ties can set."""
-    outer = min(max(0.01, 1.5 / effective_size(masses, len(values))), 0.25)
-    tails = np.array([0.25, max(0.05, outer), outer])
-    levels = np.concatenate([tails, 1 - tails, [0.5]])
-    if masses is None:
-        ordered, places = np.sort(values), (levels * len(values)).astype(int)
-    else:
-        order = np.argsort(values)
-        ordered, cumulative = values[order], masses[order].cumsum()
-        places = cumulative.searchsorted(levels * cumulative[-1], side="right")
-    quantiles = ordered[places]
-    spreads = (quantiles[:3] - quantiles[3:6]) / (2 * ndtri(tails))
-    plain = deviation(values, masses)
-    robust = next((spread for spread in spreads if spread > 1e-4 * spreads[2]), plain)
+def standard_deviation(values: Floats, sample_weight: Floats | None = None) -> float:
+    centred = values - np.average(values, weights=sample_weight)
+    # Squares of the values themselves could overflow.
+    unit = float(np.abs(centred).max()) or 1.0
+    return unit * math.sqrt(np.average(np.square(centred / unit), weights=sample_weight))
+
+
+def centre_and_spread(values: Floats, sample_weight: Floats | None = None) -> tuple[float, float]:
+    """The median, and a standard deviation that neither outliers nor a heap of ties can set.
+
+    The spread is the smaller of σ and IQR/1.349. If a heap fills the quartiles, quantiles that lie
+    further out take their place. It is 0 only if the values are constant.
+    """
+    outermost = min(max(0.01, 1.5 / effective_size(sample_weight, len(values))), 0.25)
+    tails = np.array([0.25, max(0.05, outermost), outermost])
+    quantiles = weighted_quantiles(values, [0.5, *tails, *(1 - tails)], sample_weight)
+    centre, (lower, upper) = float(quantiles[0]), np.split(quantiles[1:], 2)
+    spreads = (lower - upper) / (2 * ndtri(tails))
+    plain = standard_deviation(values, sample_weight)
+    robust = next((spread for spread in spreads if spread > 1e-4 * spreads[-1]), plain)
     # Where one row has nearly all the weight, the deviation can be less than its rounding.
-    centre, spread = float(quantiles[6]), float(min(robust, plain))
-    return centre, max(spread, math.ulp(centre)) if spread else float(np.ptp(values))
+    spread = float(min(robust, plain))
+    if not (extent := float(np.ptp(values))):
+        return centre, 0.0
+    return centre, max(spread, math.ulp(centre)) if spread else extent
 
 
-def reference_factor(size: float, continuous: int) -> float:
-    return 1.06 * size ** (-1 / (5 + continuous))
+def reference_factor(size: float, dimensions: int, constant: float = 1.06) -> float:
+    """The bandwidth, in spreads, for `size` rows of this many continuous columns."""
+    return constant * size ** (-1 / (4 + dimensions))
 
 
-def normal_reference(training: Training) -> Bandwidths:
-    """1.06 σ n^(-1/(5 + d)). A discrete column gets that rate squared, as a share of pooling."""
-    schema, masses = training.schema, training.masses
-    d = len(schema.continuous)
-    factor = reference_factor(training.full_size, d)
-    continuous = [factor * deviation(values, masses) for values in training.predictors[:d]]
-    discrete = [
-        pooling(column) * training.full_size ** (-2 / (5 + d)) for column in schema.discrete
-    ]
-    return Bandwidths.of_used(schema, continuous + discrete, factor * deviation(training.y, masses))
+def silverman_factor(size: float, dimensions: int) -> float:
+    """`reference_factor` with the constant that is best for normal columns."""
+    return reference_factor(size * (dimensions + 2) / 4, dimensions, constant=1.0)
