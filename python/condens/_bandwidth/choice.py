@@ -6,12 +6,11 @@ from typing import Any
 
 from condens._bandwidth.cross_validation import cross_validate
 from condens._bandwidth.gap import choose_gap
+from condens._bandwidth.penalties import pooling
 from condens._bandwidth.plug_in import plug_in
 from condens._bandwidth.rules import reference_factor, standard_deviation
-from condens._bandwidth.penalties import pooling
 from condens._bandwidth.values import Bandwidths, Search
 from condens._input.training import Training
-
 
 RULES = ("cv_ml", "cv_ls", "plug_in", "normal_reference")
 
@@ -35,6 +34,9 @@ def normal_reference(training: Training) -> Bandwidths:
     factor = reference_factor(training.full_size, d + 1)
     continuous = [factor * standard_deviation(values, masses) for values in training.predictors[:d]]
     discrete = [
-        pooling(column.kind, len(column.codes or ())) * training.full_size ** (-2 / (5 + d)) for column in schema.discrete
+        pooling(column.kind, len(column.codes or ())) * training.full_size ** (-2 / (5 + d))
+        for column in schema.discrete
     ]
-    return Bandwidths.of_used(schema, continuous + discrete, factor * standard_deviation(training.y, masses))
+    return Bandwidths.of_used(
+        schema, continuous + discrete, factor * standard_deviation(training.y, masses)
+    )

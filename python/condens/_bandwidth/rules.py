@@ -1,4 +1,4 @@
-"""Rules of thumb, h = c σ n^(-1/(4 + d)), and the spread σ (Silverman, 1986, sections 3.4 and 4.3)."""
+"""Rules of thumb, h = c σ n^(-1/(4 + d)), and the spread σ (Silverman, 1986, chapters 3 and 4)."""
 
 from __future__ import annotations
 

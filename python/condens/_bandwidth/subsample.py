@@ -1,8 +1,8 @@
 """The rows that a search can afford, and how its bandwidths carry over to all rows.
 
 The rows are drawn by priority sampling (Duffield, Lund and Thorup, 2007). Each has an importance s
-and a uniform number u, and those with the largest s/u are kept. If τ is the largest s/u that is left
-out, a kept row stands for max(1, τ/s) rows, and every weighted sum is unbiased.
+and a uniform number u, and those with the largest s/u are kept. If τ is the largest s/u that is
+left out, a kept row stands for max(1, τ/s) rows, and every weighted sum is unbiased.
 
 A row is important if it is heavy, if its response is huge, or if it is in a small group. The last
 depends on x alone, so it leaves the law of y given x as it is, and is not undone by the weights.

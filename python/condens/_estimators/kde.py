@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from condens import _dask
-from condens._bandwidth import RULES, Bandwidths, Search, choose
+from condens._bandwidth.choice import RULES, choose
+from condens._bandwidth.values import Bandwidths, Search
 from condens._core import BinnedModel, Model
 from condens._estimators.base import ConditionalDensity
 from condens._estimators.fit import Description

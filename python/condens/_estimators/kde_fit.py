@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Self
 
-from condens._bandwidth import Bandwidths, Search
+from condens._bandwidth.values import Bandwidths, Search
 from condens._core import BinnedModel, Model
 from condens._distributions.distribution import Distribution
 from condens._estimators.fit import Description, Fit
