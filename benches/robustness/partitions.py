@@ -36,8 +36,8 @@ def generate(design, rows):
 
 
 def bins_of(model):
-    summary = model.__getstate__()["_core"][0]
-    return {"blocks": len(summary["moments"]), "loose rows": len(summary["loose_columns"][0])}
+    summary = model.__getstate__()["state"]["fit"]["model"]
+    return {"blocks": len(summary["moments"]), "loose rows": len(summary["unbinned"]["columns"][0])}
 
 
 def timed(work):

@@ -1,24 +1,14 @@
-from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeAlias, TypedDict
+from collections.abc import Sequence
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from condens._estimators.adaptive.scales import Warp
-from condens._types import Booleans, Floats, Integers
+from condens._types import Booleans, Floats, Integers, Threads
 
-Threads: TypeAlias = tuple[int | None, Callable[[float], None] | None]
 Smoothing: TypeAlias = tuple[Sequence[float], Sequence[tuple[float, float]]]
-Ragged: TypeAlias = tuple[Floats, Integers]
-
-class Specification(TypedDict):
-    method: str
-    kernel: str
-    bandwidths: Sequence[float]
-    discrete: Sequence[tuple[float, float]]
-    y_bandwidth: float
-    y_bounds: tuple[float, float]
-    tolerance: float
+Ragged: TypeAlias = tuple[Floats, Integers, Threads]
 
 def instruction_set() -> str: ...
 def instruction_sets() -> list[str]: ...
@@ -37,10 +27,10 @@ class Model(Estimator):
         cls,
         columns: Sequence[Floats],
         masses: Floats | None,
-        specification: Specification,
-        threads: Threads = ...,
+        settings: dict[str, Any],
+        threads: Threads,
     ) -> Self: ...
-    def __getnewargs__(self) -> tuple[list[Floats], Floats | None, Specification]: ...
+    def rows(self) -> tuple[list[Floats], Floats | None]: ...
     def weights(
         self, points: Floats, threads: Threads
     ) -> tuple[Floats, NDArray[np.int32], Integers]: ...
@@ -90,17 +80,16 @@ Part: TypeAlias = tuple[Model, list[int], tuple[float, float], Warp, tuple[float
 def stack(predictors: int, parts: Sequence[Part]) -> Estimator: ...
 def warp(warp: Warp, values: Floats) -> tuple[Floats, Floats]: ...
 
-class Layout(TypedDict):
-    cell_ends: list[tuple[float, float]]
-    cell_levels: list[list[float]]
-    cell_slots: list[tuple[int, int]]
-    slot_origin: float
-    slot_width: float
-    slot_centres: list[int]
-
 class BinnedModel(Estimator):
-    def __new__(cls, summary: dict[str, Any], threads: Threads = ...) -> Self: ...
-    def __getnewargs__(self) -> tuple[dict[str, Any]]: ...
+    def __new__(
+        cls,
+        settings: dict[str, Any],
+        layout: dict[str, Any],
+        moments: Floats,
+        loose_columns: Sequence[Floats],
+        loose_masses: Floats | None,
+        threads: Threads,
+    ) -> Self: ...
 
 class Plan:
     def __new__(
@@ -108,10 +97,10 @@ class Plan:
         pilot: Sequence[Floats],
         stride: float,
         levels: Sequence[Sequence[float]],
-        specification: Specification,
+        settings: dict[str, Any],
         threads: Threads,
     ) -> Self: ...
-    def layout(self) -> Layout: ...
+    def layout(self) -> dict[str, Any]: ...
     def covered(self) -> float: ...
     def refine(self, model: BinnedModel, threads: Threads) -> bool: ...
 
@@ -119,7 +108,7 @@ def reduce(
     columns: Sequence[Sequence[Floats]],
     masses: Sequence[Floats] | None,
     continuous: int,
-    layout: Layout,
+    layout: dict[str, Any],
 ) -> tuple[Floats, list[Floats], Floats | None]: ...
 
 class Joint:

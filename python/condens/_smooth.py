@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from condens._core import Model
+from condens._backend.model import Model, Settings
 from condens._types import Floats
 
 
@@ -15,26 +15,15 @@ def kernel_density(points: Floats, masses: Floats, bandwidths: Floats, at: Float
     kept = masses > 1e-150 * masses.max()
     columns = [np.ascontiguousarray(column[kept], dtype=float) for column in points.T]
     # The last column is the response of the others, so that sums over it take the fast routes.
-    model = Model(
-        columns,
-        masses[kept] / masses.max(),
-        {
-            "method": "nw",
-            "kernel": "gaussian",
-            "bandwidths": bandwidths[:-1].tolist(),
-            "discrete": [],
-            "y_bandwidth": float(bandwidths[-1]),
-            "y_bounds": (-math.inf, math.inf),
-            "tolerance": 0.0,
-        },
-    )
+    settings = Settings(bandwidths=bandwidths[:-1].tolist(), y_bandwidth=float(bandwidths[-1]))
+    model = Model(columns, settings, sample_weight=masses[kept] / masses.max())
     others, last = np.array(at[:, :-1], float, order="C"), np.array(at[:, -1:], float, order="C")
     densities, threads = np.empty((len(at), 1)), (None, None)
     if len(bandwidths) == 1:
         model.evaluate("pdf", others[:1], last.T, densities.T, threads)
         return densities[:, 0] * masses.sum()
     model.evaluate("pdf", others, last, densities, threads)
-    marginals = np.exp(model.diagnostics(others, threads)[3])
+    marginals = np.exp(model.diagnostics(others, threads).log_marginal)
     return (
         densities[:, 0] * marginals * masses.sum() / np.prod(math.sqrt(math.tau) * bandwidths[:-1])
     )

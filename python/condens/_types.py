@@ -1,5 +1,6 @@
-"""Array types for annotations."""
+"""Types for annotations."""
 
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -9,3 +10,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.intp]
 Booleans: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = int | np.random.Generator | None
+
+Threads: TypeAlias = tuple[int | None, Callable[[float], None] | None]
+"""How the core runs a call: `n_jobs`, and a function that is told the share that is done."""
+ALL_CORES: Threads = (None, None)
+ONE_THREAD: Threads = (1, None)

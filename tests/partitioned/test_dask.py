@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from condens import AdaptiveConditionalKDE, ConditionalKDE, plot
-from condens._core import BinnedModel
+from condens._backend.binned import BinnedModel
 from condens._dask import reading, reduction
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
@@ -80,7 +80,7 @@ def assert_alike(model, expected, points=POINTS):
 
 
 def summary(model):
-    return model.__getstate__()["state"]["fit"]["model"][0]
+    return model.__getstate__()["state"]["fit"]["model"]
 
 
 @pytest.mark.parametrize("tol", [1e-2, 1e-4, 1e-6])
@@ -152,7 +152,7 @@ def test_categories_are_learnt_from_every_partition(frame, columns, monkeypatch)
     monkeypatch.setattr(reading, "MOST_VALUES", 15_000)
     table = dd.from_pandas(frame, 4).astype({"kind": "category"})
     model = fit(table[columns], table.y, bandwidth=(0.3, 0.2))
-    assert len(summary(model)["loose_columns"][0]) < 2000
+    assert len(summary(model)["unbinned"]["columns"][0]) < 2000
     points = frame[columns].iloc[[0, 1, 4000, -1]]
     assert_alike(model, fit(frame[columns], frame.y, bandwidth=(0.3, 0.2), tol=0), points)
 
@@ -209,12 +209,12 @@ def test_the_rest_works_without_the_rows(rows):
 def test_bins_that_cannot_keep_the_promise_give_no_number():
     x, y, *_ = DESIGNS["ties"](30_000, np.random.default_rng(0))
     saved = summary(model := fit(*lazy(x, y)))
-    narrow = saved["specification"] | {"bandwidths": [1e-3]}
+    narrow = saved["settings"] | {"bandwidths": [1e-3]}
     wide = saved["layout"] | {
         "cell_ends": [(a, b + 0.019) for a, b in saved["layout"]["cell_ends"]]
     }
     model._fit = replace(
-        model._fit, model=BinnedModel(saved | {"specification": narrow, "layout": wide})
+        model._fit, model=BinnedModel.restore(saved | {"settings": narrow, "layout": wide})
     )
     with pytest.raises(ValueError, match="cannot keep tol"):
         model.predict(np.linspace(0, 0.1, 50))
@@ -224,7 +224,7 @@ def test_a_pickle_holds_plain_moments(rows):
     (x, y), model = rows, fit(*lazy(*rows))
     saved = summary(model)
     layout, moments = saved["layout"], saved["moments"]
-    assert moments[:, 0, 0].sum() + len(saved["loose_columns"][0]) == len(x)
+    assert moments[:, 0, 0].sum() + len(saved["unbinned"]["columns"][0]) == len(x)
 
     cell = len(layout["cell_ends"]) // 2
     (low, high), (first, end) = layout["cell_ends"][cell], layout["cell_slots"][cell]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.stats import rankdata
 
+from condens._backend.model import Model
 from condens._bandwidth.cross_validation import cross_validate
-from condens._core import Model
 from condens._input.training import Training
 from condens._types import Floats
 
@@ -30,8 +30,8 @@ def dependence_gap(training: Training, n_jobs: int | None) -> int:
     cautious = min(FIRST_GAP, (len(training.y) - 1) // 4)
     bandwidths, _ = cross_validate(training, "cv_ml", cautious, n_jobs)
     columns = [*training.predictors, training.y]
-    specification = bandwidths.specification(training, "nw", "gaussian", 1e-3)
-    model = Model(columns, training.masses, specification, (n_jobs, None))
+    settings = bandwidths.settings(training, "nw", "gaussian", 1e-3)
+    model = Model(columns, settings, sample_weight=training.masses, threads=(n_jobs, None))
     recent = np.column_stack([column[-MOST_ROWS:] for column in columns])
     means, _ = model.moments(np.ascontiguousarray(recent[:, :-1]), (n_jobs, None))
     return first_quiet_lag(recent[:, -1] - means)

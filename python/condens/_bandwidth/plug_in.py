@@ -14,10 +14,10 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.stats import rankdata
 
+from condens._backend.model import Model
 from condens._bandwidth.cross_validation import NARROWEST, TIE, WIDEST, sample_rows
 from condens._bandwidth.rules import centre_and_spread, reference_factor
 from condens._bandwidth.values import Bandwidths, Search, bandwidth_of
-from condens._core import Model
 from condens._distributions.distribution import Distribution
 from condens._errors import ConvergenceWarning, warn
 from condens._inference.asymptotics import pilot_method, pilot_ratio
@@ -155,14 +155,15 @@ class Pilot:
 
     def _fit(self, logs: Floats) -> tuple[Model, Distribution]:
         sample = self.sample
-        specification = self.bandwidths(logs).specification(sample, self.method, "gaussian", 1e-3)
+        settings = self.bandwidths(logs).settings(sample, self.method, "gaussian", 1e-3)
         columns = [*sample.predictors, sample.y]
-        core = Model(columns, sample.masses, specification, (self.n_jobs, None))
+        core = Model(columns, settings, sample_weight=sample.masses, threads=(self.n_jobs, None))
         return core, Distribution(core, self.probes, self.n_jobs, signed=False)
 
     def _squared_weights(self, core: Model) -> float:
         return float(
-            self.probe_masses @ (1 / core.diagnostics(self.probes, (self.n_jobs, None))[1])
+            self.probe_masses
+            @ (1 / core.diagnostics(self.probes, (self.n_jobs, None)).effective_size)
         )
 
 

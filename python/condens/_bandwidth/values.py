@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from condens._backend.model import Settings
 from condens._input.columns import Column, Schema
 from condens._input.training import Training
 from condens._types import Floats
-
-if TYPE_CHECKING:
-    from condens._core import Specification
 
 # Stands for the infinite penalty of a discrete bandwidth of 0.
 SEPARATION = 1e6
@@ -78,9 +76,7 @@ class Bandwidths(NamedTuple):
                 raise ValueError(f"the bandwidth of {column.label} must be {wanted}, not {value}")
         return cls(x, y)
 
-    def specification(
-        self, training: Training, method: str, kernel: str, tol: float
-    ) -> Specification:
+    def settings(self, training: Training, method: str, kernel: str, tol: float) -> Settings:
         """The core's settings."""
         schema, (lower, upper) = training.schema, training.y_bounds
         continuous = [float(self.x[column.position]) for column in schema.continuous]
@@ -91,15 +87,15 @@ class Bandwidths(NamedTuple):
                 f"the bandwidth of y ({self.y:g}) is over {LARGEST:g}, or over {WIDEST_IN_BOUNDS} "
                 "times the distance between y_bounds"
             )
-        return {
-            "method": method,
-            "kernel": kernel,
-            "bandwidths": [min(width, 1e300) for width in continuous],
-            "discrete": [exponents(c, rate_of(c, self.x[c.position])) for c in schema.discrete],
-            "y_bandwidth": self.y,
-            "y_bounds": (lower, upper),
-            "tolerance": float(tol),
-        }
+        return Settings(
+            method=method,
+            kernel=kernel,
+            bandwidths=[min(width, 1e300) for width in continuous],
+            discrete=[exponents(c, rate_of(c, self.x[c.position])) for c in schema.discrete],
+            y_bandwidth=self.y,
+            y_bounds=(lower, upper),
+            tolerance=float(tol),
+        )
 
 
 def pooling(column: Column) -> float:

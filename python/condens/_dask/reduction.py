@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import product
 from operator import add, getitem
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from condens._core import BinnedModel, Plan, reduce
+from condens._backend.binned import BinnedModel, Layout, Plan, Reduced, reduce_rows
+from condens._backend.model import Rows, Settings
 from condens._dask import reading
 from condens._dask.graph import Future, Graph
 from condens._dask.partitions import Part, count, take
@@ -20,32 +21,25 @@ from condens._runtime.progress import Watch
 from condens._saving.saved import aligned
 from condens._types import Floats
 
-if TYPE_CHECKING:
-    from condens._core import Layout, Specification
-
-Rows: TypeAlias = tuple[list[Floats], Floats | None]
-"""The core's columns, and the masses."""
-
 # Each task returns every block, so it takes partitions until it has this many rows for each.
 ROWS_PER_BLOCK = 16
 # The core copies its rows, so it gets a long partition in spans.
 LONGEST_SPAN = 1 << 21
 
 
-def reduce_to_bins(
-    subsample: Subsample, specification: Specification, n_jobs: int | None
-) -> BinnedModel:
+def reduce_to_bins(subsample: Subsample, settings: Settings, n_jobs: int | None) -> BinnedModel:
     schema, drawn = subsample.schema, subsample.drawn
     pilot = [values[drawn] for values in [*subsample.predictors, subsample.y]]
     codes = [(column.codes or {}).values() for column in schema.discrete]
     levels = list(product(*codes)) if schema.continuous else []
     with Watch("plan", n_jobs) as threads:
-        plan = Plan(pilot, subsample.stride, levels, specification, threads)
+        plan = Plan(pilot, settings, stride=subsample.stride, levels=levels, threads=threads)
     while True:
         _check_loose_rows(drawn.sum() * subsample.stride - plan.covered(), len(pilot))
-        summary = {"specification": specification} | _summarise(subsample, plan.layout())
+        layout = plan.layout()
+        reduced = _summarise(subsample, layout)
         with Watch("check", n_jobs) as threads:
-            model = BinnedModel(summary, threads)
+            model = BinnedModel(settings, layout, reduced, threads=threads)
             if not plan.refine(model, threads):
                 return model
 
@@ -59,7 +53,7 @@ def _check_loose_rows(rows: float, columns: int) -> None:
         )
 
 
-def _summarise(subsample: Subsample, layout: Layout) -> dict[str, Any]:
+def _summarise(subsample: Subsample, layout: Layout) -> Reduced:
     schema, partitions, graph = subsample.schema, subsample.partitions, subsample.partitions.graph
     encoded = partitions.map(_encode, schema, subsample.heaviest)
     enough = ROWS_PER_BLOCK * sum(end - first for first, end in layout["cell_slots"])
@@ -70,12 +64,11 @@ def _summarise(subsample: Subsample, layout: Layout) -> dict[str, Any]:
     loose = [graph.call(getitem, result, 1, name="loose") for result in results]
     moments, *found = graph.compute([_total(graph, terms), *loose])
     columns, masses = _pieces([rows for more in found for rows in more])
-    return {
-        "layout": layout,
-        "moments": aligned(moments),
-        "loose_columns": [np.concatenate(pieces) for pieces in columns],
-        "loose_masses": None if masses is None else np.concatenate(masses),
-    }
+    unbinned = Rows(
+        columns=[np.concatenate(pieces) for pieces in columns],
+        sample_weight=None if masses is None else np.concatenate(masses),
+    )
+    return Reduced(aligned(moments), unbinned)
 
 
 def _batches(parts: Sequence[Any], lengths: Sequence[int], enough: int) -> list[list[Any]]:
@@ -104,7 +97,7 @@ def _encode(part: Part, schema: Schema, heaviest: float) -> Rows:
         weights, part = weights[kept], take(part, kept)
     predictors = np.ascontiguousarray(schema.encode(part["X"], "the fit").T)
     y, _ = read_response(part["y"], count(part))
-    return [*predictors, y], None if weights is None else weights / heaviest
+    return Rows([*predictors, y], None if weights is None else weights / heaviest)
 
 
 def _pieces(batch: list[Rows]) -> tuple[list[Any], list[Floats] | None]:
@@ -117,7 +110,7 @@ def _spans(columns: list[Floats], masses: Floats | None) -> Iterator[Rows]:
     """At least one, even of no rows."""
     for start in range(0, len(columns[0]) or 1, LONGEST_SPAN):
         span = slice(start, start + LONGEST_SPAN)
-        yield [values[span] for values in columns], None if masses is None else masses[span]
+        yield Rows([values[span] for values in columns], None if masses is None else masses[span])
 
 
 def _reduce(
@@ -127,7 +120,10 @@ def _reduce(
     total: Any = None
     loose = []
     for batch in _batches(spans, [len(columns[0]) for columns, _ in spans], enough):
-        moments, columns, masses = reduce(*_pieces(aligned(batch)), continuous, layout)
+        columns, masses = aligned(_pieces(batch))
+        moments, unbinned = reduce_rows(
+            columns, sample_weight=masses, continuous=continuous, layout=layout
+        )
         total = moments if total is None else np.add(total, moments, out=total)
-        loose.append((columns, masses))
+        loose.append(unbinned)
     return total, loose

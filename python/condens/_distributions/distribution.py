@@ -16,7 +16,7 @@ from condens._runtime.progress import Watch
 from condens._types import Floats, Integers, Seed
 
 if TYPE_CHECKING:
-    from condens._core import Estimator
+    from condens._backend.estimator import Estimator
 
 # `expect` holds the panels of at most this many rows at a time, and about this many numbers.
 _EXPECT_ROWS, _EXPECT_NUMBERS = 256, 2**19

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from condens import _dask
+from condens._backend.binned import BinnedModel
+from condens._backend.model import Model
 from condens._bandwidth.choice import RULES, choose
 from condens._bandwidth.values import Bandwidths, Search
-from condens._core import BinnedModel, Model
 from condens._estimators.base import ConditionalDensity
 from condens._estimators.fit import Description
 from condens._estimators.kde_fit import KernelFit
@@ -167,7 +168,7 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
             )
         tilted = [column.position for column in fit.description.schema.continuous]
         tilt = np.zeros((len(points), len(fit.bandwidths.x)))
-        tilt[:, tilted] = tilts.reshape(len(points), len(tilted))
+        tilt[:, tilted] = tilts
         return Diagnostics(tilt, sizes, guarded)
 
     def asymptotics(self, X: Any, y: ArrayLike) -> Asymptotics:
@@ -204,10 +205,9 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
 
     def _build(self, training: Training, bandwidths: Bandwidths) -> Model | BinnedModel:
         method = "unguarded" if self.method == "rnw" and not self.guard else self.method
-        specification = bandwidths.specification(training, method, self.kernel, self.tol)
+        settings = bandwidths.settings(training, method, self.kernel, self.tol)
         if isinstance(training, _dask.Subsample):
-            return _dask.reduce_to_bins(training, specification, self.n_jobs)
+            return _dask.reduce_to_bins(training, settings, self.n_jobs)
         with Watch("fit", self.n_jobs) as threads:
-            return Model(
-                [*training.predictors, training.y], training.masses, specification, threads
-            )
+            columns = [*training.predictors, training.y]
+            return Model(columns, settings, sample_weight=training.masses, threads=threads)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Self
 
+from condens._backend.binned import BinnedModel
+from condens._backend.model import Model
 from condens._bandwidth.values import Bandwidths, Search
-from condens._core import BinnedModel, Model
 from condens._distributions.distribution import Distribution
 from condens._estimators.fit import Description, Fit
 from condens._saving.saved import State
@@ -53,15 +54,14 @@ class KernelFit(Fit):
             "bandwidth_x": self.bandwidths.x,
             "bandwidth_y": self.bandwidths.y,
             "search": self.search._asdict(),
-            "model": self.model.__getnewargs__(),
+            "model": self.model.state(),
             "kept_rows": self.kept,
             "given_rows": self.given,
         }
 
     @classmethod
     def restore(cls, description: Description, state: State) -> Self:
-        arguments = state["model"]
-        model = BinnedModel(*arguments) if isinstance(arguments[0], dict) else Model(*arguments)
+        model = (BinnedModel if "layout" in state["model"] else Model).restore(state["model"])
         return cls(
             description=description,
             method=state["method"],

@@ -48,10 +48,10 @@ def _bias(refit: Refit, y: Floats) -> Floats:
 
     So the bias is a slope in t, whichever terms the method gives it, and needs no derivatives.
     """
-    specification = refit.specification
+    settings = refit.settings
     size = effective_size(refit.masses, len(refit.columns[0]))
-    step = 0.7 * pilot_ratio(size, len(specification["bandwidths"])) ** 2
-    method = pilot_method(specification["method"])
+    step = 0.7 * pilot_ratio(size, len(settings.bandwidths)) ** 2
+    method = pilot_method(settings.method)
     terms = (
         weight * refit.pdf(refit.scaled(math.sqrt(t * step), method=method, kernel="gaussian"), y)
         for t, weight in SLOPE_WEIGHTS.items()

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from condens._core import Model
+from condens._backend.model import Model, Settings
 from condens._distributions.distribution import Distribution
 from condens._types import Floats
 
@@ -39,19 +38,7 @@ def roughness(kernel: str, bandwidth: float, bounds: tuple[float, float], y: Flo
 @cache
 def _table(kernel: str) -> tuple[Floats, Floats]:
     # The estimate from one row at 0 is the kernel itself.
-    core = Model(
-        [np.zeros(1)],
-        None,
-        {
-            "method": "nw",
-            "kernel": kernel,
-            "bandwidths": [],
-            "discrete": [],
-            "y_bandwidth": 1.0,
-            "y_bounds": (-math.inf, math.inf),
-            "tolerance": 0.0,
-        },
-    )
+    core = Model([np.zeros(1)], Settings(kernel=kernel, y_bandwidth=1.0))
     law = Distribution(core, np.empty(0), 1, signed=False)
     radius = min(float(law.support()[1]), GAUSSIAN_REACH)
     step = 2 * radius / CELLS

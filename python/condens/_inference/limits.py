@@ -99,8 +99,8 @@ def _band_limits(counts: Floats, blur: Floats, critical: Floats, pointwise: Limi
 
 def _path_lengths(refit: Refit, y: Floats, counts: Floats) -> Floats:
     """For each x, the summed angles between the errors at successive y, where there are rows."""
-    kernel = refit.specification["kernel"]
-    steps = np.diff(y) / (UNDERSMOOTHING * refit.specification["y_bandwidth"])
+    kernel = refit.settings.kernel
+    steps = np.diff(y) / (UNDERSMOOTHING * refit.settings.y_bandwidth)
     angles = np.arccos(overlap(kernel, steps) / overlap(kernel, 0))
     return angles @ -np.expm1(-np.maximum(counts[1:], counts[:-1]))
 

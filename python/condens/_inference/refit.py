@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from condens._core import Model
+from condens._backend.model import Model
 from condens._distributions.distribution import Distribution
 from condens._inference.kernels import roughness
 from condens._input.training import LIGHTEST
@@ -19,7 +20,8 @@ LEAST_LOG_MASS = -8.0
 
 class Refit:
     def __init__(self, core: Model, points: Floats, n_jobs: int | None) -> None:
-        self.columns, self.masses, self.specification = core.__getnewargs__()
+        self.columns, self.masses = core.rows()
+        self.settings = core.settings
         self.core, self.points, self.n_jobs = core, points, n_jobs
 
     def scaled(
@@ -32,16 +34,18 @@ class Refit:
         masses: Floats | None = None,
     ) -> Model:
         """With continuous bandwidths times `factor`, and discrete exponents times `discrete`."""
-        old = self.specification
-        new = old.copy()
-        new["bandwidths"] = [factor * width for width in old["bandwidths"]]
-        new["y_bandwidth"] = factor * old["y_bandwidth"]
-        new["discrete"] = [
-            (discrete * penalty, discrete * decay) for penalty, decay in old["discrete"]
-        ]
-        new["method"], new["kernel"] = method or old["method"], kernel or old["kernel"]
+        old = self.settings
+        new = replace(
+            old,
+            bandwidths=[factor * width for width in old.bandwidths],
+            y_bandwidth=factor * old.y_bandwidth,
+            discrete=[(discrete * penalty, discrete * decay) for penalty, decay in old.discrete],
+            method=method or old.method,
+            kernel=kernel or old.kernel,
+        )
+        masses = self.masses if masses is None else masses
         with Watch("refit", self.n_jobs) as threads:
-            return Model(self.columns, self.masses if masses is None else masses, new, threads)
+            return Model(self.columns, new, sample_weight=masses, threads=threads)
 
     def pdf(self, core: Model, y: Floats) -> Floats:
         return Distribution(core, self.points, self.n_jobs, signed=True).pdf(y)
@@ -55,8 +59,8 @@ class Refit:
         with Watch("effective sizes", self.n_jobs) as threads:
             _, sizes, _, log_marginals = core.diagnostics(distinct, threads)
         sizes, log_marginals = sizes[of_point.ravel()], log_marginals[of_point.ravel()]
-        kernel, bounds = self.specification["kernel"], self.specification["y_bounds"]
-        rough = roughness(kernel, factor * self.specification["y_bandwidth"], bounds, y)
+        kernel, bounds = self.settings.kernel, self.settings.y_bounds
+        rough = roughness(kernel, factor * self.settings.y_bandwidth, bounds, y)
         dispersion = rough / sizes
         if self.masses is not None:
             dispersion = dispersion * self._relative_weight(self.masses, y, dispersion)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tqdm import tqdm
 
-    from condens._core import Threads
+    from condens._types import Threads
 
 DELAY_SECONDS = 2.0
 

@@ -19,7 +19,7 @@ from condens.compat._inputs import Column
 from condens.compat._kernels import Product, in_core_order
 
 if TYPE_CHECKING:
-    from condens._core import Threads
+    from condens._types import Threads
 
 # The relative error of each row's density, and that where a rough value will do.
 PRECISION, ROUGH_PRECISION = 1e-11, 1e-5

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from condens._core import Joint, Model
-from condens._types import Floats
+from condens._backend.model import Model, Settings
+from condens._core import Joint
+from condens._types import Floats, Threads
 from condens.compat._inputs import Column
 from condens.compat._kernels import Product, in_core_order, rivals
-
-if TYPE_CHECKING:
-    from condens._core import Specification, Threads
 
 # From this many rows and points, compressing the rows of a single column pays.
 FEWEST_COMPRESSED = 200
@@ -65,16 +62,8 @@ class Mixture:
         self, cumulative: bool, points: Floats, width: float, threads: Threads
     ) -> Floats:
         """By `ConditionalKDE`'s route to many y at one x, which costs rows plus points."""
-        settings: Specification = {
-            "method": "nw",
-            "kernel": "gaussian",
-            "bandwidths": [],
-            "discrete": [],
-            "y_bandwidth": width,
-            "y_bounds": (-math.inf, math.inf),
-            "tolerance": 0.0,
-        }
-        model, values = Model(self._columns, None, settings, threads), np.empty(len(points))
+        model = Model(self._columns, Settings(y_bandwidth=width), threads=threads)
+        values = np.empty(len(points))
         function, largest = ("cdf", 1.0) if cumulative else ("pdf", 1 / width / math.sqrt(math.tau))
         model.evaluate(function, np.empty((1, 0)), points.T, values[None], threads)
         faint = values < FAINT * largest

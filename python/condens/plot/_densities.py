@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from condens._core import Model
+from condens._backend.model import Model
 from condens._estimators.base import ConditionalDensity
 from condens._estimators.kde import ConditionalKDE
 from condens._report.axes import axes_or_new

@@ -12,10 +12,10 @@ use crate::estimator::{Estimator, at_points};
 use crate::threads::Threads;
 
 #[pyclass(frozen, extends = Estimator, module = "condens._core")]
-pub struct Model(pub Arc<model::Model>, Specification);
+pub struct Model(pub Arc<model::Model>);
 
 /// The settings, as a dictionary.
-#[derive(Clone, FromPyObject, IntoPyObject)]
+#[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct Specification {
     method: String,
@@ -49,33 +49,24 @@ impl Specification {
 impl Model {
     /// `columns` has the continuous predictors, the discrete ones, then y.
     #[new]
-    #[pyo3(signature = (columns, masses, specification, threads = Threads::default()))]
     fn new(
         py: Python,
         columns: Vec<Column>,
         masses: Option<Column>,
-        specification: Specification,
+        settings: Specification,
         threads: Threads,
     ) -> PyResult<PyClassInitializer<Self>> {
         let (rows, settings) =
-            (rows(py, &columns, masses.as_ref(), &threads)?, specification.settings()?);
+            (rows(py, &columns, masses.as_ref(), &threads)?, settings.settings()?);
         let model =
             Arc::new(threads.run(py, |workers| model::Model::fit(rows, settings, workers))?);
-        Ok(PyClassInitializer::from(Estimator(model.clone()))
-            .add_subclass(Self(model, specification)))
+        Ok(PyClassInitializer::from(Estimator(model.clone())).add_subclass(Self(model)))
     }
 
-    /// Copies of the arguments that made it, which are all that a pickle needs.
-    fn __getnewargs__<'py>(
-        &self,
-        py: Python<'py>,
-    ) -> (Vec<Array<'py>>, Option<Array<'py>>, Specification) {
+    /// Copies of the columns, and of the sample weights.
+    fn rows<'py>(&self, py: Python<'py>) -> (Vec<Array<'py>>, Option<Array<'py>>) {
         let copy = |values: &Vec<f64>| PyArray1::from_slice(py, values);
-        (
-            self.0.rows.columns.iter().map(copy).collect(),
-            self.0.rows.masses.as_ref().map(copy),
-            self.1.clone(),
-        )
+        (self.0.rows.columns.iter().map(copy).collect(), self.0.rows.masses.as_ref().map(copy))
     }
 
     /// The data, indices and row offsets of a sparse matrix.

@@ -53,10 +53,10 @@ impl Plan {
         pilot: Vec<Column>,
         stride: f64,
         levels: Vec<Vec<f64>>,
-        specification: Specification,
+        settings: Specification,
         threads: Threads,
     ) -> PyResult<Self> {
-        let (pilot, settings) = (rows(py, &pilot, None, &threads)?, specification.settings()?);
+        let (pilot, settings) = (rows(py, &pilot, None, &threads)?, settings.settings()?);
         threads.run(py, |workers| {
             partitioned::Plan::new(pilot, stride, levels, &settings, workers).map(Self)
         })
@@ -116,28 +116,22 @@ pub fn reduce<'py>(
     ))
 }
 
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Summary<'py> {
-    specification: Specification,
-    layout: Layout,
-    moments: PyReadonlyArray3<'py, f64>,
-    loose_columns: Vec<Column<'py>>,
-    loose_masses: Option<Column<'py>>,
-}
-
-/// A model without its rows. It keeps the dictionary that made it, which is all that a pickle needs.
+/// A model without its rows.
 #[pyclass(frozen, extends = Estimator, module = "condens._core")]
-pub struct BinnedModel(Arc<Model>, Py<PyAny>);
+pub struct BinnedModel(Arc<Model>);
 
 #[pymethods]
 impl BinnedModel {
     #[new]
-    #[pyo3(signature = (summary, threads = Threads::one()))]
-    fn new(summary: Bound<PyAny>, threads: Threads) -> PyResult<PyClassInitializer<Self>> {
-        let Summary { specification, layout, moments, loose_columns, loose_masses } =
-            summary.extract()?;
-        let (py, (mesh, slots), moments) = (summary.py(), layout.build(), moments.as_slice()?);
+    fn new(
+        settings: Specification,
+        layout: Layout,
+        moments: PyReadonlyArray3<f64>,
+        loose_columns: Vec<Column>,
+        loose_masses: Option<Column>,
+        threads: Threads,
+    ) -> PyResult<PyClassInitializer<Self>> {
+        let (py, (mesh, slots), moments) = (moments.py(), layout.build(), moments.as_slice()?);
         if moments.len() != mesh.blocks() * LANES * LANES {
             return Err(PyValueError::new_err("the moments do not match the layout of the blocks"));
         }
@@ -145,14 +139,9 @@ impl BinnedModel {
         let blocks: Vec<Block> = blocks.map(|block| block.map(Lanes)).collect();
         let bins =
             Bins { blocks, loose: rows(py, &loose_columns, loose_masses.as_ref(), &threads)? };
-        let settings = specification.settings()?;
+        let settings = settings.settings()?;
         let model =
             Arc::new(threads.run(py, |workers| assemble(mesh, slots, bins, settings, workers))?);
-        Ok(PyClassInitializer::from(Estimator(model.clone()))
-            .add_subclass(Self(model, summary.unbind())))
-    }
-
-    fn __getnewargs__(&self) -> (&Py<PyAny>,) {
-        (&self.1,)
+        Ok(PyClassInitializer::from(Estimator(model.clone())).add_subclass(Self(model)))
     }
 }

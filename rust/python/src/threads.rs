@@ -8,7 +8,7 @@ use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 
 /// `n_jobs`, and a function that is told the share of the work that is done.
-#[derive(Default, FromPyObject)]
+#[derive(FromPyObject)]
 pub struct Threads(Option<isize>, Option<Py<PyAny>>);
 
 impl Threads {

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from condens import _core
+from condens._backend.estimator import Estimator
+from condens._backend.model import Model, Settings
 from condens._bandwidth.rules import centre_and_spread
 from condens._estimators.adaptive.additive import AdditiveFitter
 from condens._estimators.adaptive.members import Member, Response, fit_members
@@ -121,7 +123,7 @@ class Recipe:
             tolerance,
         )
 
-    def law(self) -> _core.Estimator:
+    def law(self) -> Estimator:
         """The core's estimator, which takes the points that `place` makes."""
         parts = []
         for member in self.members:
@@ -131,12 +133,18 @@ class Recipe:
                 columns, density.sample.masses, density.smoothing, np.exp(density.log_size)
             )
             parts.append(
-                (model, density.columns.tolist(), density.widening, self.warp, self.smooth_bounds)
+                (
+                    model.core,
+                    density.columns.tolist(),
+                    density.widening,
+                    self.warp,
+                    self.smooth_bounds,
+                )
             )
         normal = self._model([np.zeros(1)], np.ones(1), ([], []), 1.0)
         warps = [self.tail.warp, *(mass.bump for mass in self.point_masses)]
-        parts += [(normal, [], (0.0, 1.0), warp, self.bounds) for warp in warps]
-        return _core.stack(len(self.embedding.columns), parts)
+        parts += [(normal.core, [], (0.0, 1.0), warp, self.bounds) for warp in warps]
+        return Estimator(_core.stack(len(self.embedding.columns), parts))
 
     def place(self, X: Floats, n_jobs: int | None) -> Floats:
         """For each row: its point, then each part's share, location and scale."""
@@ -160,17 +168,16 @@ class Recipe:
 
     def _model(
         self, columns: list[Floats], masses: Floats, smoothing: "_core.Smoothing", width: float
-    ) -> _core.Model:
-        specification: _core.Specification = {
-            "method": METHOD,
-            "kernel": "gaussian",
-            "bandwidths": smoothing[0],
-            "discrete": smoothing[1],
-            "y_bandwidth": width,
-            "y_bounds": _UNBOUNDED,
-            "tolerance": self.tolerance,
-        }
-        return _core.Model(columns, masses, specification, (1, None))
+    ) -> Model:
+        settings = Settings(
+            method=METHOD,
+            bandwidths=smoothing[0],
+            discrete=smoothing[1],
+            y_bandwidth=width,
+            y_bounds=_UNBOUNDED,
+            tolerance=self.tolerance,
+        )
+        return Model(columns, settings, sample_weight=masses, threads=(1, None))
 
 
 def _with_raw(locations: Floats, scales: Floats) -> list[tuple[Floats, Floats]]:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from condens._saving.format1.adaptive import adaptive_fit
+from condens._saving.format1.core import upgrade_model
 
 State: TypeAlias = dict[str, Any]
 
@@ -28,11 +29,10 @@ def _description(old: State) -> State:
 
 
 def _kernel_fit(old: State) -> State:
-    model = old.pop("_core")
-    specification = model[0]["specification"] if len(model) == 1 else model[2]
+    model = upgrade_model(old.pop("_core"))
     del old["_signed"]
     return {
-        "method": specification["method"].replace("unguarded", "rnw"),
+        "method": model["settings"]["method"].replace("unguarded", "rnw"),
         "bandwidth_x": old.pop("bandwidth_x_"),
         "bandwidth_y": old.pop("bandwidth_y_"),
         "search": old.pop("search_"),
