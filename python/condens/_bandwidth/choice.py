@@ -29,12 +29,12 @@ def choose(
 
 def normal_reference(training: Training) -> Bandwidths:
     """1.06 σ n^(-1/(5 + d)). A discrete column gets that rate squared, as a share of pooling."""
-    schema, masses = training.schema, training.masses
+    schema, masses = training.schema, training.sample_weight
     d = len(schema.continuous)
     factor = reference_factor(training.full_size, d + 1)
     continuous = [factor * standard_deviation(values, masses) for values in training.predictors[:d]]
     discrete = [
-        pooling(column.kind, len(column.codes or ())) * training.full_size ** (-2 / (5 + d))
+        pooling(column.kind, column.n_levels) * training.full_size ** (-2 / (5 + d))
         for column in schema.discrete
     ]
     return Bandwidths.of_used(

@@ -94,7 +94,7 @@ class Criterion:
     ) -> None:
         self.schema, self.gap, self.threads = training.schema, gap, (n_jobs, None)
         self.d, self.evaluations, self.on_evaluation = len(self.schema.continuous), 0, on_evaluation
-        masses = None if training.masses is None else training.masses[rows]
+        masses = None if training.sample_weight is None else training.sample_weight[rows]
         columns, spreads = [], []
         kinds = [column.kind for column in self.schema.used]
         for kind, whole in zip([*kinds, "y"], [*training.predictors, training.y], strict=True):

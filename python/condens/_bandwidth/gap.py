@@ -31,7 +31,7 @@ def dependence_gap(training: Training, n_jobs: int | None) -> int:
     bandwidths, _ = cross_validate(training, "cv_ml", cautious, n_jobs)
     columns = [*training.predictors, training.y]
     settings = bandwidths.settings(training, "nw", "gaussian", 1e-3)
-    model = Model(columns, settings, sample_weight=training.masses, threads=(n_jobs, None))
+    model = Model(columns, settings, sample_weight=training.sample_weight, threads=(n_jobs, None))
     recent = np.column_stack([column[-MOST_ROWS:] for column in columns])
     means, _ = model.moments(np.ascontiguousarray(recent[:, :-1]), (n_jobs, None))
     return first_quiet_lag(recent[:, -1] - means)

@@ -84,7 +84,7 @@ class Pilot:
             [
                 _spacing(whole)
                 if flag
-                else centre_and_spread(part, sample.masses)[1] or whole.std()
+                else centre_and_spread(part, sample.sample_weight)[1] or whole.std()
                 for whole, part, flag in zip(wholes, parts, self.discrete, strict=True)
             ]
         )
@@ -157,7 +157,9 @@ class Pilot:
         sample = self.sample
         settings = self.bandwidths(logs).settings(sample, self.method, "gaussian", 1e-3)
         columns = [*sample.predictors, sample.y]
-        core = Model(columns, settings, sample_weight=sample.masses, threads=(self.n_jobs, None))
+        core = Model(
+            columns, settings, sample_weight=sample.sample_weight, threads=(self.n_jobs, None)
+        )
         return core, Distribution(core, self.probes, self.n_jobs, signed=False)
 
     def _squared_weights(self, core: Model) -> float:
@@ -173,7 +175,7 @@ def _subset(training: Training, most: int) -> Training:
         training,
         predictors=[values[rows] for values in training.predictors],
         y=training.y[rows],
-        masses=None if training.masses is None else training.masses[rows],
+        sample_weight=None if training.sample_weight is None else training.sample_weight[rows],
     )
 
 
@@ -183,7 +185,7 @@ def _probes(sample: Training, d: int) -> tuple[Floats, Floats]:
     points = np.reshape(few.predictors, (-1, len(few.y))).T
     depths = np.abs(rankdata(points[:, :d], axis=0) - (len(points) + 1) / 2).max(axis=1, initial=0)
     central = depths <= np.quantile(depths, CENTRAL)
-    masses = np.ones(central.sum()) if few.masses is None else few.masses[central]
+    masses = np.ones(central.sum()) if few.sample_weight is None else few.sample_weight[central]
     return np.ascontiguousarray(points[central]), masses / masses.sum()
 
 

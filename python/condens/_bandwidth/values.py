@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from condens._backend.model import Settings
-from condens._input.columns import Column, Schema
+from condens._input.columns import Column
+from condens._input.schema import Schema
 from condens._input.training import Training
 from condens._types import Floats
 
@@ -100,14 +101,14 @@ class Bandwidths(NamedTuple):
 
 def pooling(column: Column) -> float:
     """The bandwidth at which a discrete column has no effect."""
-    return 1.0 if column.kind == "ordered" else 1 - 1 / len(column.codes or ())
+    return 1.0 if column.kind == "ordered" else 1 - 1 / column.n_levels
 
 
 def rate_of(column: Column, bandwidth: float) -> float:
     """How far a discrete column's log kernel falls for a mismatch, or for one unit if ordered."""
     ratio = bandwidth
     if column.kind == "unordered":
-        ratio /= (len(column.codes or ()) - 1) * (1 - bandwidth)
+        ratio /= (column.n_levels - 1) * (1 - bandwidth)
     return max(-math.log(ratio), 0.0) if ratio > 0 else SEPARATION
 
 
@@ -115,7 +116,7 @@ def bandwidth_of(column: Column, rate: float) -> float:
     """The inverse of `rate_of`."""
     if column.kind == "ordered":
         return math.exp(-rate)
-    odds = (len(column.codes or ()) - 1) * math.exp(-rate)
+    odds = (column.n_levels - 1) * math.exp(-rate)
     return odds / (1 + odds)
 
 

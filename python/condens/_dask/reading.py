@@ -11,7 +11,7 @@ import numpy as np
 
 from condens._bandwidth.gap import MOST_ROWS as RECENT_ROWS
 from condens._dask.partitions import Part, Partitions, concatenate, count, take
-from condens._input.columns import Categorical, Schema
+from condens._input.schema import Categorical, Schema
 from condens._input.tables import split
 from condens._input.training import Training, read_response, read_training, weights_as_given
 from condens._types import Booleans, Floats, Integers
@@ -81,7 +81,14 @@ def weighted_rows(part: Part, lightest: float) -> tuple[Floats | None, Integers 
 
 
 def _read_part(part: Part, sample_weight: Any, model: ConditionalDensity) -> Training:
-    return read_training(part["X"], part["y"], sample_weight, model.categorical, model.y_bounds)
+    return read_training(
+        part["X"],
+        part["y"],
+        sample_weight,
+        categorical=model.categorical,
+        circular=model.circular,
+        y_bounds=model.y_bounds,
+    )
 
 
 def _suits_bins(schema: Schema) -> bool:

@@ -15,7 +15,7 @@ from condens._dask import reading
 from condens._dask.graph import Future, Graph
 from condens._dask.partitions import Part, count, take
 from condens._dask.reading import Subsample, weighted_rows
-from condens._input.columns import Schema
+from condens._input.schema import Schema
 from condens._input.training import LIGHTEST, read_response
 from condens._runtime.progress import Watch
 from condens._saving.saved import aligned

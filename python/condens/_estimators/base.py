@@ -13,8 +13,8 @@ from sklearn.utils.validation import column_or_1d
 from condens import _dask
 from condens._distributions.distribution import Distribution
 from condens._estimators.fit import Description, Fit
-from condens._input.columns import Categorical
 from condens._input.scalars import check_gap, check_jobs, check_tol, read_levels
+from condens._input.schema import Categorical, Circular
 from condens._input.training import Training, read_response, read_training, read_weights
 from condens._saving.saved import Saved, State
 from condens._types import Floats
@@ -29,6 +29,7 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
     """The options of an estimator, and its latest `Fit`. A subclass says how to make one."""
 
     categorical: Categorical
+    circular: Circular
     y_bounds: tuple[float, float] | None
     gap: int | str
     tol: float
@@ -125,7 +126,9 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
             return float(logs.mean())
         return float(np.average(logs[weights > 0], weights=weights[weights > 0]))
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, bins: bool = False) -> Training:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, bins: bool = False
+    ) -> Training:
         """The rows. With `bins`, Dask input may give a subsample to reduce the rest by."""
         check_gap(self.gap)
         check_tol(self.tol)
@@ -134,7 +137,15 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
             y = column_or_1d(y, warn=True)
         if _dask.is_dask(X):
             return _dask.read(self, X, y, sample_weight, bins)
-        return read_training(X, y, sample_weight, self.categorical, self.y_bounds)
+        return read_training(
+            X,
+            y,
+            sample_weight,
+            groups,
+            categorical=self.categorical,
+            circular=self.circular,
+            y_bounds=self.y_bounds,
+        )
 
     def _adopt(self, fit: OwnFit) -> None:
         """Become fitted. This comes last in `fit`, so that a failed fit changes nothing."""

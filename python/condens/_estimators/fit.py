@@ -11,7 +11,8 @@ import numpy as np
 
 from condens._distributions.distribution import Distribution
 from condens._estimators.sketch import Sketch, sketch_of
-from condens._input.columns import Column, Schema
+from condens._input.schema import Schema
+from condens._input.tables import ValueType
 from condens._input.training import Training
 from condens._saving.saved import State
 from condens._types import Floats
@@ -23,11 +24,13 @@ class Description:
 
     schema: Schema
     y_name: Hashable | None
+    y_type: ValueType | None
+    """Format 1 did not record it."""
     sketch: Sketch
 
     @classmethod
     def of(cls, training: Training) -> Self:
-        return cls(training.schema, training.y_name, sketch_of(training))
+        return cls(training.schema, training.y_name, training.y_type, sketch_of(training))
 
     def attributes(self) -> dict[str, Any]:
         """The fitted attributes that scikit-learn expects."""
@@ -38,13 +41,17 @@ class Description:
         return attributes
 
     def save(self) -> State:
-        columns = [column._asdict() for column in self.schema.columns]
-        return {"columns": columns, "y_name": self.y_name, "sketch": self.sketch}
+        return {
+            "columns": self.schema.state(),
+            "y_name": self.y_name,
+            "y_type": self.y_type,
+            "sketch": self.sketch,
+        }
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        schema = Schema([Column(**column) for column in state["columns"]])
-        return cls(schema, state["y_name"], state["sketch"])
+        schema = Schema.from_state(state["columns"])
+        return cls(schema, state["y_name"], state["y_type"], state["sketch"])
 
 
 class Fit(ABC):

@@ -17,8 +17,8 @@ from condens._estimators.base import ConditionalDensity
 from condens._estimators.fit import Description
 from condens._estimators.kde_fit import KernelFit
 from condens._inference import Asymptotics, Limits, Refit, asymptotics, band, interval
-from condens._input.columns import Categorical
 from condens._input.scalars import check_choice, check_jobs
+from condens._input.schema import Categorical, Circular
 from condens._input.training import Training
 from condens._runtime.memory import require_room
 from condens._runtime.progress import Watch
@@ -65,6 +65,8 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         "cosine". All but the first give density 0 beyond their reach in y.
     categorical : mapping, optional
         Column names or positions to "ordered" or "unordered", over what their types say.
+    circular : mapping, optional
+        Names or positions of columns that wrap round, to their periods, as in `{"wind": 360}`.
     y_bounds : (lower, upper), optional
         Limits of y, either of which may be infinite. Kernels are reflected at them.
     gap : int or "auto"
@@ -105,6 +107,7 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         bandwidth: str | tuple[Any, float] = "cv_ml",
         kernel: str = "gaussian",
         categorical: Categorical = None,
+        circular: Circular = None,
         y_bounds: tuple[float, float] | None = None,
         gap: int | str = 0,
         guard: bool = True,
@@ -115,13 +118,14 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         self.bandwidth = bandwidth
         self.kernel = kernel
         self.categorical = categorical
+        self.circular = circular
         self.y_bounds = y_bounds
         self.gap = gap
         self.guard = guard
         self.tol = tol
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the bandwidths and keep a copy of the rows. A 1-D `X` is one predictor.
 
         Of a Dask array or frame with one predictor it keeps only bins: see docs/guide/dask.md.
@@ -132,7 +136,9 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         if isinstance(self.bandwidth, str):
             check_choice("bandwidth", self.bandwidth, RULES)
         smooth = self.method == "nw" or (self.method == "rnw" and self.guard)
-        training = self._read(X, y, sample_weight, bins=smooth and self.kernel == "gaussian")
+        training = self._read(
+            X, y, sample_weight, groups, bins=smooth and self.kernel == "gaussian"
+        )
         bandwidths, search = choose(
             training, self.bandwidth, self.gap, self.n_jobs, self.method, self.kernel
         )
@@ -210,4 +216,4 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
             return _dask.reduce_to_bins(training, settings, self.n_jobs)
         with Watch("fit", self.n_jobs) as threads:
             columns = [*training.predictors, training.y]
-            return Model(columns, settings, sample_weight=training.masses, threads=threads)
+            return Model(columns, settings, sample_weight=training.sample_weight, threads=threads)

@@ -28,6 +28,6 @@ def sketch_of(training: Training) -> Sketch:
     return {
         "predictors": [values[rows].copy() for values in training.predictors],
         "y": training.y[rows].copy(),
-        "masses": None if training.masses is None else training.masses[rows].copy(),
+        "masses": None if training.sample_weight is None else training.sample_weight[rows].copy(),
         "y_bounds": training.y_bounds,
     }

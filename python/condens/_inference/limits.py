@@ -13,8 +13,9 @@ from scipy.special import erfcx, ndtri
 
 from condens._inference.kernels import overlap
 from condens._inference.refit import Refit
+from condens._input.arrays import numbers
 from condens._input.scalars import check_level
-from condens._input.tables import numbers, vector
+from condens._input.tables import vector
 from condens._types import Floats
 
 # Narrower kernels halve the bias, which the limits then ignore.

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from condens._input.tables import numbers, vector
+from condens._input.arrays import numbers
+from condens._input.tables import vector
 from condens._types import Floats
 
 

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from condens._types import Floats
-
-# Squares and differences of values up to this size stay finite.
-LARGEST_VALUE = 1e150
-# And squares of differences of this size do not vanish.
-SMALLEST_RANGE = 1e-150
+ValueType: TypeAlias = Literal[
+    "number", "boolean", "naive time", "zoned time", "time of day", "duration"
+]
 
 
 class RawColumn(NamedTuple):
@@ -97,49 +94,3 @@ def _matrix(table: Any, argument: str) -> NDArray[Any]:
     if matrix.ndim > 2:
         raise ValueError(f"{argument} must have 1 or 2 dimensions, but has shape {matrix.shape}")
     return matrix if matrix.ndim == 2 else matrix.reshape(-1, 1)
-
-
-def numbers(values: NDArray[Any], label: str) -> Floats:
-    """`values` as finite doubles. Times and durations become seconds."""
-    kind = values.dtype.kind
-    if kind == "c":
-        raise ValueError(f"Complex data not supported, but {label} is complex")
-    if kind in "Mm":
-        since = values - np.datetime64(0, "s") if kind == "M" else values
-        values = since / np.timedelta64(1, "s")
-    try:
-        result = np.require(values, np.float64, ["C", "A", "E"])
-    except (ValueError, OverflowError) as error:
-        raise ValueError(f"{label} must hold numbers: {error}") from None
-    if result.size and not -LARGEST_VALUE <= result.min() <= result.max() <= LARGEST_VALUE:
-        row = int(np.argmin(np.abs(result) <= LARGEST_VALUE))
-        value = result[row]
-        if np.isnan(value):
-            raise ValueError(f"{label} has a missing value (NaN) in row {row}: drop or fill it")
-        cause = "infinity" if np.isinf(value) else f"a value beyond ±{LARGEST_VALUE:g}"
-        raise ValueError(f"{label} has {cause} ({value}) in row {row}")
-    return result
-
-
-def as_floats(values: Any, what: str) -> Floats:
-    """`values` as an array of floats, which may share their memory. Missing values become NaN."""
-    try:
-        if isinstance(values, np.ma.MaskedArray):
-            values = np.ma.filled(values.astype(float), np.nan)
-        array = np.asarray(values)
-        if array.dtype.kind in "cmM":
-            raise TypeError(f"its type is {array.dtype}")
-        return array.astype(float, copy=False)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{what} must hold real numbers, with none missing: {error}") from None
-
-
-def varies(values: Floats, label: str) -> bool:
-    """Whether the values differ, by enough to compute with."""
-    if abs(values[0] - values[-1]) >= SMALLEST_RANGE:
-        return True
-    if 0 < (extent := np.ptp(values)) < SMALLEST_RANGE:
-        raise ValueError(
-            f"{label} varies by only {extent:g}, which is under {SMALLEST_RANGE:g}: rescale it"
-        )
-    return bool(extent)

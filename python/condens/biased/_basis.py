@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from condens._input.tables import SMALLEST_RANGE
+from condens._input.arrays import SMALLEST_RANGE
 from condens._types import Floats
 from condens.biased._blocks import row_blocks
 from condens.biased._errors import CollinearityError

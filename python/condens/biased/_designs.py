@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from condens._input.arrays import as_floats
 from condens._input.scipy_laws import Law
-from condens._input.tables import as_floats
 from condens._types import Floats
 from condens.biased._blocks import ELEMENTS_PER_BLOCK
 from condens.biased._errors import SupportError

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from condens._input.tables import as_floats
+from condens._input.arrays import as_floats
 from condens._types import Floats, Integers
 from condens.biased._blocks import row_blocks
 

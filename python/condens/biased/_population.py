@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from condens._input.tables import as_floats
+from condens._input.arrays import as_floats
 from condens._report.axes import axes_or_new, literal
 from condens._report.summary import Estimate, Summary, Table, estimate_table
 from condens._saving.saved import Saved

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import NotIdentifiedError
-from condens._input.tables import as_floats
+from condens._input.arrays import as_floats
 from condens._types import Booleans, Floats
 from condens.biased import _normalizers
 from condens.biased._blocks import sample_blocks

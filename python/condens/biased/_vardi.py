@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import warn
-from condens._input.tables import as_floats
+from condens._input.arrays import as_floats
 from condens._types import Floats
 from condens.biased import _normalizers
 from condens.biased._errors import OverlapError, PrecisionWarning, SupportError

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from condens._input.tables import as_floats, numbers, varies
+from condens._input.arrays import as_floats, numbers, varies
 from condens._types import Floats
 
 # Limits that keep squares of distances in bandwidths finite.

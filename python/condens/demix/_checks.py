@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
-from condens._input.tables import as_floats, varies
+from condens._input.arrays import as_floats, varies
 from condens._types import Floats
 
 Function: TypeAlias = Callable[[Floats], ArrayLike]

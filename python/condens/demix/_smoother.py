@@ -9,7 +9,7 @@ from numpy.polynomial import Chebyshev
 from numpy.typing import ArrayLike
 
 from condens._errors import NotIdentifiedError
-from condens._input.tables import LARGEST_VALUE, numbers
+from condens._input.arrays import LARGEST_VALUE, numbers
 from condens._report.summary import Estimate, Summary, estimate_table
 from condens._types import Floats
 from condens.demix._checks import Function, as_count, as_curve, as_number, evaluate, whiten

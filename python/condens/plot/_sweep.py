@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from condens._distributions.distribution import Distribution
 from condens._estimators.base import ConditionalDensity
+from condens._input.arrays import numbers
 from condens._input.columns import Column
-from condens._input.tables import RawColumn, numbers, vector
+from condens._input.tables import RawColumn, vector
 from condens._report.axes import literal
 from condens._types import Floats
 

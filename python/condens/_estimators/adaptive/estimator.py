@@ -12,8 +12,8 @@ from condens._distributions.distribution import Distribution
 from condens._estimators.adaptive.recipe import Recipe
 from condens._estimators.base import ConditionalDensity
 from condens._estimators.fit import Description, Fit
-from condens._input.columns import Categorical
 from condens._input.scalars import check_jobs
+from condens._input.schema import Categorical, Circular
 from condens._runtime.blas import serial_blas
 from condens._saving.saved import State
 from condens._types import Floats
@@ -58,6 +58,8 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
     ----------
     categorical : mapping, optional
         Column names or positions to "ordered" or "unordered", over what their types say.
+    circular : mapping, optional
+        Names or positions of columns that wrap round, to their periods, as in `{"wind": 360}`.
     y_bounds : (lower, upper), optional
         Limits of y, either of which may be infinite. Kernels are reflected at them.
     gap : int or "auto"
@@ -92,20 +94,22 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
         self,
         *,
         categorical: Categorical = None,
+        circular: Circular = None,
         y_bounds: tuple[float, float] | None = None,
         gap: int | str = 0,
         tol: float = 1e-4,
         n_jobs: int | None = None,
     ) -> None:
         self.categorical = categorical
+        self.circular = circular
         self.y_bounds = y_bounds
         self.gap = gap
         self.tol = tol
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the trends and the members, and stack them. A 1-D `X` is one predictor."""
-        training = self._read(X, y, sample_weight)
+        training = self._read(X, y, sample_weight, groups)
         gap, n_jobs = choose_gap(training, self.gap, self.n_jobs), check_jobs(self.n_jobs)
         with serial_blas():
             recipe = Recipe.fit(training, gap, float(self.tol), n_jobs)

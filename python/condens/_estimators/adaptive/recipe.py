@@ -81,7 +81,7 @@ class Recipe:
         X = np.reshape(training.predictors, (-1, len(training.y))).T
         unordered = np.array([column.kind == "unordered" for column in training.schema.used])
         embedding, ties = Embedding.choose(X, unordered), Ties.find(training.y)
-        masses = np.ones(len(X)) if training.masses is None else training.masses
+        masses = np.ones(len(X)) if training.sample_weight is None else training.sample_weight
         sample, y = Sample.arrange(
             embedding(X),
             len(embedding.warps),

@@ -24,6 +24,7 @@ def _description(old: State) -> State:
     return {
         "columns": old.pop("_schema"),
         "y_name": old.pop("_y_name"),
+        "y_type": None,
         "sketch": old.pop("_sketch"),
     }
 
@@ -44,6 +45,8 @@ def _kernel_fit(old: State) -> State:
 
 # `new_options` holds the constructor's arguments that format 1 did not have.
 UPGRADES = {
-    "ConditionalKDE": partial(_estimator, upgrade_fit=_kernel_fit, new_options={}),
-    "AdaptiveConditionalKDE": partial(_estimator, upgrade_fit=adaptive_fit, new_options={}),
+    "ConditionalKDE": partial(_estimator, upgrade_fit=_kernel_fit, new_options={"circular": None}),
+    "AdaptiveConditionalKDE": partial(
+        _estimator, upgrade_fit=adaptive_fit, new_options={"circular": None}
+    ),
 }
