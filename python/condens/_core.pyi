@@ -4,7 +4,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from condens._estimators.adaptive.scales import Warp
+from condens._estimators.adaptive.warp import Warp
 from condens._types import Booleans, Floats, Integers, Threads
 
 Smoothing: TypeAlias = tuple[Sequence[float], Sequence[tuple[float, float]]]

@@ -1,4 +1,11 @@
-"""The adaptive estimator. `recipe` says how the other modules fit together."""
+"""The adaptive estimator: a mixture of members, each a density of y about its own trend.
+
+- `embedding` takes coded columns to points, and `sample` says what cross-validation hides.
+- `response` decides about y: its point masses, its warp and a heavy tail.
+- `features` chains regressions. Each appends its prediction to the points, as a new column.
+- `members` lists the members, `member` is their protocol, and `stack` finds their shares.
+- `fit` joins these, and `estimator` is the public class.
+"""
 
 from condens._estimators.adaptive.estimator import AdaptiveConditionalKDE
 

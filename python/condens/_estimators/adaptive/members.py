@@ -1,133 +1,80 @@
-"""Kernel densities of the response about a trend, and their stacking."""
+"""The list of members. To add one, write a function here and name it in `MEMBERS`."""
 
-from dataclasses import dataclass, replace
+from __future__ import annotations
+
+from collections.abc import Callable
 
 import numpy as np
 
+from condens._estimators.adaptive.kernel_member import KernelCandidate, KernelMember, Trend
+from condens._estimators.adaptive.local import MIN_SCALE, local_location, local_log_scale
+from condens._estimators.adaptive.member import Candidate, Member, Target
+from condens._estimators.adaptive.regressions import Regressions
 from condens._estimators.adaptive.sample import Sample
-from condens._estimators.adaptive.smoother import REFERENCE_ROWS, SCORED_ROWS, Search, Smoother
-from condens._types import Floats, Integers
-
-# No kernel is narrower than this many half cells of a rounded response, which would draw its steps.
-ROUNDING = 0.8
-NARROWEST = 1e-3
-# In the stacking, each member starts with this share of a row.
-PSEUDO_COUNT = 0.3
-# Members with a share in this range are tuned again, as parts of the stack.
-JOINT_SHARES = (0.1, 0.95)
 
 
-@dataclass(frozen=True)
-class Response:
-    """The warped response, with what the likelihood needs to know of each row."""
-
-    values: Floats
-    half_widths: Floats
-    """Half the width of the cell that was rounded to it."""
-    floors: Floats
-    """The density of the heavy tail there, times the tail's weight."""
-    mirrors: Floats
-    """The finite bounds, at which kernels are reflected."""
-
-
-@dataclass(frozen=True)
-class Member:
-    """The warped response is location + scale × (offset + unit × E), and `density` is that of E."""
-
-    density: Smoother
-    offset: float
-    unit: float
-
-
-class _Candidate:
-    """A member in the making, with its cross-validated `densities` at the scored rows."""
+class Problem(Regressions):
+    """What the members are fitted to, and the regressions that they share."""
 
     def __init__(
-        self,
-        sample: Sample,
-        response: Response,
-        trend: tuple[Floats, Floats],
-        columns: Integers,
-        is_raw: bool,
-        n_jobs: int | None,
+        self, sample: Sample, target: Target, *, tolerance: float, n_jobs: int | None
     ) -> None:
-        locations, scales = trend
-        residuals = (response.values - locations) / scales
-        offset = float(np.average(residuals, weights=sample.masses))
-        unit = float(np.sqrt(np.average((residuals - offset) ** 2, weights=sample.masses)))
-        unit = max(unit, NARROWEST)
-        locations, scales = locations + offset * scales, unit * scales
+        super().__init__(sample, target.values, n_jobs)
+        self.response = target
+        self.tolerance = tolerance
+        self.additive_location = self.features.add(self.additive.mean(target.values))
 
-        scored, rows = sample.thin(SCORED_ROWS)
-        images = np.vstack(
-            [response.values[rows], 2 * response.mirrors[:, None] - response.values[rows]]
+    def residual_sizes(self, location: int) -> np.ndarray:
+        return abs(self.target - self.sample.points[:, location]) + MIN_SCALE
+
+    def trend(self, location: int, log_scale: int) -> Trend:
+        room = np.ptp(self.target) / 2
+        span = float(self.target.min() - room), float(self.target.max() + room)
+        return Trend(location, log_scale, span)
+
+    def kernel_candidate(self, trend: Trend | None) -> Candidate:
+        return KernelCandidate(
+            self.sample,
+            self.response,
+            trend,
+            columns=self.kernel_columns,
+            tolerance=self.tolerance,
+            n_jobs=self.n_jobs,
         )
-        self._scales, self._floors = scales[rows], response.floors[rows]
-        self._shares = scored.masses / scored.masses.sum()
-        mirrored = scored.take(np.tile(np.arange(len(rows)), len(images)))
-        narrowest = np.clip(ROUNDING * np.median(response.half_widths / scales), NARROWEST, 1)
-        self._others: Floats | float = 0.0
-        self._search = Search(
-            replace(mirrored, masses=mirrored.masses / len(images)),
-            self._loss,
-            n_jobs,
-            size_bounds=(np.log(narrowest), 1.0),
-            # Drawing residuals towards zero lets kernels be wide without inflating the variance.
-            most_shrinkage=0.0 if is_raw else 1.0,
-            responses=((images - locations[rows]) / self._scales).ravel(),
-        )
-        width = min(len(sample), REFERENCE_ROWS) ** -0.2
-        start = (1.0, 0.6 * width) if is_raw else (2.7, width)
-        density = self._search.fit("density", sample, (residuals - offset) / unit, columns, start)
-        self._keep(Member(density, offset, unit))
-
-    def retune(self, others: Floats) -> None:
-        """Fit what `others`, the density of the other members on this one's scale, leaves over."""
-        self._others = others
-        density = self._search.tune(self.member.density)
-        # With the others to cover the remaining rows, a member could turn into spikes on heaps.
-        if density.log_size > self.member.density.log_size - 1:
-            self._keep(replace(self.member, density=density))
-
-    def _keep(self, member: Member) -> None:
-        self.member, self.densities = member, self._fold(self._search.values(member.density))
-
-    def _fold(self, values: Floats) -> Floats:
-        return values.reshape(-1, len(self._scales)).sum(axis=0) / self._scales + self._floors
-
-    def _loss(self, values: Floats) -> tuple[float, Floats]:
-        densities = self._fold(values) + self._others
-        slopes = -self._shares / (densities * self._scales)
-        return -self._shares @ np.log(densities), np.resize(slopes, len(values))
 
 
-def fit_members(
-    sample: Sample,
-    response: Response,
-    trends: list[tuple[Floats, Floats]],
-    columns: Integers,
-    n_jobs: int | None,
-) -> tuple[list[Member], Floats]:
-    """A member for each trend, of which the first is none, and their shares."""
-    candidates = [
-        _Candidate(sample, response, trend, columns, index == 0, n_jobs)
-        for index, trend in enumerate(trends)
-    ]
-    masses = sample.thin(SCORED_ROWS)[0].masses
-    for index, candidate in enumerate(candidates):
-        shares, densities = _stack(candidates, masses)
-        if JOINT_SHARES[0] < shares[index] < JOINT_SHARES[1]:
-            others = np.delete(shares, index) @ np.delete(densities, index, axis=0)
-            # At its true share a member would chase the few rows that the others miss.
-            candidate.retune(others / (1 + shares[index]))
-    return [candidate.member for candidate in candidates], _stack(candidates, masses)[0]
+def raw(problem: Problem) -> Candidate:
+    """No trend. It suits several modes whose weights change with x."""
+    return problem.kernel_candidate(None)
 
 
-def _stack(candidates: list[_Candidate], masses: Floats) -> tuple[Floats, Floats]:
-    """The shares with the best cross-validated likelihood, by EM, and the members' densities."""
-    densities = np.array([candidate.densities for candidate in candidates])
-    shares = np.full(len(densities), 1 / len(densities))
-    for _ in range(200):
-        shares = shares * (densities @ (masses / (shares @ densities))) + PSEUDO_COUNT
-        shares /= shares.sum()
-    return shares, densities
+def additive(problem: Problem) -> Candidate:
+    """An additive location and log scale. It suits many columns, or few rows."""
+    sizes = problem.residual_sizes(problem.additive_location)
+    # The offset keeps a residual that is nearly zero from being an outlier in its logarithm.
+    offset = 0.3 * np.average(sizes, weights=problem.sample.sample_weight)
+    log_scale = problem.features.add(problem.additive.mean(np.log(sizes + offset)))
+    return problem.kernel_candidate(problem.trend(problem.additive_location, log_scale))
+
+
+def local(problem: Problem) -> Candidate:
+    """A local-linear location and a local scale. It suits interactions."""
+    columns, n_jobs = problem.kernel_columns, problem.n_jobs
+    noise = float(np.median(problem.residual_sizes(problem.additive_location)))
+    location = problem.features.add(
+        local_location(problem.sample, problem.target, columns=columns, noise=noise, n_jobs=n_jobs)
+    )
+    sizes = problem.residual_sizes(location)
+    log_scale = problem.features.add(
+        local_log_scale(problem.sample, sizes, columns=columns, n_jobs=n_jobs)
+    )
+    return problem.kernel_candidate(problem.trend(location, log_scale))
+
+
+MEMBERS: dict[str, Callable[[Problem], Candidate]] = {
+    "raw": raw,
+    "additive": additive,
+    "local": local,
+}
+# The classes of fitted members, by their names in a saved state.
+MEMBER_KINDS: dict[str, type[Member]] = {KernelMember.kind: KernelMember}

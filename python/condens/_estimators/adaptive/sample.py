@@ -1,67 +1,123 @@
-"""The training rows, and what cross-validation hides from each."""
+"""The training rows, and what cross-validation hides from each.
+
+Invariant: no held-out prediction for a row uses a row of its group, or one within `gap` of it in
+time. Kernels hide those rows one query at a time, and other regressions fold by fold.
+"""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.ndimage import maximum_filter1d
+from scipy.sparse.csgraph import connected_components
 
 from condens._types import Booleans, Floats, Integers
 
 
+class Fold(NamedTuple):
+    scored: Integers
+    hidden: Integers
+    """The scored rows, and those that must not help to predict them."""
+
+
 @dataclass(frozen=True)
 class Sample:
-    """Cross-validation hides from each row its group, and all rows within `gap` of it in time."""
-
     points: Floats
-    continuous: int
-    """The columns after this many hold unordered levels."""
-    masses: Floats
-    groups: Floats
+    unordered: Booleans
+    """Which columns hold levels with no order."""
+    sample_weight: Floats
+    """They add up to the effective number of rows."""
+    groups: Integers
     times: Floats
     gap: int
 
     @classmethod
     def arrange(
-        cls, points: Floats, continuous: int, y: Floats, masses: Floats, times: Floats, gap: int
-    ) -> tuple["Sample", Floats]:
-        """The rows and their y, in an order that their values fix. Copies share a group."""
+        cls,
+        points: Floats,
+        unordered: Booleans,
+        y: Floats,
+        *,
+        sample_weight: Floats,
+        times: Floats,
+        gap: int,
+        groups: Integers | None = None,
+    ) -> tuple[Sample, Integers]:
+        """The rows in an order that their values fix, and that order. Copies share a group."""
         keys = np.zeros(len(y))
         for j, column in enumerate(points.T):
             keys += np.sqrt(j + np.pi) * column
-        order = np.lexsort((masses, y, keys))
-        groups = np.empty(len(y))
-        groups[order] = np.cumsum(~_repeats_previous(keys[order], y[order]))
-        return cls(points, continuous, masses, groups, times, gap).take(order), y[order]
+        order = np.lexsort((sample_weight, y, keys))
+        copies = np.empty(len(y), dtype=np.intp)
+        copies[order] = np.cumsum(~_repeats_previous(keys[order], y[order]))
+        sample = cls(points, unordered, sample_weight, copies, times, gap).take(order)
+        return sample if groups is None else sample.hiding(groups[order], gap), order
 
     def __len__(self) -> int:
-        return len(self.masses)
+        return len(self.sample_weight)
 
-    def take(self, rows: Integers, masses: Floats | None = None) -> "Sample":
-        """Masses are rescaled to add up to their effective number."""
-        masses = self.masses[rows] if masses is None else masses
-        masses = masses / masses.max()
-        masses *= masses.sum() / np.square(masses).sum()
-        points, groups, times = self.points[rows], self.groups[rows], self.times[rows]
-        return Sample(points, self.continuous, masses, groups, times, self.gap)
+    def hiding(self, groups: Integers, gap: int) -> Sample:
+        """The same rows with another gap, and these groups hidden as well as its own."""
+        return replace(self, groups=_merge_groups(self.groups, groups), gap=gap)
 
-    def only(self, columns: Integers) -> "Sample":
-        """The sample in some ascending columns."""
-        continuous = int(np.count_nonzero(columns < self.continuous))
-        return replace(self, points=self.points[:, columns], continuous=continuous)
+    def take(self, rows: Integers, sample_weight: Floats | None = None) -> Sample:
+        weights = self.sample_weight[rows] if sample_weight is None else sample_weight
+        weights = weights / weights.max()
+        weights *= weights.sum() / np.square(weights).sum()
+        return replace(
+            self,
+            points=self.points[rows],
+            sample_weight=weights,
+            groups=self.groups[rows],
+            times=self.times[rows],
+        )
 
-    def thin(self, count: int) -> tuple["Sample", Integers]:
-        """At most `count` rows, evenly spaced by mass, and their numbers."""
+    def only(self, columns: Integers) -> Sample:
+        return replace(self, points=self.points[:, columns], unordered=self.unordered[columns])
+
+    def with_column(self, numbers: Floats) -> Sample:
+        points = np.column_stack([self.points, numbers])
+        return replace(self, points=points, unordered=np.append(self.unordered, False))
+
+    def thin(self, count: int) -> tuple[Sample, Integers]:
+        """At most `count` rows, evenly spaced by weight, and their numbers."""
         if len(self) <= count:
             return self, np.arange(len(self))
-        ends = np.cumsum(self.masses)
+        ends = np.cumsum(self.sample_weight)
         picks = np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count))
         rows, repeats = np.unique(picks, return_counts=True)
         return self.take(rows, repeats.astype(float)), rows
 
-    def folds(self, count: int) -> list[Integers]:
-        """The rows of folds that keep each group together, or else stretches of time."""
-        stretch = min(4 * self.gap + 1, max(1, len(self) // count))
-        folds = (self.times // stretch if self.gap else self.groups) % count
-        return [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    def folds(self, count: int) -> list[Fold]:
+        """Up to `count` folds of whole groups. With a gap they are dealt in stretches of time."""
+        labels = self.groups
+        if self.gap:
+            first_times = np.full(self.groups.max() + 1, np.inf)
+            np.minimum.at(first_times, self.groups, self.times)
+            stretch = min(4 * self.gap + 1, max(1, len(self) // count))
+            labels = (first_times[self.groups] // stretch).astype(np.intp)
+        fold_of_row = labels % count
+        scored = [np.flatnonzero(fold_of_row == fold) for fold in range(count)]
+        return [Fold(rows, self._within_gap(rows)) for rows in scored if len(rows)]
+
+    def _within_gap(self, rows: Integers) -> Integers:
+        if not self.gap:
+            return rows
+        ticks = self.times.astype(np.intp)
+        taken = np.zeros(ticks.max() + 1, dtype=bool)
+        taken[ticks[rows]] = True
+        return np.flatnonzero(maximum_filter1d(taken, 2 * self.gap + 1)[ticks])
+
+
+def _merge_groups(first: Integers, second: Integers) -> Integers:
+    """Rows are in one group if a chain of shared labels joins them. Numbers follow `first`."""
+    second = first.max() + 1 + np.unique(second, return_inverse=True)[1]
+    size = second.max() + 1
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
+    return connected_components(links, directed=False)[1][first]
 
 
 def _repeats_previous(keys: Floats, y: Floats) -> Booleans:
@@ -72,6 +128,8 @@ def _repeats_previous(keys: Floats, y: Floats) -> Booleans:
 
     new_x = np.r_[True, keys[1:] != keys[:-1]]
     new_row = new_x | np.r_[True, y[1:] != y[:-1]]
+    if new_row.all():
+        return ~new_row
     with_same_y = frequencies(np.unique(y, return_inverse=True)[1])
     rivals = np.minimum(frequencies(np.cumsum(new_x)), with_same_y)
     unlikely = (2 * frequencies(np.cumsum(new_row)) > rivals) & (rivals <= max(3, len(y) / 20))

@@ -1,50 +1,45 @@
-"""Kernel smoothers over the core, and the search for their bandwidths."""
+"""Kernel smoothers: a statistic of the responses near a point.
 
-from collections.abc import Callable
+Row i weighs wᵢ exp(-Σⱼ dᵢⱼ²/2hⱼ²v), where dᵢⱼ is its distance from the point in column j. The
+factor v ≥ 1 widens all bandwidths alike until `neighbours` rows lie where the log kernel has fallen
+by at most `fall`, like a nearest-neighbour bandwidth (Loader 1999, Local Regression and
+Likelihood).
+"""
+
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
-from scipy.optimize import minimize
 
 from condens import _core
 from condens._estimators.adaptive.sample import Sample
 from condens._runtime.progress import Watch
+from condens._saving.saved import State
 from condens._types import Floats, Integers
 
-# A search scores this many rows, at first against a reference of at most `REFERENCE_ROWS`.
-SCORED_ROWS, REFERENCE_ROWS = 1000, 4096
-# More rows within reach of a point add more to the cost of a statistic than to its accuracy.
-AMPLE_ROWS = 16_384
-# Bandwidths widen until the kernel falls by at most exp(`log_fall`) over this many rows.
 NEIGHBOURS = 20
-USUAL_LOG_FALL, LOG_FALL_BOUNDS, LOG_FALL_PRECISION = 1.5, (0.7, 2.5), 4.0
-# Bandwidths are in standard deviations of the warped columns.
-LOG_BANDWIDTH_BOUNDS = (-5.0, 4.0)
-# The log likelihood that a narrow bandwidth must gain to shrink by a factor e.
-PARSIMONY = 1.5
-# A column with a wider bandwidth stays only if the loss rises without it.
-WIDE = 0.75
+USUAL_LOG_FALL = 1.5
 # The squared distance between two levels of an unordered column, as if it were a number.
 LEVEL_DISTANCE = 6.0
 
-Statistic = Literal["level", "plane", "density"]
-# Takes a smoother's values to a mean loss, and its derivative by each of them.
-Loss = Callable[[Floats], tuple[float, Floats]]
+Statistic: TypeAlias = Literal["mean", "plane", "density"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Smoother:
-    """A statistic of the responses near a point, from the rows of `sample` in some columns."""
-
     statistic: Statistic
     columns: Integers
+    """The columns of a point that it reads: numbers first, then unordered levels."""
     sample: Sample
+    """Its rows, in those columns."""
     responses: Floats
+    neighbours: float
     log_bandwidths: Floats
     log_size: float
-    """Of the prior weight of a level, the ridge of a plane, or the kernels of a density."""
+    """Of the prior weight of a mean, the ridge of a plane, or the kernels of a density."""
     shrinkage: float = 0.0
     """How far the kernels of a density move towards zero."""
     log_fall: float = USUAL_LOG_FALL
@@ -53,22 +48,44 @@ class Smoother:
     def parameters(self) -> Floats:
         return np.append(self.log_bandwidths, [self.log_fall, self.log_size, self.shrinkage])
 
-    def with_parameters(self, parameters: Floats) -> "Smoother":
-        fall, size, shrinkage = parameters[-3:].tolist()
+    def with_parameters(self, parameters: Floats) -> Self:
+        log_fall, log_size, shrinkage = parameters[-3:].tolist()
         return replace(
-            self, log_bandwidths=parameters[:-3], log_fall=fall, log_size=size, shrinkage=shrinkage
+            self,
+            log_bandwidths=parameters[:-3],
+            log_fall=log_fall,
+            log_size=log_size,
+            shrinkage=shrinkage,
+        )
+
+    def with_rows(self, sample: Sample, responses: Floats) -> Self:
+        """`sample` has all columns."""
+        return replace(
+            self,
+            sample=sample.only(self.columns),
+            responses=responses,
+            neighbours=neighbours_for(sample),
+        )
+
+    def without(self, column: int) -> Self:
+        kept = np.flatnonzero(self.columns != column)
+        return replace(
+            self,
+            columns=self.columns[kept],
+            sample=self.sample.only(kept),
+            log_bandwidths=self.log_bandwidths[kept],
         )
 
     @property
     def smoothing(self) -> tuple[list[float], list[tuple[float, float]]]:
-        """The bandwidths, in the core's terms."""
-        bandwidths, count = np.exp(self.log_bandwidths).tolist(), self.sample.continuous
-        return bandwidths[:count], [(LEVEL_DISTANCE / (2 * h * h), 0.0) for h in bandwidths[count:]]
+        """The bandwidths of the numbers, and the penalty and the decay of the levels."""
+        bandwidths = np.exp(self.log_bandwidths)
+        penalties = LEVEL_DISTANCE / (2 * bandwidths[self.sample.unordered] ** 2)
+        return bandwidths[~self.sample.unordered].tolist(), [(p, 0.0) for p in penalties.tolist()]
 
     @property
     def widening(self) -> tuple[float, float]:
-        visible = self.sample.masses.sum() * max(1 - 2 * self.sample.gap / len(self.sample), 0.1)
-        return min(NEIGHBOURS, visible / 2), np.exp(self.log_fall)
+        return self.neighbours, float(np.exp(self.log_fall))
 
     @property
     def predictors(self) -> list[Floats]:
@@ -77,8 +94,10 @@ class Smoother:
     @cached_property
     def index(self) -> _core.Smoother:
         sample = self.sample
-        columns = [*self.predictors, sample.groups, self.responses]
-        return _core.Smoother(columns, sample.masses, sample.times, self.smoothing, (1, None))
+        columns = [*self.predictors, sample.groups.astype(float), self.responses]
+        return _core.Smoother(
+            columns, sample.sample_weight, sample.times, self.smoothing, (1, None)
+        )
 
     def __call__(
         self, at: Floats | Sample, n_jobs: int | None, responses: Floats | float = 0.0
@@ -98,7 +117,8 @@ class Smoother:
         self, index: _core.Smoother, queries: Floats, gradient: bool, n_jobs: int | None
     ) -> Floats:
         """With `gradient`, a row for each query: the value, then its derivative by `parameters`."""
-        statistic = self.statistic, np.exp(self.log_size), self.shrinkage
+        name = self.statistic.replace("mean", "level")
+        statistic = name, np.exp(self.log_size), self.shrinkage
         asked = queries, self.sample.gap
         with Watch(self.statistic, n_jobs) as threads:
             values = index.evaluate(
@@ -107,107 +127,45 @@ class Smoother:
         if not gradient:
             return values
         rows = values.reshape(len(queries), -1)
-        rows[:, 1 + self.sample.continuous : -3] *= -2  # A penalty goes as 1/h².
+        rows[:, 1:-3][:, self.sample.unordered] *= -2  # A penalty goes as 1/h².
         return rows
 
-    def without(self, column: int) -> "Smoother":
-        kept = np.flatnonzero(self.columns != column)
-        fewer = replace(self, columns=self.columns[kept], sample=self.sample.only(kept))
-        return replace(fewer, log_bandwidths=self.log_bandwidths[kept])
+    def save(self) -> State:
+        return {
+            "statistic": self.statistic,
+            "columns": self.columns,
+            "points": self.sample.points,
+            "unordered": self.sample.unordered,
+            "sample_weight": self.sample.sample_weight,
+            "responses": self.responses,
+            "neighbours": self.neighbours,
+            "parameters": self.parameters,
+        }
 
-    def grown(self, sample: Sample, responses: Floats) -> "Smoother":
-        """The smoother on as many rows as are worth their cost, with narrower bandwidths."""
-        activity = np.sum(1 / (1 + np.exp(2 * self.log_bandwidths)))
-        is_density = self.statistic == "density"
-        rate = 1 / (4 + is_density + activity)
-        # The share of the rows that are within reach of a typical point, were the columns normal.
-        reaches = 2.5 * np.exp(self.log_bandwidths) * (len(self.sample) / len(sample)) ** rate
-        share = np.prod(reaches * np.sqrt(2 + reaches**2) / (1 + reaches**2))
-        more, rows = sample.only(self.columns).thin(int(AMPLE_ROWS / max(share, 1 / len(sample))))
-        step = rate * np.log(len(more) / len(self.sample))
-        narrower = replace(
-            self,
-            log_bandwidths=self.log_bandwidths - step,
-            log_size=self.log_size - step * is_density,
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        """Groups and times served the fit alone, so each row becomes a group of its own."""
+        rows = np.arange(len(state["responses"]))
+        sample = Sample(
+            points=state["points"],
+            unordered=state["unordered"],
+            sample_weight=state["sample_weight"],
+            groups=rows,
+            times=rows.astype(float),
+            gap=0,
         )
-        return replace(narrower, sample=more, responses=responses[rows])
+        return cls(
+            statistic=state["statistic"],
+            columns=state["columns"],
+            sample=sample,
+            responses=state["responses"],
+            neighbours=state["neighbours"],
+            log_bandwidths=np.empty(0),
+            log_size=0.0,
+        ).with_parameters(state["parameters"])
 
 
-@dataclass(frozen=True)
-class Search:
-    """Cross-validation on the rows `scored`, at which a density is taken at `responses`."""
-
-    scored: Sample
-    loss: Loss
-    n_jobs: int | None
-    size_bounds: tuple[float, float]
-    most_shrinkage: float = 0.0
-    responses: Floats | float = 0.0
-
-    def fit(
-        self,
-        statistic: Statistic,
-        sample: Sample,
-        responses: Floats,
-        columns: Integers,
-        start: tuple[float, float],
-    ) -> Smoother:
-        """`start` has a factor on the usual bandwidths, and a size."""
-        reference, rows = sample.only(columns).thin(REFERENCE_ROWS)
-        bandwidth = start[0] * reference.masses.sum() ** (-1 / (4 + len(columns)))
-        logs = np.full(len(columns), np.log(bandwidth)), np.log(start[1])
-        smoother = self.prune(
-            self.tune(Smoother(statistic, columns, reference, responses[rows], *logs))
-        )
-        return smoother.grown(sample, responses) if len(sample) > REFERENCE_ROWS else smoother
-
-    def tune(self, smoother: Smoother) -> Smoother:
-        queries = smoother.queries(self.scored, self.responses)
-
-        def objective(parameters: Floats) -> tuple[float, Floats]:
-            trial = smoother.with_parameters(parameters)
-            values = trial.evaluate(smoother.index, queries, True, self.n_jobs)
-            (loss, slopes), (cost, cost_slopes) = self.loss(values[:, 0]), self._prior(trial)
-            return loss + cost, np.einsum("i,ij", slopes, values[:, 1:]) + cost_slopes
-
-        bounds = [LOG_BANDWIDTH_BOUNDS] * len(smoother.columns)
-        # Residuals of close rows are alike by construction, which would mislead a level's choice.
-        falls = (USUAL_LOG_FALL,) * 2 if smoother.statistic == "level" else LOG_FALL_BOUNDS
-        bounds += [falls, self.size_bounds, (0.0, self.most_shrinkage)]
-        options = {"maxfun": 30, "ftol": 5e-5, "gtol": 5e-4}
-        best = minimize(
-            objective,
-            smoother.parameters,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=bounds,
-            options=options,
-        )
-        return smoother.with_parameters(best.x)
-
-    def prune(self, smoother: Smoother) -> Smoother:
-        """The smoother without the columns that do not pay for themselves."""
-        widths = smoother.log_bandwidths
-        wide = smoother.columns[np.argsort(-widths)[: np.count_nonzero(widths > np.log(WIDE))]]
-        best = self._score(smoother) if len(wide) else np.inf
-        for column in wide:
-            fewer = smoother.without(column)
-            if (score := self._score(fewer)) < best:
-                smoother, best = fewer, score
-        return smoother
-
-    def values(self, smoother: Smoother) -> Floats:
-        return smoother(self.scored, self.n_jobs, self.responses)
-
-    def _score(self, smoother: Smoother) -> float:
-        return self.loss(self.values(smoother))[0] + self._prior(smoother)[0]
-
-    def _prior(self, smoother: Smoother) -> tuple[float, Floats]:
-        """A cost, and its gradient, that keeps chance from giving a column a narrow bandwidth."""
-        precisions = np.exp(-2 * smoother.log_bandwidths)
-        excess, count = smoother.log_fall - USUAL_LOG_FALL, self.scored.masses.sum()
-        cost = (PARSIMONY * np.log1p(precisions).sum() + LOG_FALL_PRECISION * excess**2) / 2
-        slopes = np.append(
-            -PARSIMONY * precisions / (1 + precisions), [LOG_FALL_PRECISION * excess, 0, 0]
-        )
-        return cost / count, slopes / count
+def neighbours_for(sample: Sample) -> float:
+    """The usual number, or half of the rows that cross-validation leaves in sight."""
+    visible = sample.sample_weight.sum() * max(1 - 2 * sample.gap / len(sample), 0.1)
+    return float(min(NEIGHBOURS, visible / 2))

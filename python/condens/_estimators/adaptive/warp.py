@@ -1,4 +1,4 @@
-"""The scales on which the predictors and the response are smoothed."""
+"""Changes of scale that tame the skewness and the outliers of a predictor or the response."""
 
 from dataclasses import dataclass, replace
 
@@ -6,10 +6,9 @@ import numpy as np
 
 from condens import _core
 from condens._bandwidth.rules import centre_and_spread
-from condens._types import Booleans, Floats, Integers
+from condens._saving.saved import State
+from condens._types import Floats
 
-# A query is followed this share of a column's range beyond it, and no farther.
-MARGIN = 0.5
 # A logarithm's origin lies beyond the short tail, by these multiples of that tail's last decile.
 LOG_OFFSETS = (0.25, 1, 4, 16)
 # Up to the first skewness no logarithm is tried, and up to the second none is preferred.
@@ -72,35 +71,15 @@ class Warp:
     def slope(self, values: Floats) -> Floats:
         return _core.warp(self, values)[1]
 
-
-@dataclass(frozen=True)
-class Embedding:
-    """Takes coded columns to points: the warped ones first, then those with unordered levels."""
-
-    columns: Integers
-    warps: list[Warp]
-    lower: Floats
-    upper: Floats
+    def save(self) -> State:
+        return {
+            "origin": self.origin,
+            "unit": self.unit,
+            "bend": self.bend,
+            "shift": self.shift,
+            "stretch": self.stretch,
+        }
 
     @classmethod
-    def choose(cls, X: Floats, unordered: Booleans) -> "Embedding":
-        """An ordered column counts as a number, and so does one with two levels."""
-        levels = [j for j in np.flatnonzero(unordered) if len(np.unique(X[:, j])) > 2]
-        numbers = [j for j in range(X.shape[1]) if j not in levels]
-        warps = [Warp.candidates(X[:, j])[0].standardising(X[:, j]) for j in numbers]
-        ranges = np.column_stack([X.min(axis=0), X.max(axis=0)])
-        ends = [warp(ranges[j]) for j, warp in zip(numbers, warps, strict=True)]
-        return cls(np.array(numbers + levels, dtype=np.intp), warps, *np.reshape(ends, (-1, 2)).T)
-
-    def __call__(self, X: Floats) -> Floats:
-        points = X[:, self.columns]
-        for j, warp in enumerate(self.warps):
-            points[:, j] = warp(points[:, j])
-        return self.clip(points, MARGIN)
-
-    def clip(self, points: Floats, margin: float = 0.0) -> Floats:
-        """Move points into the training range, widened by `margin` of itself at each end."""
-        room, clipped = margin * (self.upper - self.lower), points.copy()
-        numbers = clipped[:, : len(self.warps)]
-        numbers.clip(self.lower - room, self.upper + room, out=numbers)
-        return clipped
+    def restore(cls, state: State) -> "Warp":
+        return cls(**state)

@@ -1,0 +1,88 @@
+"""A chain of regressions, each of which appends its prediction to the points as a new column.
+
+A location, a log scale or a probability is then just a column, which later regressions and the
+members can read. Invariant: at the training rows these columns hold cross-validated predictions, so
+what is built on them meets the errors that new rows will bring (Wolpert 1992, stacked
+generalization).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from condens._estimators.adaptive.sample import Sample
+from condens._saving.saved import State
+from condens._types import Floats, Integers
+
+
+class Regression(Protocol):
+    kind: ClassVar[str]
+    """Its name in a saved state."""
+
+    @property
+    def columns(self) -> Integers:
+        """The columns of the points that it reads."""
+
+    def predict(self, points: Floats, n_jobs: int | None) -> Floats:
+        """Its value at each new point."""
+
+    def held_out(self, sample: Sample, target: Floats, n_jobs: int | None) -> Floats:
+        """Its value at each training row, refitted without the rows that `sample` hides from it."""
+
+    def save(self) -> State:
+        """Plain values."""
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        """The inverse of `save`."""
+
+
+class FittedRegression(NamedTuple):
+    """A regression, what it was fitted to, and its cross-validated predictions."""
+
+    regression: Regression
+    target: Floats
+    held_out: Floats
+
+
+class Features:
+    """The chain while it is being fitted. `sample` has a column for each regression so far."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self.fits: list[FittedRegression] = []
+
+    @property
+    def regressions(self) -> list[Regression]:
+        return [fit.regression for fit in self.fits]
+
+    def add(self, fit: FittedRegression) -> int:
+        """Returns the number of the new column."""
+        self.fits.append(fit)
+        self.sample = self.sample.with_column(fit.held_out)
+        return self.sample.points.shape[1] - 1
+
+    def held_out(self, groups: Integers, gap: int, n_jobs: int | None) -> Sample:
+        """The sample with every prediction made afresh, under another scheme of hidden rows.
+
+        Tuning is kept. A member's `place` at these points gives its held-out location and scale.
+        """
+        embedded = np.arange(self.sample.points.shape[1] - len(self.fits))
+        sample = self.sample.only(embedded).hiding(groups, gap)
+        for fit in self.fits:
+            sample = sample.with_column(fit.regression.held_out(sample, fit.target, n_jobs))
+        return sample
+
+
+def append_predictions(
+    regressions: Sequence[Regression], points: Floats, n_jobs: int | None
+) -> Floats:
+    count, embedded = points.shape
+    extended = np.empty((count, embedded + len(regressions)))
+    extended[:, :embedded] = points
+    for column, regression in enumerate(regressions, start=embedded):
+        extended[:, column] = regression.predict(extended, n_jobs)
+    return extended

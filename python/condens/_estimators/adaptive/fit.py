@@ -1,0 +1,92 @@
+"""A fitted adaptive model: from coded columns to the law of y."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from condens._distributions.distribution import Distribution
+from condens._estimators.adaptive.embedding import Embedding
+from condens._estimators.adaptive.response import Response
+from condens._estimators.adaptive.sample import Sample
+from condens._estimators.adaptive.stack import Stack
+from condens._estimators.fit import Description, Fit
+from condens._input.training import Training
+from condens._saving.saved import State
+from condens._types import Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdaptiveFit(Fit):
+    description: Description
+    embedding: Embedding
+    response: Response
+    stack: Stack
+    gap: int
+
+    @classmethod
+    def of(cls, training: Training, *, gap: int, tolerance: float, n_jobs: int | None) -> Self:
+        X = np.reshape(training.predictors, (-1, len(training.y))).T
+        unordered = np.array([column.kind == "unordered" for column in training.schema.used])
+        embedding = Embedding.choose(X, unordered)
+        weights = training.sample_weight
+        sample, order = Sample.arrange(
+            embedding(X),
+            embedding.unordered,
+            training.y,
+            sample_weight=np.ones(len(X)) if weights is None else weights,
+            times=training.times,
+            gap=gap,
+            groups=training.groups,
+        )
+        response, sample, target = Response.fit(
+            sample, training.y[order], training.y_bounds, n_jobs
+        )
+        stack, _ = Stack.fit(sample, target, tolerance=tolerance, n_jobs=n_jobs)
+        return cls(
+            description=Description.of(training),
+            embedding=embedding,
+            response=response,
+            stack=stack,
+            gap=gap,
+        )
+
+    def distribution(self, coded: Floats, n_jobs: int | None) -> Distribution:
+        points = self.embedding(coded)
+        predictions = self.stack.predictions(points, n_jobs)
+        components = self.stack.components(predictions, self._doubt(points, predictions))
+        return self.response.distribution(
+            points, predictions, components, self.stack.shares, n_jobs
+        )
+
+    def _doubt(self, points: Floats, predictions: Floats) -> Floats:
+        """A trend that is followed beyond the data is in doubt by half of what it adds there."""
+        inside = self.stack.regressions[0].predict(self.embedding.clip(points), 1)
+        return (predictions[:, points.shape[1]] - inside) / 2
+
+    def attributes(self) -> dict[str, Any]:
+        return {
+            "gap_": self.gap,
+            "shares_": dict(zip(self.stack.members, self.stack.shares.tolist(), strict=True)),
+            "point_masses_": np.array([mass.bump.origin for mass in self.response.point_masses]),
+        }
+
+    def save(self) -> State:
+        return {
+            "embedding": self.embedding.save(),
+            "response": self.response.save(),
+            "stack": self.stack.save(),
+            "gap": self.gap,
+        }
+
+    @classmethod
+    def restore(cls, description: Description, state: State) -> Self:
+        return cls(
+            description=description,
+            embedding=Embedding.restore(state["embedding"]),
+            response=Response.restore(state["response"]),
+            stack=Stack.restore(state["stack"]),
+            gap=state["gap"],
+        )

@@ -1,0 +1,150 @@
+"""Local regressions: a local-linear location, and local means for a scale or a probability.
+
+Each is a `Smoother` whose bandwidths minimise the held-out likelihood that suits it (Fan and
+Gijbels 1996, Local Polynomial Modelling and Its Applications).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from condens._bandwidth.search import Axis
+from condens._estimators.adaptive.features import FittedRegression
+from condens._estimators.adaptive.sample import Sample
+from condens._estimators.adaptive.smoother import Smoother
+from condens._estimators.adaptive.tuning import SCORED_ROWS, Loss, Search
+from condens._saving.saved import State
+from condens._types import Floats, Integers
+
+# A local mean is drawn to the overall mean by this share of a row.
+MEAN_PRIOR = 0.05
+# In standard deviations of the warped response.
+MIN_SCALE = 1e-6
+
+
+@dataclass(frozen=True)
+class Local:
+    kind: ClassVar[str] = "local"
+
+    smoother: Smoother
+    """Of the target less `centre`."""
+    centre: float = 0.0
+    logarithm: bool = False
+    """Whether the prediction is the logarithm of the smoothed target, as for a scale."""
+
+    @property
+    def columns(self) -> Integers:
+        return self.smoother.columns
+
+    def predict(self, points: Floats, n_jobs: int | None) -> Floats:
+        return self._finish(self.smoother(points, n_jobs))
+
+    def held_out(self, sample: Sample, target: Floats, n_jobs: int | None) -> Floats:
+        reference, rows = sample.thin(len(self.smoother.sample))
+        smoother = self.smoother.with_rows(reference, target[rows] - self.centre)
+        return self._finish(smoother(sample, n_jobs))
+
+    def _finish(self, smoothed: Floats) -> Floats:
+        values = self.centre + smoothed
+        return np.log(np.maximum(values, MIN_SCALE)) if self.logarithm else values
+
+    def save(self) -> State:
+        return {
+            "smoother": self.smoother.save(),
+            "centre": self.centre,
+            "logarithm": self.logarithm,
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        return cls(Smoother.restore(state["smoother"]), state["centre"], state["logarithm"])
+
+
+def local_location(
+    sample: Sample, target: Floats, *, columns: Integers, noise: float, n_jobs: int | None
+) -> FittedRegression:
+    """A local-linear ridge regression. `noise` is the size of a typical residual."""
+    scored, rows = sample.thin(SCORED_ROWS)
+    loss = location_loss(target[rows], scored.sample_weight, corner=0.2 * noise)
+    search = Search(scored, loss, n_jobs, log_size=Axis(-10.0, 6.0))
+    plane = search.fit("plane", sample, target, columns=columns, bandwidth_factor=1.5, size=0.05)
+    return _with_held_out(Local(plane), sample, target, n_jobs)
+
+
+def local_log_scale(
+    sample: Sample, sizes: Floats, *, columns: Integers, n_jobs: int | None
+) -> FittedRegression:
+    """The logarithm of the local mean of absolute residuals."""
+    scored, rows = sample.thin(SCORED_ROWS)
+    loss = scale_loss(sizes[rows], scored.sample_weight)
+    smoother, centre = _local_mean(sample, sizes, scored, loss, columns, n_jobs)
+    return _with_held_out(Local(smoother, centre, logarithm=True), sample, sizes, n_jobs)
+
+
+def local_probability(
+    sample: Sample, outcomes: Floats, *, columns: Integers, n_jobs: int | None
+) -> FittedRegression:
+    scored, rows = sample.thin(SCORED_ROWS)
+    loss = probability_loss(outcomes[rows], scored.sample_weight)
+    smoother, centre = _local_mean(sample, outcomes, scored, loss, columns, n_jobs)
+    return _with_held_out(Local(smoother, centre), sample, outcomes, n_jobs)
+
+
+def _local_mean(
+    sample: Sample,
+    target: Floats,
+    scored: Sample,
+    loss: Loss,
+    columns: Integers,
+    n_jobs: int | None,
+) -> tuple[Smoother, float]:
+    centre = float(np.average(target, weights=sample.sample_weight))
+    prior = Axis(np.log(MEAN_PRIOR), np.log(MEAN_PRIOR))
+    search = Search(scored, lambda values: loss(centre + values), n_jobs, log_size=prior)
+    smoother = search.fit(
+        "mean", sample, target - centre, columns=columns, bandwidth_factor=1.65, size=MEAN_PRIOR
+    )
+    return smoother, centre
+
+
+def _with_held_out(
+    regression: Local, sample: Sample, target: Floats, n_jobs: int | None
+) -> FittedRegression:
+    return FittedRegression(regression, target, regression.held_out(sample, target, n_jobs))
+
+
+def location_loss(targets: Floats, sample_weight: Floats, corner: float) -> Loss:
+    """The Laplace likelihood at its best scale, with its kink rounded off over `corner`."""
+    shares = sample_weight / sample_weight.sum()
+
+    def loss(locations: Floats) -> tuple[float, Floats]:
+        errors = np.hypot(locations - targets, corner)
+        scale = shares @ errors
+        return np.log(scale), shares * (locations - targets) / (errors * scale)
+
+    return loss
+
+
+def scale_loss(sizes: Floats, sample_weight: Floats) -> Loss:
+    """The Laplace likelihood of absolute residuals."""
+    shares = sample_weight / sample_weight.sum()
+
+    def loss(scales: Floats) -> tuple[float, Floats]:
+        scales = np.maximum(scales, MIN_SCALE)
+        return shares @ (np.log(scales) + sizes / scales), shares * (scales - sizes) / scales**2
+
+    return loss
+
+
+def probability_loss(outcomes: Floats, sample_weight: Floats) -> Loss:
+    """The Bernoulli likelihood."""
+    shares = sample_weight / sample_weight.sum()
+
+    def loss(probabilities: Floats) -> tuple[float, Floats]:
+        of_outcome = np.where(outcomes, probabilities, 1 - probabilities).clip(1e-12)
+        return -shares @ np.log(of_outcome), shares * (1 - 2 * outcomes) / of_outcome
+
+    return loss

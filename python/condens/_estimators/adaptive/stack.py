@@ -1,0 +1,88 @@
+"""The mixture of the members: f(t | x) = Σₖ πₖ fₖ(t | x), for the warped response t.
+
+The shares πₖ maximise the cross-validated likelihood, by EM (Smyth and Wolpert 1999, "Linearly
+combining density estimators via stacking"). Each member is then tuned again as a part of the sum.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from condens._estimators.adaptive.features import Features, Regression, append_predictions
+from condens._estimators.adaptive.member import Candidate, Component, Member, Target
+from condens._estimators.adaptive.members import MEMBER_KINDS, MEMBERS, Problem
+from condens._estimators.adaptive.regressions import restore_regressions, save_regressions
+from condens._estimators.adaptive.sample import Sample
+from condens._estimators.adaptive.tuning import SCORED_ROWS
+from condens._saving.saved import State
+from condens._types import Floats
+
+# Each member starts with this share of a row.
+PSEUDO_COUNT = 0.3
+# Members with a share in this range are tuned again.
+RETUNED_SHARES = (0.1, 0.95)
+
+
+@dataclass(frozen=True)
+class Stack:
+    regressions: list[Regression]
+    """The first is the additive location."""
+    members: dict[str, Member]
+    shares: Floats
+
+    @classmethod
+    def fit(
+        cls, sample: Sample, target: Target, *, tolerance: float, n_jobs: int | None
+    ) -> tuple[Self, Features]:
+        """The stack, and the training rows with its regressions' held-out predictions."""
+        problem = Problem(sample, target, tolerance=tolerance, n_jobs=n_jobs)
+        candidates = {name: fit(problem) for name, fit in MEMBERS.items()}
+        sample_weight = sample.thin(SCORED_ROWS)[0].sample_weight
+        shares = _tune_together(list(candidates.values()), sample_weight)
+        members = {name: candidate.member for name, candidate in candidates.items()}
+        return cls(problem.features.regressions, members, shares), problem.features
+
+    def predictions(self, points: Floats, n_jobs: int | None) -> Floats:
+        """The points, with a column for each regression."""
+        return append_predictions(self.regressions, points, n_jobs)
+
+    def components(self, predictions: Floats, doubt: Floats | float = 0.0) -> list[Component]:
+        return [member.component(predictions, doubt) for member in self.members.values()]
+
+    def save(self) -> State:
+        members = {name: (member.kind, member.save()) for name, member in self.members.items()}
+        regressions = save_regressions(self.regressions)
+        return {"regressions": regressions, "members": members, "shares": self.shares}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        members = {
+            name: MEMBER_KINDS[kind].restore(member)
+            for name, (kind, member) in state["members"].items()
+        }
+        return cls(restore_regressions(state["regressions"]), members, state["shares"])
+
+
+def best_shares(densities: Floats, sample_weight: Floats) -> Floats:
+    """`densities` has a row for each member."""
+    shares = np.full(len(densities), 1 / len(densities))
+    for _ in range(200):
+        shares = shares * (densities @ (sample_weight / (shares @ densities))) + PSEUDO_COUNT
+        shares /= shares.sum()
+    return shares
+
+
+def _tune_together(candidates: list[Candidate], sample_weight: Floats) -> Floats:
+    densities = np.array([candidate.densities for candidate in candidates])
+    shares = best_shares(densities, sample_weight)
+    for index, candidate in enumerate(candidates):
+        if RETUNED_SHARES[0] < shares[index] < RETUNED_SHARES[1]:
+            others = np.delete(shares, index) @ np.delete(densities, index, axis=0)
+            # At its true share a member would chase the few rows that the others miss.
+            candidate.retune(others / (1 + shares[index]))
+            densities[index] = candidate.densities
+            shares = best_shares(densities, sample_weight)
+    return shares

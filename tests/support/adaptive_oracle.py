@@ -1,0 +1,133 @@
+"""The adaptive estimator at one point, by its formulas.
+
+It reads the fitted parameters from the saved state, and runs none of the estimator's code.
+"""
+
+import numpy as np
+from scipy import stats
+from scipy.special import expit
+
+from tests.support import oracle
+
+LEVEL_DISTANCE = 6
+
+
+def warp(state, values):
+    """The warped values, and the slopes there."""
+    u = (values - state["origin"]) / state["unit"]
+    inside = np.clip(u, *state["bend"])
+    slope = (1 + inside**2) ** -0.5
+    warped = (np.arcsinh(inside) + (u - inside) * slope - state["shift"]) / state["stretch"]
+    return warped, slope / state["unit"] / state["stretch"]
+
+
+def kernel_weights(smoother, point):
+    """Each row's weight under the widened kernel."""
+    *log_bandwidths, log_fall, _, _ = smoother["parameters"]
+    differences = smoother["points"] - point[smoother["columns"]]
+    squares = np.where(smoother["unordered"], LEVEL_DISTANCE * (differences != 0), differences**2)
+    falls = (squares / np.exp(log_bandwidths) ** 2).sum(axis=1) / 2
+    order = np.argsort(falls)
+    enough = np.cumsum(smoother["sample_weight"][order]) >= smoother["neighbours"]
+    variance = max(1, falls[order][enough][0] / np.exp(log_fall))
+    return smoother["sample_weight"] * np.exp(-falls / variance)
+
+
+def smooth(smoother, point, response=None):
+    """A smoother's statistic. A density is taken at `response`."""
+    weights, y = kernel_weights(smoother, point), smoother["responses"]
+    size, shrinkage = np.exp(smoother["parameters"][-2]), smoother["parameters"][-1]
+    if smoother["statistic"] == "mean":
+        return weights @ y / (weights.sum() + size)
+    if smoother["statistic"] == "density":
+        return weights @ stats.norm.pdf(response, (1 - shrinkage) * y, size) / weights.sum()
+    offsets = (smoother["points"] - point[smoother["columns"]])[:, ~smoother["unordered"]]
+    design = np.c_[np.ones(len(y)), offsets]
+    ridge = np.diag([0] + [size] * offsets.shape[1])
+    return np.linalg.solve((weights * design.T) @ design + ridge, (weights * y) @ design)[0]
+
+
+def additive(state, point):
+    total = state["intercept"]
+    for x, term, values in zip(
+        point[state["columns"]], state["terms"], state["values"], strict=True
+    ):
+        knots = term["knots"]
+        if term["unordered"]:
+            total += values[knots == x].sum()
+        elif knots[0] <= x <= knots[-1]:
+            total += np.interp(x, knots, values)
+        else:
+            total += np.polyval(np.polyfit(knots[[0, -1]], values[[0, -1]], 1), x)
+    return expit(total) if state["logistic"] else total
+
+
+def linear(state, point):
+    return state["intercept"] + state["coefficients"] @ point[state["columns"]]
+
+
+def local(state, point):
+    value = state["centre"] + smooth(state["smoother"], point)
+    return np.log(value) if state["logarithm"] else value
+
+
+REGRESSIONS = {"additive": additive, "linear": linear, "local": local}
+
+
+def with_predictions(regressions, point):
+    for kind, state in regressions:
+        point = np.append(point, REGRESSIONS[kind](state, point))
+    return point
+
+
+def embed(embedding, x, margin):
+    """For columns that are all numbers."""
+    point = np.array([warp(w, value)[0] for w, value in zip(embedding["warps"], x, strict=True)])
+    room = margin * (embedding["upper"] - embedding["lower"])
+    return point.clip(embedding["lower"] - room, embedding["upper"] + room)
+
+
+def member_kernels(member, point, doubt):
+    """The weights, centres and width of a member's kernels on the warped response."""
+    location, scale = 0.0, 1.0
+    if member["trend"]:
+        location_column, scale_column, span = member["trend"]
+        location = np.clip(point[location_column], *span)
+        scale = np.hypot(np.exp(point[scale_column]), doubt)
+    density = member["density"]
+    weights = kernel_weights(density, point)
+    log_width, shrinkage = density["parameters"][-2:]
+    location, scale = location + member["offset"] * scale, member["unit"] * scale
+    offsets = scale * (1 - shrinkage) * density["responses"]
+    return weights / weights.sum(), location, offsets, scale * np.exp(log_width)
+
+
+def law(model, x, y, quantity):
+    """The pdf or the cdf at one point."""
+    state = model.__getstate__()["state"]["fit"]
+    stack, response = state["stack"], state["response"]
+    point = embed(state["embedding"], x, margin=0.5)
+    predictions = with_predictions(stack["regressions"], point)
+    inside = additive(stack["regressions"][0][1], embed(state["embedding"], x, margin=0))
+    doubt = (predictions[len(x)] - inside) / 2
+
+    def part(weights, location, offsets, width, warped_by, bounds):
+        walls = tuple(warp(warped_by, b)[0] if np.isfinite(b) else b for b in bounds)
+        t, slope = warp(warped_by, y.clip(*bounds))
+        centres = np.clip(location, *walls) + offsets
+        value = oracle.mixture(quantity, weights, centres, width, t, bounds=walls)
+        return value * (slope * (y == y.clip(*bounds)) if quantity == "pdf" else 1)
+
+    normal = np.ones(1), 0.0, np.zeros(1), 1.0
+    total, remaining = 0, 1
+    for bump, probability in response["point_masses"]:
+        share = with_predictions(probability["regressions"], point)[-1].clip(1e-9, 1 - 1e-9)
+        total += remaining * share * part(*normal, bump, response["bounds"])
+        remaining *= 1 - share
+    tail_weight, tail_warp = response["tail"]
+    total += remaining * tail_weight * part(*normal, tail_warp, response["bounds"])
+    for (_, member), share in zip(stack["members"].values(), stack["shares"], strict=True):
+        kernels = member_kernels(member, predictions, doubt)
+        density = part(*kernels, response["warp"], response["smooth_bounds"])
+        total += remaining * (1 - tail_weight) * share * density
+    return total
