@@ -6,7 +6,7 @@ import numpy as np
 
 from condens._bandwidth.rules import centre_and_spread
 from condens._distributions.distribution import Distribution
-from condens._estimators.adaptive.recipe import BUMP_WIDTH
+from condens._estimators.adaptive.response import BUMP_WIDTH
 from condens._estimators.base import ConditionalDensity
 from condens._types import Floats
 
