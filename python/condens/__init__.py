@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from condens._estimators.conformal import Conformal
     from condens._estimators.kde import ConditionalKDE
     from condens._input.series import lagged
+    from condens._report.summary import Estimate, Summary
 
 __all__ = [
     "AdaptiveConditionalKDE",
@@ -20,8 +21,10 @@ __all__ = [
     "Conformal",
     "ConvergenceWarning",
     "Distribution",
+    "Estimate",
     "NoEstimateError",
     "NotIdentifiedError",
+    "Summary",
     "lagged",
 ]
 
@@ -31,6 +34,8 @@ _HOMES = {
     "ConditionalKDE": "_estimators.kde",
     "Conformal": "_estimators.conformal",
     "Distribution": "_distributions.distribution",
+    "Estimate": "_report.summary",
+    "Summary": "_report.summary",
     "lagged": "_input.series",
 }
 _MODULES = ("biased", "compat", "datasets", "demix", "finance", "plot")

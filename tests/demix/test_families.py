@@ -98,8 +98,8 @@ def test_an_exponential_atom_has_a_linear_weight():
         (demix.Switching, (2.25, 2, 2), "alpha2 > alpha1 > 1"),
         (demix.Switching, (2, 3, 0), "c must be positive"),
         (demix.Power, (1,), "above 1"),
-        (demix.Power, (np.nan,), "alpha must be finite"),
-        (demix.Power, ("3",), "alpha must be one number"),
+        (demix.Power, (np.nan,), "alpha must be one finite number"),
+        (demix.Power, ("3",), "alpha must be one finite number"),
     ],
 )
 def test_bad_constants(family, arguments, message):

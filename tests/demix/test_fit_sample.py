@@ -1,5 +1,4 @@
 import pickle
-import re
 import subprocess
 import sys
 
@@ -259,20 +258,19 @@ def test_summary_and_plot(x, mix):
 def test_a_saved_fit_holds_plain_arrays_and_a_version(anchor):
     mix = S.fit(S.sample(10_000, 0), anchor=anchor)
     saved = pickle.dumps(mix)
-    modules = {b"_results", b"_switching", b"_utility"}
-    assert set(re.findall(rb"condens\.demix\.([a-z_]+)", saved)) == modules
+    assert b"condens.demix._" not in saved
     copy = pickle.loads(saved)
     assert copy.summary().as_text() == mix.summary().as_text()
     assert copy.weight(9.0) == mix.weight(9.0)
     with pytest.raises(ValueError, match="upgrade condens"):
-        copy.__setstate__(mix.__getstate__() | {"format": 2})
+        copy.__setstate__(mix.__getstate__() | {"format": 99})
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"x": [1, np.nan, 2]}, "x must be finite, but has 1"),
-        ({"x": np.ma.masked_greater([1.0, 2, 3], 2)}, "x must be finite, but has 1"),
+        ({"x": [1, np.nan, 2]}, "x must be finite.* but has 1"),
+        ({"x": np.ma.masked_greater([1.0, 2, 3], 2)}, "x must be finite.* but has 1"),
         ({"x": ["a", "b"]}, "x must hold real numbers"),
         ({"x": np.ones((5, 2))}, "one column"),
         ({"x": []}, "at least 2"),

@@ -3,6 +3,7 @@ import runpy
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -114,6 +115,30 @@ def test_a_dip_within_the_rise_is_a_misfit_and_nobody_switches_back():
 def test_the_wrong_object_is_named():
     with pytest.raises(ValueError, match="Expected a pricing kernel"):
         demix.investors(np.exp)
+
+
+def test_of_a_kernels_methods_only_its_utility_stands_for_it():
+    class Estimated(Kernel):
+        def utility(self, returns): ...
+        def risk_aversion(self, returns): ...
+
+    kernel = Estimated(HUMP)
+    assert demix.investors(kernel.utility).zone == demix.investors(HUMP).zone
+    with pytest.raises(ValueError, match="Expected a pricing kernel"):
+        demix.investors(kernel.risk_aversion)
+
+
+@pytest.mark.parametrize(
+    ("pvalue", "verdict"),
+    [(0.004, "The hump is significant (p = 0.004)"), (0.65, "No hump to explain (p = 0.65)")],
+)
+def test_it_says_first_whether_there_is_a_hump(pvalue, verdict):
+    kernel = Kernel(HUMP)
+    kernel.test_monotone = lambda: SimpleNamespace(pvalue=pvalue)
+    investors = pickle.loads(pickle.dumps(demix.investors(kernel)))
+    assert investors.pvalue == pvalue
+    assert repr(investors).startswith(f"<{verdict}")
+    assert str(investors.summary()).lstrip().startswith(verdict)
 
 
 def test_a_generated_market():

@@ -29,8 +29,26 @@ def law(model, X):
     return [dist.pdf(GRID), dist.cdf(GRID), dist.ppf(0.3), dist.mean()]
 
 
-def population(fit):
-    return [fit.masses, fit.mean().value, fit.mean().se, fit.density([1, 2])]
+def population(fit, bandwidth=None):
+    return [fit.masses, fit.mean().value, fit.mean().se, fit.density([1, 2], bandwidth=bandwidth)]
+
+
+def biased_results(saved):
+    texts = [saved["summary"].as_text(), str(saved["error"])]
+    return [*population(saved["fit"], 0.3), saved["estimate"].conf_int(), *map(len, texts)]
+
+
+def demix_results(saved):
+    curve, inversion, mixture = saved["curve"], saved["inversion"], saved["mixture"]
+    return [
+        saved["anchor"].slope,
+        [family.inverse_utility(0.1, 0.5) for family in saved["families"]],
+        [curve(1.0), curve.se(1.0), curve.slope(1.0)],
+        saved["moments"].conf_int(),
+        [inversion.value, inversion.window, saved["utility"](1.1), saved["nobody"].share(1.0)],
+        mixture.masses,
+        mixture.interval(),
+    ]
 
 
 QUESTIONS = {
@@ -43,6 +61,9 @@ QUESTIONS = {
     "biased-vardi": lambda fit: [*population(fit), fit.log_ratio(1).se],
     "biased-ratio": lambda fit: [*population(fit), fit.params, fit.cov],
     "biased-bait": lambda fit: [*population(fit), fit.params, fit.cov],
+    "biased-selection": lambda m: [*population(m, 0.3), m.params, m.cov, m.log_ratio(1).se],
+    "biased-results": biased_results,
+    "demix-results": demix_results,
     "demix-sample": lambda mix: [mix.masses, mix.interval(), mix.weight(1.0)],
     "demix-curve": lambda mix: [mix.moments, mix.df],
     "demix-investors": lambda investors: [investors.share(RETURNS), investors.zone],
@@ -94,6 +115,7 @@ def models():
         "demix-curve",
         demix.fit_curve(u, u + u * u + u**3 / 3 + (x - 1.5) / 99, demix.Power(3), support=(0, 3)),
     )
+    yield from small_results(x, y, u)
     market = finance.simulate_market("hump", 30)
     chain = finance.OptionChain.from_frame(market.quotes)
     yield "finance-heston", finance.calibrate_heston(chain)
@@ -101,6 +123,47 @@ def models():
     kernel = finance.pricing_kernel(finance.mixture_density(chain, 30), p)
     yield "finance-kernel", kernel
     yield "demix-investors", kernel.investors()
+
+
+def small_results(x, y, u):
+    yield (
+        "biased-selection",
+        biased.selection_model([x, y], lambda x, theta: np.outer(np.log(x), [0, *theta]), [1]),
+    )
+    fit = biased.length_biased(x)
+    error = biased.OverlapError("no overlap")
+    yield (
+        "biased-results",
+        {"fit": fit, "estimate": fit.mean(), "summary": fit.summary(), "error": error},
+    )
+
+    returns = np.linspace(0.8, 1.2, 33)
+    hump = demix.MarketUtility(
+        returns, returns - np.cos(20 * returns) / 100, 1 + np.sin(20 * returns) / 5
+    )
+    switching, levels = demix.Switching(2, 2.25, 2), 5 + 4 * u
+    psi = switching.inverse_utility(levels[:, None], [0.5, 1, 2]).mean(axis=1) + (x - 1.5) / 99
+    curve = demix.smooth_inverse_utility(u, np.expm1(u) + (x - 1.5) / 999, degree=5)
+    yield (
+        "demix-results",
+        {
+            "anchor": demix.Anchor(0, 0, 1),
+            "families": [
+                demix.Exponential(),
+                demix.Power(3),
+                switching,
+                switching.from_market(hump),
+            ],
+            "curve": curve,
+            "moments": demix.moments(curve, 2),
+            "inversion": demix.kernel_inversion(
+                np.exp, 1, support=(0.5, 1.5), u_range=(0, 1.5), order=2, noise=0
+            ),
+            "utility": hump,
+            "nobody": demix.investors(demix.MarketUtility(returns, np.log(returns), 1 / returns)),
+            "mixture": demix.fit_curve(levels, psi, switching, (0, 4), grid_size=8),
+        },
+    )
 
 
 if __name__ == "__main__":

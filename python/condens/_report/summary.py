@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from condens._input.scalars import check_level
+from condens._saving.saved import Saved, State
 from condens._types import Floats
 
 WIDTH = 78
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Estimate(Saved):
     """An asymptotically normal estimate, or an array of them.
 
     Attributes
@@ -27,6 +28,11 @@ class Estimate:
         The estimate.
     se : float or ndarray
         Its standard error, of the same shape.
+
+    Examples
+    --------
+    >>> Estimate(1.0, 0.5).conf_int().round(2)
+    array([0.02, 1.98])
     """
 
     value: float | Floats
@@ -62,6 +68,12 @@ class Estimate:
     def __float__(self) -> float:
         return float(self.value)
 
+    def _save(self) -> State:
+        return {"value": self.value, "se": self.se}
+
+    def _restore(self, state: State) -> None:
+        vars(self).update(value=state["value"], se=state["se"])
+
 
 @dataclass(frozen=True)
 class Table:
@@ -92,7 +104,7 @@ def estimate_table(
     return Table(heading, names, columns | {f"[{tail:.6g}": lower, f"{1 - tail:.6g}]": upper})
 
 
-class Summary:
+class Summary(Saved):
     """A fit described in text: a title, facts in two columns, tables and notes.
 
     Print it, or leave it as the last value of a notebook cell.
@@ -135,6 +147,12 @@ class Summary:
 
     def __contains__(self, text: str) -> bool:
         return text in self._text
+
+    def _save(self) -> State:
+        return {"text": self._text}
+
+    def _restore(self, state: State) -> None:
+        self._text = state["text"]
 
     def _repr_html_(self) -> str:
         # tex2jax_ignore keeps a notebook from reading a name with dollar signs as mathematics.

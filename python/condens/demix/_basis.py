@@ -1,4 +1,8 @@
-"""The elements whose mixture stands for the distribution of investors."""
+"""The elements whose mixture stands for the distribution of investors.
+
+With f = Σ β_j b_j and β on the simplex, ψ(u) = Σ β_j g_j(u), where g_j = ∫ g(u; ξ) b_j(ξ) dξ. So ψ
+is linear in the masses β, and one table of the g_j serves every mixture.
+"""
 
 from __future__ import annotations
 
@@ -7,17 +11,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
+from condens._input.arrays import (
+    read_range,
+)
+from condens._input.scalars import read_count
 from condens._types import Floats
-from condens.demix._checks import Function, Range, as_count, as_range, evaluate
 from condens.demix._families import Family, TwoBranches, check_family
+from condens.demix._inputs import Function, Range, evaluate
 from condens.demix._simplex import System
 from condens.demix._utility import Anchor, MarketUtility
 
 MAX_GRID_SIZE = 500
 TABLE_SIZE = 2049
-ADDED = 40  # Elements that each refinement adds.
+ELEMENTS_PER_REFINEMENT = 40
 # An inverse utility above this can only meet a mass of next to nothing. Its square must be finite.
-CEILING = 1e100
+MAX_VALUE = 1e100
 ANCHOR_WEIGHT = 1e5
 
 
@@ -38,7 +46,9 @@ class Atoms:
     """Point masses on a grid."""
 
     def __init__(self, family: Family, support: Range, grid: Floats) -> None:
-        self.family, self.support, self.size = family, support, len(grid)
+        self.family = family
+        self.support = support
+        self.size = len(grid)
         self.investors = self.grid = grid
 
     def refined(self, masses: Floats) -> Atoms:
@@ -61,7 +71,9 @@ class Atoms:
 
     def tabulate(self, u: Floats) -> Table:
         with np.errstate(all="ignore"):
-            values, slopes = (np.clip(part, -CEILING, CEILING) for part in self._curves(u[:, None]))
+            values, slopes = (
+                np.clip(part, -MAX_VALUE, MAX_VALUE) for part in self._curves(u[:, None])
+            )
         if values.shape != (len(u), self.size):
             raise ValueError(f"The inverse utility of {self.family!r} must depend on u and on xi.")
         if not np.all(valid := (slopes >= 0) & ~np.isnan(values)):
@@ -132,7 +144,7 @@ class Atoms:
         knots, places = np.unique(np.append(self.grid, self.support), return_inverse=True)
         weights = np.sqrt(np.bincount(places[: self.size], masses, len(knots))) + 1e-9
         progress = np.append(0, np.cumsum(weights[1:] + weights[:-1]))
-        return np.interp(np.linspace(0, progress[-1], ADDED + 2), progress, knots)
+        return np.interp(np.linspace(0, progress[-1], ELEMENTS_PER_REFINEMENT + 2), progress, knots)
 
     def _means(self, fn: Function) -> Floats:
         return evaluate(fn, self.grid, "fn")
@@ -150,7 +162,8 @@ class Triangles(Atoms):
         self, family: TwoBranches, support: Range, grid: Floats, half_width: Floats
     ) -> None:
         super().__init__(family, support, grid)
-        self.half_width, self.investors = half_width, np.linspace(*support, 9)
+        self.half_width = half_width
+        self.investors = np.linspace(*support, 9)
 
     def refined(self, masses: Floats) -> Triangles:
         points = self._around(masses)
@@ -186,7 +199,8 @@ class Triangles(Atoms):
 def make_basis(family: Family, support: Range, size: int) -> Atoms:
     """The checked basis that suits the family."""
     check_family(family)
-    support, size = as_range(support, "support"), as_count(size, "grid_size", 2, MAX_GRID_SIZE)
+    support = read_range(support, "support")
+    size = read_count("grid_size", size, 2, MAX_GRID_SIZE)
     if isinstance(family, TwoBranches):
         grid, step = np.linspace(*support, size + 2, retstep=True)
         return Triangles(family, support, grid[1:-1], np.full(size, step))

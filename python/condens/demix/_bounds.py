@@ -1,4 +1,8 @@
-"""Bounds on a mean over the investors, from a band around the market's inverse utility."""
+"""Bounds on a mean over the investors, from a band around the market's inverse utility.
+
+They are the least and the greatest Σ β_j φ(ξ_j) over masses β on the simplex that keep
+lower_i ≤ Σ β_j g(u_i; ξ_j) ≤ upper_i: two linear programmes, solved by adding violated rows.
+"""
 
 from __future__ import annotations
 
@@ -7,14 +11,18 @@ from numpy.typing import ArrayLike
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from condens._errors import NoEstimateError
+from condens._input.arrays import (
+    read_range,
+)
+from condens._input.scalars import read_count
 from condens._types import Floats
 from condens.demix._basis import Atoms
-from condens.demix._checks import Function, Range, as_count, as_curve, as_range
 from condens.demix._families import Family, check_family
+from condens.demix._inputs import Function, Range, read_curve
 
 MAX_GRID_SIZE = 2001
 MAX_POINTS = 10_000
-NARROWEST = 1e-8  # Of ψ's size. A narrower band is beyond the solver's precision.
+MIN_WIDTH = 1e-8  # Of ψ's size. A narrower band is beyond the solver's precision.
 STRETCHES = 100
 INFEASIBLE = 2
 
@@ -66,14 +74,14 @@ def bounds(
     True
     """
     check_family(family)
-    size = as_count(grid_size, "grid_size", 2, MAX_GRID_SIZE)
-    support = as_range(support, "support")
+    size = read_count("grid_size", grid_size, 2, MAX_GRID_SIZE)
+    support = read_range(support, "support")
     basis = Atoms(family, support, np.linspace(*support, size))
-    u, lower, upper = as_curve(u, 1, MAX_POINTS, lower=lower, upper=upper)
+    u, lower, upper = read_curve(u, 1, MAX_POINTS, lower=lower, upper=upper)
     if np.any(lower > upper):
         raise ValueError(f"lower is above upper at u = {u[np.argmax(lower > upper)]:g}.")
     centre = (lower + upper) / 2
-    margin = np.maximum((upper - lower) / 2, NARROWEST * (np.abs(centre).max() or 1))
+    margin = np.maximum((upper - lower) / 2, MIN_WIDTH * (np.abs(centre).max() or 1))
     rows = (basis.tabulate(u).values - centre[:, None]) / margin[:, None]
     values = basis.means(fn)
     return _least(values, rows), -_least(-values, rows)
@@ -96,7 +104,7 @@ def _least(values: Floats, rows: Floats) -> float:
 
 def _programme(values: Floats, rows: Floats) -> Floats:
     # Count the mass of an investor far outside the band in small units, or the solver balks.
-    units = 1 / np.maximum(1, NARROWEST * np.abs(rows).max(axis=0))
+    units = 1 / np.maximum(1, MIN_WIDTH * np.abs(rows).max(axis=0))
     result = milp(
         units * (values - values.min()) / (np.ptp(values) or 1),
         constraints=[LinearConstraint(rows * units, -1, 1), LinearConstraint(units, 1, 1)],

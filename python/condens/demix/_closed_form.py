@@ -19,7 +19,8 @@ BANDWIDTH = 1.6  # Standard deviations, times n^(-1/5): half as wide again as th
 
 def closed_form(sample: Binned, basis: Triangles, anchor: Anchor | None) -> Solution:
     """The masses of an isotonic F, with the smoother's degrees of freedom where people switch."""
-    family, (first, last) = basis.family, basis.support
+    family = basis.family
+    first, last = basis.support
     x, counts, masses = sample
     # Smooth the weight relative to that of one who never switches: no bias until somebody does.
     unswitched = family.utility(x, np.inf)
@@ -30,10 +31,10 @@ def closed_form(sample: Binned, basis: Triangles, anchor: Anchor | None) -> Solu
     # Half a count, spread as q is, keeps the weight positive where there are no data.
     weight = baseline * (kernel @ (counts + 0.5 * expected / expected.sum())) / smoothed
 
-    calm = family.gap(unswitched) <= first
-    if counts[calm].sum() >= 1:
-        weight *= expected[calm].sum() / counts[calm].sum()
-        origin, level = x[calm][-1], unswitched[calm][-1]
+    before_switch = family.gap(unswitched) <= first
+    if counts[before_switch].sum() >= 1:
+        weight *= expected[before_switch].sum() / counts[before_switch].sum()
+        origin, level = x[before_switch][-1], unswitched[before_switch][-1]
     elif anchor is not None and x[0] <= anchor.x <= x[-1]:
         weight /= anchor.slope * np.interp(anchor.x, x, weight)
         origin, level = anchor.x, anchor.utility

@@ -1,4 +1,8 @@
-"""What is done with any measure of fit: choose the penalty, and profile it for an interval."""
+"""What is done with any measure of fit: choose the penalty, and profile it for an interval.
+
+The estimate minimises deviance(β) + λ |Dβ|² on the simplex, where D takes second differences. An
+interval for φ·β holds every β whose deviance is within z² of the least (Wilks, 1938).
+"""
 
 from __future__ import annotations
 
@@ -68,7 +72,8 @@ class Squares(Criterion):
     """Least squares with whitened errors, whose scale was estimated with `residual_df`."""
 
     def __init__(self, system: System, residual_df: float = np.inf) -> None:
-        self.system, self.residual_df = system.reduced(), residual_df
+        self.system = system.reduced()
+        self.residual_df = residual_df
 
     def at(self, masses: Floats) -> Point:
         return Point(masses, self.system.squares(masses), self.system)
@@ -104,8 +109,14 @@ def fit_penalised(
         if penalty <= USUAL_LOWEST_PENALTY and not helped:
             break
     weights = softmax(-np.array(risks) / 2)
-    masses, top = weights @ [point.masses for point in path], int(weights.argmax())
-    return Solution(masses, float(weights @ dfs), penalties[top], path[top].converged), path[-1]
+    leading = int(weights.argmax())
+    solution = Solution(
+        masses=weights @ [point.masses for point in path],
+        df=float(weights @ dfs),
+        penalty=penalties[leading],
+        converged=path[leading].converged,
+    )
+    return solution, path[-1]
 
 
 class Problem(Protocol):
@@ -135,7 +146,8 @@ class Profile:
         """
         profile = self
         for _ in range(MAX_REFINEMENTS):
-            coarse, basis = profile.best, profile.basis.refined(profile.best.masses)
+            coarse = profile.best
+            basis = profile.basis.refined(coarse.masses)
             criterion, constraints = self.problem.pose(basis)
             start = criterion.at(np.pad(coarse.masses, (0, basis.size - len(coarse.masses))))
             best = criterion.minimise(constraints, start)
@@ -149,8 +161,10 @@ class Profile:
         lowest, spread = float(values.min()), float(np.ptp(values))
         if spread == 0:
             return lowest, lowest
-        unit, cutoff = (values - lowest) / spread, self.criterion.cutoff(level)
-        lower, upper = 1 - self._greatest(1 - unit, cutoff), self._greatest(unit, cutoff)
+        unit = (values - lowest) / spread
+        cutoff = self.criterion.cutoff(level)
+        lower = 1 - self._greatest(1 - unit, cutoff)
+        upper = self._greatest(unit, cutoff)
         return lowest + spread * lower, lowest + spread * upper
 
     def _greatest(self, values: Floats, cutoff: float) -> float:

@@ -88,7 +88,8 @@ def too_coarse(profile: Profile, masses: Floats) -> bool:
 
 def sample_misfit(likelihood: Likelihood, masses: Floats) -> str | None:
     """Why the best fit to a sample is rejected, if it is."""
-    sample, table, fitted = likelihood.sample, likelihood.table, likelihood.probabilities(masses)
+    sample = likelihood.sample
+    fitted = likelihood.probabilities(masses)
     n = sample.counts.sum()
     count = min(MAX_GROUPS, int(n // POINTS_PER_GROUP))
     groups = (count * (np.cumsum(fitted) - fitted / 2)).astype(int).clip(max=count - 1)
@@ -98,9 +99,10 @@ def sample_misfit(likelihood: Likelihood, masses: Floats) -> str | None:
         np.bincount(groups, weights)[np.unique(groups[fitted > 0])]
         for weights in (sample.counts, n * fitted, sample.masses)
     )
-    if table.convex and np.all(natural > 0):
+    if likelihood.table.convex and np.all(natural > 0):
         counts = observed + 0.5
-        log_weight, variance = np.log(counts / natural), 1 / counts
+        log_weight = np.log(counts / natural)
+        variance = 1 / counts
         falls = (log_weight[:, None] - log_weight) / np.sqrt(variance[:, None] + variance)
         if np.triu(falls).max() > HUMP_Z:
             return HUMP
@@ -114,14 +116,16 @@ def curve_misfit(table: Table, psi: Floats, masses: Floats, deviance: float | No
     With known errors the test is of their `deviance`, and otherwise of a smooth pattern in them.
     """
     order = np.argsort(table.u)
-    table, psi = Table(*(part[order] for part in table)), psi[order]
-    u, residuals = table.u, psi - table.values @ masses
+    table = Table(*(part[order] for part in table))
+    u = table.u
+    residuals = psi[order] - table.values @ masses
     if np.sqrt(np.mean(residuals**2)) <= SMALLEST_MISFIT * psi.std():
         return None
     degree = min(12, len(np.unique(u)) // 3)
     pattern = np.polynomial.Chebyshev.fit(u, residuals, degree, full=True)[0]
     if deviance is None:
-        explained, left = np.sum(pattern(u) ** 2), np.sum((residuals - pattern(u)) ** 2)
+        explained = np.sum(pattern(u) ** 2)
+        left = np.sum((residuals - pattern(u)) ** 2)
         spare = len(u) - degree - 1
         ratio = explained / (degree + 1) / max(left / spare, 1e-30 * explained)
         pvalue = fdtrc(degree + 1, spare, ratio)

@@ -1,4 +1,7 @@
-"""Families of investors, each given by its inverse utility g(u; ξ)."""
+"""Families of investors, each given by its inverse utility g(u; ξ), which increases with u.
+
+The families are those of Härdle and Ritov (2007), with the corrections that the manual lists.
+"""
 
 from __future__ import annotations
 
@@ -8,13 +11,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.differentiate import derivative
 from scipy.optimize.elementwise import bracket_root, find_root
 
+from condens._input.scalars import read_number
+from condens._saving.saved import Saved, State
 from condens._types import Floats
-from condens.demix._checks import as_number
 
 
-class Family(ABC):
+class Family(Saved, ABC):
     """Investors who differ in one number, ξ. Subclass it to bring your own.
 
     Only `inverse_utility` is required. `slope` and `utility` are found numerically unless you
@@ -35,7 +40,7 @@ class Family(ABC):
 
     def slope(self, u: ArrayLike, xi: ArrayLike) -> Floats:
         """The derivative of g(u; ξ) in u."""
-        return _derivative(lambda level: self.inverse_utility(level, xi), u)
+        return _derivative(self.inverse_utility, u, xi)
 
     def utility(self, x: ArrayLike, xi: ArrayLike) -> Floats:
         """U(x; ξ), the inverse of g. It is NaN at an outcome that g never reaches."""
@@ -48,6 +53,13 @@ class Family(ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
+
+    def _save(self) -> State:
+        # A family's attributes are its parameters, and a user's subclass may have any.
+        return dict(vars(self))
+
+    def _restore(self, state: State) -> None:
+        vars(self).update(state)
 
 
 @dataclass(frozen=True)
@@ -82,7 +94,7 @@ class Power(Family):
     alpha: float
 
     def __post_init__(self) -> None:
-        if as_number(self.alpha, "alpha") <= 1:
+        if read_number("alpha", self.alpha) <= 1:
             raise ValueError(f"alpha must be above 1; got {self.alpha!r}.")
 
     def inverse_utility(self, u: ArrayLike, xi: ArrayLike) -> Floats:
@@ -112,7 +124,8 @@ class TwoBranches(Family):
 
     def branch_slopes(self, u: Floats) -> tuple[Floats, Floats]:
         """The derivatives of g1 and g2."""
-        after, before = _derivative(lambda level: np.stack(self.branches(level)), u)
+        after = _derivative(lambda level: self.branches(level)[0], u)
+        before = _derivative(lambda level: self.branches(level)[1], u)
         return after, before
 
     def gap(self, u: ArrayLike) -> Floats:
@@ -155,14 +168,23 @@ def _over_xi(fn: Callable[[Floats], Floats], value: ArrayLike, xi: ArrayLike) ->
         return np.where(xi == 0, value, fn(value * xi) / xi)[()]
 
 
-def _derivative(fn: Callable[[Floats], Floats], u: ArrayLike) -> Floats:
-    """A central difference, or a forward one at the lower edge of fn's domain."""
+def _derivative(fn: Callable[..., Floats], u: ArrayLike, *arguments: ArrayLike) -> Floats:
+    """fn's slope in u: a central difference, or a forward one at the lower edge of its domain."""
     u = np.asarray(u, dtype=float)
     step = 1e-5 * np.abs(u) + 1e-7 * (min(1, np.abs(u).max()) or 1)
     with np.errstate(invalid="ignore"):
-        ahead = fn(u + step)
-        central = (ahead - fn(u - step)) / (2 * step)
-        return np.where(np.isnan(central), (ahead - fn(u)) / step, central)
+        at_edge = np.isnan(fn(u - step, *arguments))
+        # One short step: longer ones would straddle a kink or leave the domain.
+        result = derivative(
+            fn,
+            u,
+            args=arguments,
+            order=2,
+            maxiter=1,
+            initial_step=step,
+            step_direction=at_edge.astype(int),
+        )
+    return result.df
 
 
 def _root(fn: Callable[..., Floats], *arguments: ArrayLike) -> Floats:

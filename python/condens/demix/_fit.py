@@ -9,34 +9,32 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import ConvergenceWarning, warn
+from condens._input.arrays import (
+    read_finite,
+    read_range,
+    read_vector,
+)
+from condens._input.scalars import check_choice, read_count, read_number
 from condens._input.scipy_laws import Law
 from condens._types import Floats, Seed
 from condens.demix import _diagnostics as diagnostics
 from condens.demix._basis import Atoms, Triangles, make_basis
-from condens.demix._checks import (
-    Range,
-    as_count,
-    as_curve,
-    as_finite,
-    as_number,
-    as_range,
-    as_vector,
-)
 from condens.demix._closed_form import closed_form
 from condens.demix._criteria import PENALTIES, Profile, Squares, fit_penalised
 from condens.demix._families import Family
 from condens.demix._increments import Increments
+from condens.demix._inputs import Range, read_curve
 from condens.demix._problems import CurveProblem, SampleProblem
 from condens.demix._results import Mixture, Moments
 from condens.demix._sample import bin_sample
 from condens.demix._simplex import System, degrees_of_freedom
-from condens.demix._utility import MarketUtility, as_anchor, continuous_law
+from condens.demix._utility import MarketUtility, continuous_law, read_anchor
 
 METHODS = ("mle", "least_squares", "closed_form", "iteration")
 GRID_SIZES = (30, 120, 480)
 MAX_RESTARTS = 1000
 MAX_CURVE_POINTS = 50_000
-ASTRAY = 10  # A shortfall in log-likelihood that chance does not explain.
+MAX_SHORTFALL = 10  # A shortfall in log-likelihood that chance does not explain.
 NOISE_FLOOR = 1e-7  # Of ψ's size: an exact curve is still met only as well as the solver allows.
 UTILITY_NODES = 513
 
@@ -125,10 +123,10 @@ def fit_sample(
     basis = make_basis(family, support, sizes[0])
     _check_method(method, basis, penalty)
     penalties = _penalties(penalty)
-    restarts = as_count(restarts, "restarts", 0, MAX_RESTARTS)
-    anchor = None if anchor is None else as_anchor(anchor)
+    restarts = read_count("restarts", restarts, 0, MAX_RESTARTS)
+    anchor = None if anchor is None else read_anchor(anchor)
     law = continuous_law(q, "q")
-    ordered = np.sort(as_vector(x, "x", at_least=2))
+    ordered = np.sort(read_vector(x, "x", at_least=2))
     x_range = _observable_range(ordered, law, x_range)
     if isinstance(basis, Triangles):
         levels = basis.utilities(ordered[[0, -1]])
@@ -165,11 +163,19 @@ def fit_sample(
     if misfit := diagnostics.sample_misfit(likelihood, best.masses):
         notes.insert(0, warn(misfit, UserWarning))
     shortfall = max(0.0, -best.deviance / 2 - log_likelihood)
-    if not solution.converged or (method == "iteration" and shortfall > ASTRAY):
+    if not solution.converged or (method == "iteration" and shortfall > MAX_SHORTFALL):
         stalled = f"method={method!r} found no maximum, and is {shortfall:.3g} below the best seen."
         notes.insert(0, warn(stalled, ConvergenceWarning))
     result = Mixture if family.identified_moments is None else Moments
-    return result(method, len(ordered), log_likelihood, utility, notes, solution, profile)
+    return result(
+        method=method,
+        n=len(ordered),
+        log_likelihood=log_likelihood,
+        utility=utility,
+        notes=notes,
+        _solution=solution,
+        _profile=profile,
+    )
 
 
 def fit_curve(
@@ -228,7 +234,7 @@ def fit_curve(
     """
     basis = make_basis(family, support, grid_size)
     penalties = _penalties(penalty)
-    u, psi = as_curve(u, 5, MAX_CURVE_POINTS, psi=psi)
+    u, psi = read_curve(u, 5, MAX_CURVE_POINTS, psi=psi)
     if u.min() == u.max():
         raise ValueError(f"u must vary, but every value is {u[0]:g}.")
     if (u - u.mean()) @ (psi - psi[0]) <= 0:
@@ -241,7 +247,7 @@ def fit_curve(
     if sigma is None:
         noise, residual_df = _estimated_noise(table.values, psi)
     else:
-        noise, residual_df = as_finite(sigma, "sigma").copy(), np.inf
+        noise, residual_df = read_finite(sigma, "sigma").copy(), np.inf
     # Intervals are worked out later, when the caller's arrays may have changed.
     problem = CurveProblem(u.copy(), psi.copy(), noise, residual_df)
     squares, free = problem.pose(basis)
@@ -255,12 +261,19 @@ def fit_curve(
     if misfit := diagnostics.curve_misfit(table, psi, profile.best.masses, known_deviance):
         notes.insert(0, warn(misfit, UserWarning))
     result = Mixture if family.identified_moments is None else Moments
-    return result("least_squares", len(u), log_likelihood, utility, notes, solution, profile)
+    return result(
+        method="least_squares",
+        n=len(u),
+        log_likelihood=log_likelihood,
+        utility=utility,
+        notes=notes,
+        _solution=solution,
+        _profile=profile,
+    )
 
 
 def _check_method(method: str, basis: Atoms, penalty: float | None) -> None:
-    if method not in METHODS:
-        raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}; got {method!r}.")
+    check_choice("method", method, METHODS)
     if method == "closed_form" and not isinstance(basis, Triangles):
         raise ValueError(f"Only a switching family has a closed form; got {basis.family!r}.")
     if method in ("closed_form", "iteration") and penalty is not None:
@@ -270,7 +283,7 @@ def _check_method(method: str, basis: Atoms, penalty: float | None) -> None:
 def _penalties(penalty: float | None) -> Sequence[float]:
     if penalty is None:
         return PENALTIES
-    if as_number(penalty, "penalty") < 0:
+    if read_number("penalty", penalty) < 0:
         raise ValueError(f"penalty must not be negative; got {penalty!r}.")
     return [float(penalty)]
 
@@ -280,7 +293,7 @@ def _observable_range(ordered: Floats, q: Law, x_range: Range | None) -> Range:
     least, greatest = float(ordered[0]), float(ordered[-1])
     if least == greatest:
         raise ValueError(f"x must vary, but every value is {least:g}.")
-    x_range = (least, greatest) if x_range is None else as_range(x_range, "x_range")
+    x_range = (least, greatest) if x_range is None else read_range(x_range, "x_range")
     for name, (lower, upper) in [("x_range", x_range), ("q's support", q.support)]:
         if least < lower or greatest > upper:
             raise ValueError(
@@ -301,7 +314,8 @@ def _estimated_noise(values: Floats, psi: Floats) -> tuple[Floats, float]:
 def _curve_utility(basis: Atoms, masses: Floats, u: Floats, psi: Floats) -> MarketUtility:
     """The fitted utility, continued along its tangents to reach every observed outcome."""
     table = basis.tabulate(np.linspace(u.min(), u.max(), UTILITY_NODES))
-    x, slopes = table.values @ masses, 1 / (table.slopes @ masses)
+    x = table.values @ masses
+    slopes = 1 / (table.slopes @ masses)
     below, above = np.maximum([x[0] - psi.min(), psi.max() - x[-1]], 1e-6 * np.ptp(x))
     return MarketUtility(
         np.r_[x[0] - below, x, x[-1] + above],

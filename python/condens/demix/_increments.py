@@ -1,4 +1,8 @@
-"""Least squares on a sample. The errors of an estimated ψ accumulate, so fit its increments."""
+"""Least squares on a sample. The errors of an estimated ψ accumulate, so fit its increments.
+
+In a bin with N points and q's mass ΔQ, ΔU is proportional to ΔQ Δx / (N + 1). The residuals
+(Δψ/Δx - 1) √(N + 1) are then about independent, with unit variance.
+"""
 
 from __future__ import annotations
 
@@ -11,8 +15,8 @@ from condens._errors import NotIdentifiedError
 from condens._input.scipy_laws import Law
 from condens._types import Floats, Integers
 from condens.demix._basis import Atoms
-from condens.demix._checks import Range
 from condens.demix._criteria import Criterion, Point
+from condens.demix._inputs import Range
 from condens.demix._sample import cell_masses
 from condens.demix._simplex import System
 from condens.demix._utility import Anchor
@@ -37,9 +41,11 @@ class Increments(Criterion):
         counts = np.diff(np.searchsorted(ordered, edges[:-1]), append=len(ordered)) + 1
         shape = np.append(0, np.cumsum(cell_masses(q, edges) * np.diff(edges) / counts))
 
-        self.basis, self.origin = basis, anchor.utility
+        self.basis = basis
+        self.origin = anchor.utility
         self.shape = (shape - np.interp(anchor.x, edges, shape)) / shape[-1]
-        self.widths, self.precisions = np.diff(edges), np.sqrt(counts)
+        self.widths = np.diff(edges)
+        self.precisions = np.sqrt(counts)
         lowest, highest = basis.utilities(edges[[0, -1]])
         spans = highest - lowest
         self.log_spans = np.linspace(np.log(spans.min() / 1.5), np.log(spans.max() * 1.5), 12)

@@ -1,4 +1,9 @@
-"""The slides' π_m kernel estimator of the density in the exponential family."""
+"""The π_m kernel estimator of the density in the exponential family (Härdle and Ritov, 2007).
+
+There ψ'(u) = E exp(uξ), so a polynomial in ξ - s is a sum of derivatives of exp(-us) ψ'(u).
+Integration by parts moves them onto a smooth kernel K: f(s) ≈ ∫ K̄(u) exp(-us) ψ'(u) du, where
+K̄ = (1 - D²/d²)^m K, up to a constant, and the support lies within d of s.
+"""
 
 from __future__ import annotations
 
@@ -9,22 +14,20 @@ from numpy.typing import ArrayLike
 from scipy.special import beta, comb, eval_jacobi, factorial, roots_legendre
 
 from condens._errors import NoEstimateError
-from condens._types import Floats
-from condens.demix._checks import (
-    Function,
-    Range,
-    as_count,
-    as_finite,
-    as_number,
-    as_range,
-    evaluate,
+from condens._input.arrays import (
+    read_finite,
+    read_range,
 )
+from condens._input.scalars import read_count, read_number
+from condens._saving.saved import Saved, State
+from condens._types import Floats
+from condens.demix._inputs import Function, Range, evaluate
 
 MAX_ORDER = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Inversion:
+class Inversion(Saved):
     """The result of `kernel_inversion`. Each field has the shape of its `xi`.
 
     Attributes
@@ -43,6 +46,17 @@ class Inversion:
     amplification: float | Floats
     error: float | Floats
     window: float | Floats
+
+    def _save(self) -> State:
+        return {
+            "value": self.value,
+            "amplification": self.amplification,
+            "error": self.error,
+            "window": self.window,
+        }
+
+    def _restore(self, state: State) -> None:
+        Inversion.__init__(self, **state)
 
 
 def kernel_inversion(
@@ -84,10 +98,11 @@ def kernel_inversion(
     >>> print(fit.value.round(2))
     1.01
     """
-    at = as_finite(xi, "xi")
-    (first, last), (start, end) = as_range(support, "support"), as_range(u_range, "u_range")
-    order = as_count(order, "order", 1, MAX_ORDER)
-    if (noise := as_number(noise, "noise")) < 0:
+    at = read_finite(xi, "xi")
+    first, last = read_range(support, "support")
+    start, end = read_range(u_range, "u_range")
+    order = read_count("order", order, 1, MAX_ORDER)
+    if (noise := read_number("noise", noise)) < 0:
         raise ValueError(f"noise must not be negative; got {noise!r}.")
     if np.any((at < first) | (at > last)):
         raise ValueError(f"xi must lie in the support, {(first, last)}.")
@@ -96,11 +111,12 @@ def kernel_inversion(
     t, weights = roots_legendre(2 * order + 30 + int(min(radius * (last - first), 1000)))
     u = start + radius * (t + 1)
     slopes = evaluate(slope, u, "slope")
-    reach = np.maximum(at - first, last - at)
+    half_width = np.maximum(at - first, last - at)
     with np.errstate(all="ignore"):
-        kernel = weights * _kernel(t, order, reach * radius) * np.exp(-at[..., None] * u)
-        kernel /= reach[..., None]
-        value, amplification = kernel @ slopes, np.abs(kernel).sum(axis=-1)
+        kernel = weights * _kernel(t, order, half_width * radius) * np.exp(-at[..., None] * u)
+        kernel /= half_width[..., None]
+        value = kernel @ slopes
+        amplification = np.abs(kernel).sum(axis=-1)
         # The kernel oscillates, so rounding its nodes costs far more than rounding the sum.
         rounding = len(t) ** 2 / 2 * np.finfo(float).eps * (np.abs(kernel) @ np.abs(slopes))
         error = amplification * noise + rounding
@@ -112,13 +128,15 @@ def kernel_inversion(
             f"exceeds the estimate, {np.ravel(value)[worst]:.2g}. Lower the order, or use "
             "fit_curve."
         )
-    return Inversion(value, amplification, error, reach / np.sqrt(2 * order + 3))
+    return Inversion(value, amplification, error, half_width / np.sqrt(2 * order + 3))
 
 
 def _kernel(t: Floats, order: int, scale: Floats) -> Floats:
     """(1 - D²/scale²)^m applied to (1 - t²)^(2m), with both powers normalised to integral 1."""
     k = np.arange(order + 1)
-    j, power = 2 * k[:, None], 2 * (order - k[:, None])
+    j = 2 * k[:, None]
+    power = 2 * order - j
+    # Rodrigues' formula gives the j-th derivative from a Jacobi polynomial.
     derivatives = 2.0**j * factorial(j) * (1 - t**2) ** power * eval_jacobi(j, power, power, t)
     coefficients = comb(order, k) * (-1 / np.asarray(scale)[..., None] ** 2) ** k
     return coefficients @ derivatives / (beta(0.5, order + 1) * beta(0.5, 2 * order + 1))

@@ -9,22 +9,28 @@ from numpy.typing import ArrayLike
 from scipy.optimize import isotonic_regression
 
 from condens._errors import NoEstimateError
+from condens._input.arrays import (
+    as_floats,
+    read_finite,
+)
 from condens._report.axes import axes_or_new
 from condens._report.summary import Summary, Table
+from condens._saving.saved import Saved, State
 from condens._types import Floats
-from condens.demix._checks import as_finite
 from condens.demix._market import MarketSwitching, largest_rise
-from condens.demix._utility import Kernel, MarketUtility, as_market_utility
+from condens.demix._utility import Kernel, MarketUtility, as_market_utility, owner_of_utility
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-TITLE = "Switching investors"
+SIGNIFICANT = 0.05
 NO_SWITCHERS = "The kernel never rises, so no investor switches."
 
 
 def investors(kernel: Kernel | MarketUtility) -> Investors:
     """Explain a pricing kernel's hump by investors who switch between two utilities.
+
+    A kernel that was estimated is first tested for a hump, and the result opens with the verdict.
 
     Parameters
     ----------
@@ -44,16 +50,21 @@ def investors(kernel: Kernel | MarketUtility) -> Investors:
     >>> np.round(investors(utility).zone, 2)
     array([0.92, 1.08])
     """
-    return Investors(as_market_utility(kernel))
+    utility = as_market_utility(kernel)
+    test = getattr(owner_of_utility(kernel), "test_monotone", None)
+    return Investors(utility, pvalue=None if test is None else float(test().pvalue))
 
 
-class Investors:
+class Investors(Saved):
     """The share of investors who have switched at each return. Get one from `investors`.
 
     If the kernel never rises, `family` and `zone` are None and every share is 0.
 
     Attributes
     ----------
+    pvalue : float or None
+        That of the kernel's `test_monotone`. Above 0.05 the rise may be error, and the shares then
+        describe noise. It is None for a curve that has no such test.
     returns, shares : ndarray
         The share at each of a fine grid of gross returns.
     zone : (float, float) or None
@@ -68,12 +79,15 @@ class Investors:
         The market's utility.
     """
 
-    def __init__(self, utility: MarketUtility) -> None:
-        self.utility, self.returns = utility, utility.x
+    def __init__(self, utility: MarketUtility, pvalue: float | None = None) -> None:
+        self.utility = utility
+        self.pvalue = pvalue
+        self.returns = utility.x
         self.family: MarketSwitching | None = None
         self.zone: tuple[float, float] | None = None
         self.shares = self._flat = self._lower = self._upper = np.zeros_like(utility.x)
-        self.rise, self.misfit = 1.0, 0.0
+        self.rise = 1.0
+        self.misfit = 0.0
         if (rise := largest_rise(utility.slopes)) is None:
             return
         self.family = MarketSwitching(utility)
@@ -82,10 +96,9 @@ class Investors:
         self.shares = _shares(self.family, utility)
         # The share grows with the first slope and falls with the second.
         before, after = self.family.log_slopes
-        self._flat, self._lower, self._upper = (
-            _shares(MarketSwitching(utility, slopes), utility)
-            for slopes in [(0.0, 0.0), (0.0, after), (before, 0.0)]
-        )
+        self._flat = _shares(MarketSwitching(utility, (0.0, 0.0)), utility)
+        self._lower = _shares(MarketSwitching(utility, (0.0, after)), utility)
+        self._upper = _shares(MarketSwitching(utility, (before, 0.0)), utility)
         switched, unswitched = self.family.branch_slopes(utility.u)
         mixed = self.shares * switched + (1 - self.shares) * unswitched
         self.misfit = float(np.abs(np.log(mixed * utility.slopes)).max())
@@ -111,16 +124,16 @@ class Investors:
 
     def quantile(self, level: ArrayLike) -> Floats:
         """The gross return at which the share `level` of investors have switched."""
-        levels = as_finite(level, "level")
+        levels = read_finite(level, "level")
         if np.any((levels < 0) | (levels > 1)):
             raise ValueError(f"level must lie from 0 to 1; got {level!r}.")
         return self._quantile(levels, self.shares)
 
     def summary(self) -> Summary:
-        """The zone, the quantiles of the switching return with their band, and the assumptions."""
+        """Whether there is a hump, the zone, the returns at which investors switch, and caveats."""
         facts: dict[str, object] = {"Returns": "{:.3f} to {:.3f}".format(*self.utility.support)}
         if self.family is None:
-            return Summary(TITLE, facts | {"Switching zone": "none"}, notes=[NO_SWITCHERS])
+            return Summary(self._verdict, facts | {"Switching zone": "none"}, notes=[NO_SWITCHERS])
         facts |= {
             "Switching zone": "{:.3f} to {:.3f}".format(*self.family.zone),
             "Rise of the kernel": f"{self.rise:.3f} times",
@@ -143,14 +156,17 @@ class Investors:
         notes = [
             "Assumes that nobody has switched below the zone and everybody has above it. The data "
             "cannot check the two slopes; earliest and latest let each fall to 0.",
-            "The kernel is taken as exact. Its test of monotonicity says whether the rise is real.",
         ]
+        if self.pvalue is None:
+            notes.append("The kernel is taken as exact: nothing says whether its rise is real.")
+        elif self.pvalue > SIGNIFICANT:
+            notes.insert(0, "Error in p and q can account for the rise, and so for these shares.")
         if set(self.family.zone) & set(self.utility.support):
             notes.append(
                 "The rise reaches the edge of the kernel's support and may go on beyond it, so "
                 "the shares are of those who switch within the support."
             )
-        return Summary(TITLE, facts, [table], notes)
+        return Summary(self._verdict, facts, [table], notes)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the share against the return, with the sensitivity band, and return the axes."""
@@ -160,24 +176,34 @@ class Investors:
         if self.family:
             color = line.get_color()
             ax.plot(self.returns, self._flat, "--", color=color, lw=1, label="slopes 0")
-            ax.fill_between(
-                self.returns, self._lower, self._upper, color=color, alpha=0.2, lw=0,
-                label="sensitivity band",
-            )  # fmt: skip
+            band = self.returns, self._lower, self._upper
+            ax.fill_between(*band, color=color, alpha=0.2, lw=0, label="sensitivity band")
         ax.set(xlabel="gross return", ylabel="share who have switched", ylim=(-0.03, 1.03))
-        ax.legend(frameon=False)
+        ax.legend(frameon=False, title=None if self.pvalue is None else self._verdict)
         return ax
-
-    def __reduce__(self) -> tuple[type, tuple[MarketUtility]]:
-        return Investors, (self.utility,)
 
     def __repr__(self) -> str:
         if self.zone is None:
-            return "<Investors: the kernel never rises, so nobody switches>"
-        return "<Investors who switch from {:.3f} to {:.3f}>".format(*self.zone)
+            return f"<{self._verdict}: the kernel never rises, so nobody switches>"
+        return "<{}: the kernel rises from {:.3f} to {:.3f}>".format(self._verdict, *self.zone)
+
+    def _save(self) -> State:
+        return {"utility": self.utility, "pvalue": self.pvalue}
+
+    def _restore(self, state: State) -> None:
+        Investors.__init__(self, state["utility"], state["pvalue"])
+
+    @property
+    def _verdict(self) -> str:
+        if self.zone is None:
+            return "No hump to explain"
+        if self.pvalue is None:
+            return "Switching investors"
+        verdict = "No hump to explain" if self.pvalue > SIGNIFICANT else "The hump is significant"
+        return f"{verdict} (p = {self.pvalue:.2g})"
 
     def _at(self, returns: ArrayLike, shares: Floats) -> Floats:
-        at = np.asarray(returns, dtype=float)
+        at = as_floats(returns, "returns")
         return np.interp(at, self.returns, shares, left=np.nan, right=np.nan)
 
     def _quantile(self, levels: Floats, shares: Floats) -> Floats:

@@ -1,4 +1,9 @@
-"""The likelihood of a biased sample, and two ways to climb it."""
+"""The likelihood of a biased sample, and two ways to climb it.
+
+With ψ = Σ β_j g_j, the score of a point is S_j = g_j'/ψ' - ψ'' g_j/ψ'², and the information is
+n Cov(S). Fisher scoring keeps β on the simplex and never lowers the penalised likelihood. The
+iteration of Härdle and Ritov (2007) puts another function in place of S, and has no such bound.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +34,8 @@ class Likelihood(Criterion):
     """
 
     def __init__(self, sample: Binned, table: Table) -> None:
-        self.sample, self.table = sample, table
+        self.sample = sample
+        self.table = table
         self.n = float(sample.counts.sum())
         self._rows = np.stack([table.values, table.slopes], axis=1)
 
@@ -56,6 +62,7 @@ class Likelihood(Criterion):
             [rests * of_value, rests * of_slope, fractions * of_value, fractions * of_slope]
         )
         size = len(masses)
+        # The values and slopes at both ends of a cell lie side by side, so one copy takes them.
         neighbours = sliding_window_view(self._rows.ravel(), 4 * size)[:: 2 * size][cells]
         scores = (factors[:, None, :] @ neighbours.reshape(-1, 4, size))[:, 0]
 
@@ -86,7 +93,8 @@ class Likelihood(Criterion):
             for _ in range(MAX_HALVINGS):
                 if self.deviance(proposal) + penalty.squares(proposal) < current - promised / 10:
                     break
-                proposal, promised = (point.masses + proposal) / 2, promised / 2
+                proposal = (point.masses + proposal) / 2
+                promised /= 2
                 if promised < TOLERANCE:
                     return point._replace(converged=True)
             else:

@@ -1,4 +1,8 @@
-"""Switching branches read off a market's own curve."""
+"""Switching branches read off a market's own curve.
+
+The share who have switched is F(h(u)) = (g2' - ψ') / (g2' - g1') (Härdle and Ritov, 2007). With
+g2' = ψ' at the trough of the kernel's rise and g1' = ψ' at its peak, it runs from 0 to 1 between.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +10,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from condens._errors import NoEstimateError
+from condens._saving.saved import State
 from condens._types import Floats
 from condens.demix._families import TwoBranches
 from condens.demix._utility import MarketUtility
@@ -47,7 +52,9 @@ class MarketSwitching(TwoBranches):
         if rise is None:
             raise NoEstimateError("The kernel never rises, so no investor switches.")
         trough, peak = rise
-        u, kernel, market = utility.u, utility.slopes, 1 / utility.slopes
+        u = utility.u
+        kernel = utility.slopes
+        market = 1 / kernel  # ψ'
         if log_slopes is None:
             below = slice(kernel[: trough + 1].argmax(), trough + 1)
             above = slice(peak, peak + kernel[peak:].argmin() + 1)
@@ -67,7 +74,8 @@ class MarketSwitching(TwoBranches):
         self._offsets = utility.x[trough] - self._integrals(u[trough])
         self.zone = (float(utility.x[trough]), float(utility.x[peak]))
         self.support = (0.0, float(self.gap(u[peak])))
-        self.log_slopes, self._market = log_slopes, utility
+        self.log_slopes = log_slopes
+        self._market = utility
 
     def branches(self, u: Floats) -> tuple[Floats, Floats]:
         values = self._integrals(u) + self._offsets
@@ -77,8 +85,11 @@ class MarketSwitching(TwoBranches):
         values = self._slopes(u)
         return values[..., 0], values[..., 1]
 
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return MarketSwitching, (self._market, self.log_slopes)
+    def _save(self) -> State:
+        return {"utility": self._market, "log_slopes": self.log_slopes}
+
+    def _restore(self, state: State) -> None:
+        MarketSwitching.__init__(self, state["utility"], state["log_slopes"])
 
     def __repr__(self) -> str:
         return f"<MarketSwitching from {self.zone[0]:.4g} to {self.zone[1]:.4g}>"

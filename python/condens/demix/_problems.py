@@ -8,9 +8,9 @@ import numpy as np
 
 from condens._types import Floats
 from condens.demix._basis import Atoms
-from condens.demix._checks import whiten
 from condens.demix._criteria import Squares
 from condens.demix._diagnostics import require_differences
+from condens.demix._inputs import whiten
 from condens.demix._likelihood import Likelihood
 from condens.demix._sample import Binned
 from condens.demix._simplex import System

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import NotIdentifiedError
+from condens._input.arrays import (
+    as_floats,
+    read_finite,
+)
 from condens._input.scalars import check_level
 from condens._report.axes import axes_or_new
 from condens._report.summary import Summary, Table
-from condens._saving.saved import Saved
+from condens._saving.saved import Saved, State
 from condens._types import Floats
 from condens.demix._basis import Triangles, make_basis
-from condens.demix._checks import Function, Range, as_finite
 from condens.demix._criteria import Profile, Solution
 from condens.demix._families import Family
+from condens.demix._inputs import Function, Range
 from condens.demix._problems import CurveProblem, SampleProblem
 from condens.demix._utility import MarketUtility
 
@@ -66,7 +70,9 @@ class Fit(Saved):
 
     def __post_init__(self) -> None:
         self._basis = self._profile.basis
-        self._masses, self.df, self.penalty, _ = self._solution
+        self._masses = self._solution.masses
+        self.df = self._solution.df
+        self.penalty = self._solution.penalty
         self.max_log_likelihood = max(self.log_likelihood, -self._profile.best.deviance / 2)
 
     @property
@@ -108,7 +114,7 @@ class Fit(Saved):
     def band(self, xi: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats]:
         """Pointwise likelihood intervals for the distribution function: `(lower, upper)`."""
         check_level(level)
-        at = as_finite(xi, "xi")
+        at = read_finite(xi, "xi")
         cdfs, positions = np.unique(self._fine.basis.cdfs(at.ravel()), axis=0, return_inverse=True)
         ends = np.reshape([self._fine.interval(cdf, level) for cdf in cdfs], (-1, 2))
         lower, upper = ends[positions.ravel()].T
@@ -154,23 +160,37 @@ class Fit(Saved):
         notes = [*self.notes, *notes, "The likelihood intervals assume the family and the support."]
         return Summary("Distribution of investors", facts, [Table("", list(rows), columns)], notes)
 
-    def _save(self) -> dict[str, Any]:
+    def _save(self) -> State:
         return {
-            "facts": (self.method, self.n, self.log_likelihood, self.utility, self.notes),
-            "basis": (self.family, self.support, self._basis.size),
+            "method": self.method,
+            "n": self.n,
+            "log_likelihood": self.log_likelihood,
+            "utility": self.utility,
+            "notes": self.notes,
+            "family": self.family,
+            "support": self.support,
+            "grid_size": self._basis.size,
             "data": self._profile.problem._asdict(),
-            "solution": tuple(self._solution),
-            "best": self._profile.best.masses,
+            "solution": self._solution._asdict(),
+            "unpenalised_masses": self._profile.best.masses,
         }
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        data, basis = state["data"], make_basis(*state["basis"])
+    def _restore(self, state: State) -> None:
+        basis = make_basis(state["family"], state["support"], state["grid_size"])
+        data = state["data"]
         problem = CurveProblem(**data) if "psi" in data else SampleProblem(**data)
         criterion, constraints = problem.pose(basis)
-        self.method, self.n, self.log_likelihood, self.utility, self.notes = state["facts"]
-        self._solution = Solution(*state["solution"])
-        self._profile = Profile(problem, basis, criterion, constraints, criterion.at(state["best"]))
-        self.__post_init__()
+        best = criterion.at(state["unpenalised_masses"])
+        Fit.__init__(
+            self,
+            method=state["method"],
+            n=state["n"],
+            log_likelihood=state["log_likelihood"],
+            utility=state["utility"],
+            notes=state["notes"],
+            _solution=Solution(**state["solution"]),
+            _profile=Profile(problem, basis, criterion, constraints, best),
+        )
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.family!r} by {self.method}, df {self.df:.2f}>"
@@ -195,7 +215,7 @@ class Mixture(Fit):
 
     def cdf(self, xi: ArrayLike) -> Floats:
         """The share of investors at or below each ξ."""
-        return np.clip(self._basis.cdf(self._masses, np.asarray(xi, dtype=float)), 0, 1)
+        return np.clip(self._basis.cdf(self._masses, as_floats(xi, "xi")), 0, 1)
 
     def mean(self, fn: Function | None = None) -> float:
         """The investors' mean of fn(ξ), or of ξ. `interval` gives its uncertainty."""

@@ -1,4 +1,8 @@
-"""A sample and its natural law q, reduced to a few hundred nodes."""
+"""A sample and its natural law q, reduced to a few hundred nodes.
+
+Linear binning (Jones and Lotwick, 1984) shares each point between its two nodes. That keeps the
+sum of any function that is linear between them, so the likelihood no longer costs n.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from condens._bandwidth.ties import Ties
 from condens._input.scipy_laws import Law
 from condens._types import Floats, Integers
-from condens.demix._checks import Range
+from condens.demix._inputs import Range
 
 CELLS = 256
-ROUNDED = 5  # A sample counts as rounded if its typical value occurs this often.
+MIN_REPEATS_IF_ROUNDED = 5  # Of the sample's typical value.
 
 
 class Binned(NamedTuple):
@@ -28,8 +33,8 @@ def bin_sample(ordered: Floats, q: Law, x_range: Range, cells: int = CELLS) -> B
     levels = (1 - np.cos(np.linspace(0, np.pi, cells))) / 2
     quantiles = ordered[np.rint(levels * (len(ordered) - 1)).astype(int)]
     nodes = _nodes(quantiles, x_range)
-    ties = np.searchsorted(ordered, quantiles, "right") - np.searchsorted(ordered, quantiles)
-    if np.median(ties) >= ROUNDED:
+    repeats = np.searchsorted(ordered, quantiles, "right") - np.searchsorted(ordered, quantiles)
+    if np.median(repeats) >= MIN_REPEATS_IF_ROUNDED:
         return _bin_rounded(ordered, q, nodes)
 
     starts = np.searchsorted(ordered, nodes[:-1])
@@ -40,7 +45,7 @@ def bin_sample(ordered: Floats, q: Law, x_range: Range, cells: int = CELLS) -> B
     upper_counts = np.clip((sums - counts * nodes[:-1]) / np.diff(nodes), 0, counts)
     masses, upper_masses = _masses_and_moments(q, nodes)
     _require_mass(q, ordered[starts[filled & (masses == 0)]])
-    return Binned(nodes, _spread(counts, upper_counts), _spread(masses, upper_masses))
+    return Binned(nodes, _to_nodes(counts, upper_counts), _to_nodes(masses, upper_masses))
 
 
 def cell_masses(q: Law, edges: Floats) -> Floats:
@@ -60,7 +65,8 @@ def cell_masses(q: Law, edges: Floats) -> Floats:
 
 def _nodes(quantiles: Floats, x_range: Range) -> Floats:
     """The quantiles, as many even steps between them, and growing steps out to `x_range`."""
-    least, greatest, cells = quantiles[0], quantiles[-1], len(quantiles)
+    least, greatest = quantiles[[0, -1]]
+    cells = len(quantiles)
     step = (greatest - least) / cells
     below, above = (
         np.geomspace(step, step + gap, cells // 4 if gap > step else 2) - step
@@ -75,24 +81,26 @@ def _nodes(quantiles: Floats, x_range: Range) -> Floats:
 
 def _bin_rounded(ordered: Floats, q: Law, nodes: Floats) -> Binned:
     """Round q as the sample was rounded. Otherwise each heap would pass for a peak of w."""
-    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > 1e-12 * np.abs(ordered))
-    values, counts = ordered[starts], np.diff(starts, append=len(ordered))
+    ties = Ties.find(ordered)
+    values = ties.values
     padded = np.pad(values, 1, "reflect", reflect_type="odd")
     edges = np.clip((padded[1:] + padded[:-1]) / 2, nodes[0], nodes[-1])
     masses, moments = _masses_and_moments(q, edges)
     _require_mass(q, values[masses == 0])
     centroids = edges[:-1] + np.diff(edges) * moments / np.where(masses > 0, masses, 1)
-    return Binned(nodes, _share_out(counts, centroids, nodes), _share_out(masses, centroids, nodes))
+    return Binned(
+        nodes, _bin_linearly(ties.counts, centroids, nodes), _bin_linearly(masses, centroids, nodes)
+    )
 
 
-def _share_out(weights: Floats | Integers, points: Floats, nodes: Floats) -> Floats:
+def _bin_linearly(weights: Floats | Integers, points: Floats, nodes: Floats) -> Floats:
     """Bin weighted points linearly on the nodes."""
     fractions, cells = np.modf(np.interp(points, nodes, np.arange(len(nodes))))
     totals, upper_parts = (
         np.bincount(cells.astype(int), part, len(nodes)).astype(float)
         for part in (weights, weights * fractions)
     )
-    return _spread(totals, upper_parts)[:-1]
+    return _to_nodes(totals, upper_parts)[:-1]
 
 
 def _masses_and_moments(q: Law, edges: Floats) -> tuple[Floats, Floats]:
@@ -112,6 +120,6 @@ def _require_mass(q: Law, suspects: Floats) -> None:
         )
 
 
-def _spread(totals: Floats, upper_parts: Floats) -> Floats:
+def _to_nodes(totals: Floats, upper_parts: Floats) -> Floats:
     """Give each cell's upper part to its upper node, and the rest to its lower."""
     return np.append(totals - upper_parts, 0) + np.append(0, upper_parts)

@@ -1,4 +1,8 @@
-"""The market's inverse utility by regression on a few functions, and the moments in it."""
+"""The market's inverse utility by regression on a few functions, and the moments in it.
+
+ψ is analytic, so about log n / log log n powers of u hold it to within the noise, and its
+estimate has almost the parametric rate (Härdle and Ritov, 2007).
+"""
 
 from __future__ import annotations
 
@@ -9,28 +13,31 @@ from numpy.polynomial import Chebyshev
 from numpy.typing import ArrayLike
 
 from condens._errors import NotIdentifiedError
-from condens._input.arrays import LARGEST_VALUE, numbers
+from condens._input.arrays import (
+    LARGEST_VALUE,
+    numbers,
+)
+from condens._input.scalars import read_count, read_number
 from condens._report.summary import Estimate, Summary, estimate_table
+from condens._saving.saved import Saved, State
 from condens._types import Floats
-from condens.demix._checks import Function, as_count, as_curve, as_number, evaluate, whiten
 from condens.demix._criteria import DF_COST
+from condens.demix._inputs import Function, evaluate, read_curve, whiten
 
 MAX_POINTS = 1_000_000
 MAX_DEGREE = 30
 MAX_CHOSEN_DEGREE = 14
 
 
-class SmoothCurve:
+class SmoothCurve(Saved):
     """A regression estimate of ψ, from `smooth_inverse_utility`. Call it for ψ(u).
 
     Attributes
     ----------
     basis : list of callable
         The functions that ψ was regressed on.
-    params, cov : ndarray
-        Their coefficients, and the coefficients' covariance.
-    df : int
-        The number of independent functions among them.
+    params : ndarray
+        Their coefficients.
     """
 
     def __init__(
@@ -44,7 +51,6 @@ class SmoothCurve:
         left, singular, right = np.linalg.svd(design / lengths, full_matrices=False)
         # Neighbouring investors' utilities make a good basis, but one that is all but collinear.
         kept = singular > 1e-12 * singular[0]
-        self.df = int(kept.sum())
         self._root = right[kept].T / singular[kept] / lengths[:, None]
         self.params = self._root @ (target @ left[:, kept])
         if sigma is None:
@@ -56,7 +62,16 @@ class SmoothCurve:
             self._root *= np.linalg.norm(target - design @ self.params) / np.sqrt(len(u) - self.df)
         if np.abs(self._root).max() > LARGEST_VALUE:
             raise ValueError("psi is too large beside u for a finite covariance: rescale it.")
-        self.cov = self._root @ self._root.T
+
+    @property
+    def cov(self) -> Floats:
+        """The covariance of `params`."""
+        return self._root @ self._root.T
+
+    @property
+    def df(self) -> int:
+        """The number of independent functions in `basis`."""
+        return self._root.shape[1]
 
     def __call__(self, u: ArrayLike) -> Floats:
         """The smoothed ψ(u)."""
@@ -72,6 +87,21 @@ class SmoothCurve:
 
     def __repr__(self) -> str:
         return f"<SmoothCurve with {self.df} degrees of freedom>"
+
+    def _save(self) -> State:
+        # NumPy's polynomials are saved as plain values, and the user's functions as they are.
+        basis = [
+            {"coef": fn.coef, "domain": fn.domain, "window": fn.window}
+            if isinstance(fn, Chebyshev)
+            else fn
+            for fn in self.basis
+        ]
+        return {"basis": basis, "params": self.params, "cov_root": self._root}
+
+    def _restore(self, state: State) -> None:
+        self.basis = [Chebyshev(**fn) if isinstance(fn, dict) else fn for fn in state["basis"]]
+        self.params = state["params"]
+        self._root = state["cov_root"]
 
     def _design(self, u: ArrayLike) -> Floats:
         at = np.asarray(u, dtype=float)
@@ -140,7 +170,7 @@ def smooth_inverse_utility(
     >>> print(smooth_inverse_utility(u, np.expm1(u), degree=8)(1.0).round(5))
     1.71828
     """
-    u, psi = as_curve(u, 3, MAX_POINTS, psi=psi)
+    u, psi = read_curve(u, 3, MAX_POINTS, psi=psi)
     u, psi = numbers(u, "u"), numbers(psi, "psi")
     if sum(option is not None for option in (n, degree, basis)) > 1:
         raise ValueError("Give at most one of n, degree and basis.")
@@ -153,11 +183,11 @@ def smooth_inverse_utility(
 
     distinct = len(np.setdiff1d(u, 0))
     if n is not None:
-        if (size := as_number(n, "n")) < 16:  # Below e^e the formula grows as n falls.
+        if (size := read_number("n", n)) < 16:  # Below e^e the formula grows as n falls.
             raise ValueError(f"n, the size of the sample, must be at least 16; got {n!r}.")
         degree = int(np.ceil(np.log(size) / np.log(np.log(size))))
     if degree is not None:
-        if as_count(degree, "degree", 1, MAX_DEGREE) > distinct:
+        if read_count("degree", degree, 1, MAX_DEGREE) > distinct:
             raise NotIdentifiedError(
                 f"Degree {degree} needs as many different values of u besides 0; got {distinct}."
             )
@@ -195,7 +225,7 @@ def moments(curve: SmoothCurve, count: int = 3) -> MomentEstimates:
     """
     if not isinstance(curve, SmoothCurve):
         raise ValueError("curve must be the result of smooth_inverse_utility(u, psi).")
-    orders = range(2, as_count(count, "count", 1, MAX_DEGREE) + 2)
+    orders = range(2, read_count("count", count, 1, MAX_DEGREE) + 2)
     rows = np.array([curve._derivatives(order, 0.0) for order in orders])
     if not rows[-1].any():
         raise NotIdentifiedError(

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from condens._input.scalars import read_number
 from condens._types import Floats
-from condens.demix._checks import as_number
 from condens.demix._families import TwoBranches
 from condens.demix._market import MarketSwitching
 from condens.demix._utility import Kernel, MarketUtility, as_market_utility
@@ -38,12 +38,12 @@ class Switching(TwoBranches):
     c: float
 
     def __post_init__(self) -> None:
-        if not as_number(self.alpha2, "alpha2") > as_number(self.alpha1, "alpha1") > 1:
+        if not read_number("alpha2", self.alpha2) > read_number("alpha1", self.alpha1) > 1:
             raise ValueError(
                 "Switching needs alpha2 > alpha1 > 1; "
                 f"got alpha1={self.alpha1!r} and alpha2={self.alpha2!r}."
             )
-        if as_number(self.c, "c") <= 0:
+        if read_number("c", self.c) <= 0:
             raise ValueError(f"c must be positive; got {self.c!r}.")
 
     @staticmethod

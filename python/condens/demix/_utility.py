@@ -1,7 +1,12 @@
-"""The market's utility U, and its inverse ψ, from the densities p and q."""
+"""The market's utility U, and its inverse ψ, from the densities p and q or from their ratio.
+
+With the pricing kernel K = q/p, U(x) = U(x0) + κ ∫ K from x0 to x, where κ = U'(x0) / K(x0)
+(Härdle and Ritov, 2007). U increases, so one table of (x, U) serves ψ too.
+"""
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -10,15 +15,21 @@ from scipy.integrate import cumulative_simpson
 from scipy.interpolate import CubicHermiteSpline, PchipInterpolator
 
 from condens._errors import NotIdentifiedError
+from condens._input.arrays import (
+    read_finite,
+    read_range,
+)
 from condens._input.scipy_laws import Law
-from condens._saving.saved import Saved
+from condens._saving.names import public
+from condens._saving.saved import Saved, State
 from condens._types import Floats
-from condens.demix._checks import Range, as_finite, as_range, evaluate
+from condens.demix._inputs import Range, evaluate
 
 NODES = 4097
 TAIL = 1e-3  # By default, the mass that p and q may each have beyond either end of the range.
 
 
+@public
 class Anchor(NamedTuple):
     """The utility and its slope at one outcome: the two numbers that p and q leave open.
 
@@ -55,7 +66,9 @@ class MarketUtility(Saved):
     """
 
     def __init__(self, x: Floats, u: Floats, slopes: Floats) -> None:
-        self.x, self.u, self.slopes = x, u, slopes
+        self.x = x
+        self.u = u
+        self.slopes = slopes
 
     @property
     def support(self) -> Range:
@@ -64,22 +77,37 @@ class MarketUtility(Saved):
 
     def __call__(self, x: ArrayLike) -> Floats:
         """U(x). It is NaN outside `support`."""
-        return _within(CubicHermiteSpline(self.x, self.u, self.slopes), x)
+        return within(self._utility, x)
 
     def inverse(self, u: ArrayLike) -> Floats:
         """ψ(u), the outcome at which the market has utility u."""
-        return _within(CubicHermiteSpline(self.u, self.x, 1 / self.slopes), u)
+        return within(self._inverse, u)
 
     def weight(self, x: ArrayLike) -> Floats:
         """w(x) = 1/U'(x), which is p/q up to a constant factor."""
-        return _within(PchipInterpolator(self.x, 1 / self.slopes), x)
+        return within(self._weight, x)
 
     def inverse_slope(self, u: ArrayLike) -> Floats:
         """ψ'(u), the weight at the outcome ψ(u)."""
         return self.weight(self.inverse(u))
 
-    def _save(self) -> dict[str, Any]:
+    @cached_property
+    def _utility(self) -> CubicHermiteSpline:
+        return CubicHermiteSpline(self.x, self.u, self.slopes)
+
+    @cached_property
+    def _inverse(self) -> CubicHermiteSpline:
+        return CubicHermiteSpline(self.u, self.x, 1 / self.slopes)
+
+    @cached_property
+    def _weight(self) -> PchipInterpolator:
+        return PchipInterpolator(self.x, 1 / self.slopes)
+
+    def _save(self) -> State:
         return {"x": self.x, "u": self.u, "slopes": self.slopes}
+
+    def _restore(self, state: State) -> None:
+        MarketUtility.__init__(self, state["x"], state["u"], state["slopes"])
 
     def __repr__(self) -> str:
         return f"<MarketUtility on [{self.support[0]:g}, {self.support[1]:g}]>"
@@ -128,8 +156,8 @@ def market_utility(
             "(0, 0, 1) for the exponential and power families, and for a switching family it is "
             "family.utility(x, xi) and its slope, at an x below every switch."
         )
-    anchor = as_anchor(anchor)
-    lower, upper = _overlap(p, q, anchor) if x_range is None else as_range(x_range, "x_range")
+    anchor = read_anchor(anchor)
+    lower, upper = _overlap(p, q, anchor) if x_range is None else read_range(x_range, "x_range")
     if not lower <= anchor.x <= upper:
         raise ValueError(f"The anchor's x, {anchor.x:g}, must lie in x_range, {(lower, upper)}.")
     x = np.linspace(lower, upper, NODES)
@@ -149,23 +177,30 @@ def integrate_kernel(x: Floats, kernel: Floats, anchor: Anchor) -> MarketUtility
     return MarketUtility(x, anchor.utility + scale * (integral - free(anchor.x)), scale * kernel)
 
 
+def owner_of_utility(market: Any) -> Any:
+    """The kernel, if `market` is its `utility` method, and otherwise `market` itself."""
+    owner = getattr(market, "__self__", None)
+    return owner if owner is not None and market == getattr(owner, "utility", None) else market
+
+
 def as_market_utility(market: MarketUtility | Kernel) -> MarketUtility:
     """`market` itself, or a kernel's utility, with U' = K and U = 0 at the return nearest 1."""
-    market = getattr(market, "__self__", market)  # A kernel's `utility` method stands for it.
+    market = owner_of_utility(market)
     if isinstance(market, MarketUtility):
         return market
     if not (callable(market) and hasattr(market, "support")):
         raise ValueError(
-            f"Expected a pricing kernel or the result of market_utility; got {market!r}."
+            "Expected a pricing kernel, its utility, or the result of market_utility; "
+            f"got {market!r}."
         )
-    x = np.linspace(*as_range(market.support, "The kernel's support"), NODES)
+    x = np.linspace(*read_range(market.support, "The kernel's support"), NODES)
     kernel = _density(market, x, "the kernel")
     origin = float(np.clip(1, x[0], x[-1]))
     return integrate_kernel(x, kernel, Anchor(origin, 0, float(np.interp(origin, x, kernel))))
 
 
-def as_anchor(anchor: Any) -> Anchor:
-    values = as_finite(anchor, "anchor")
+def read_anchor(anchor: Any) -> Anchor:
+    values = read_finite(anchor, "anchor")
     if values.shape != (3,) or values[2] <= 0:
         raise ValueError(f"anchor must be (x, U(x), U'(x)), with U'(x) > 0; got {anchor!r}.")
     return Anchor(*values.tolist())
@@ -198,7 +233,7 @@ def _density(law: Any, x: Floats, name: str) -> Floats:
     return values
 
 
-def _within(spline: Any, at: ArrayLike) -> Floats:
+def within(spline: Any, at: ArrayLike) -> Floats:
     """The spline's values, and NaN further than rounding beyond its ends."""
     at = np.asarray(at, dtype=float)
     inside = np.clip(at, spline.x[0], spline.x[-1])

@@ -45,6 +45,7 @@ def _kernel_fit(old: State) -> State:
 
 # `new_options` holds the constructor's arguments that format 1 did not have.
 UPGRADES = {
+    "Summary": lambda old: {"text": old["_text"]},
     "ConditionalKDE": partial(_estimator, upgrade_fit=_kernel_fit, new_options={"circular": None}),
     "AdaptiveConditionalKDE": partial(
         _estimator, upgrade_fit=adaptive_fit, new_options={"circular": None}
