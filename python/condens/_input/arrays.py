@@ -8,64 +8,45 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from condens._input.tables import ValueType, split
+from condens._input.tables import RawColumn, ValueType, split, unmask, vector
+from condens._input.times import TIME_TYPES
+from condens._input.values import convert, convert_like, require_in_range
 from condens._types import Floats
-
-# Squares and differences of values up to this size stay finite.
-LARGEST_VALUE = 1e150
-# And squares of differences of this size do not vanish.
-SMALLEST_RANGE = 1e-150
 
 
 def numbers(values: NDArray[Any], label: str) -> Floats:
-    """`values` as finite doubles. Times and durations become seconds."""
-    kind = values.dtype.kind
-    if kind == "c":
-        raise ValueError(f"Complex data not supported, but {label} is complex")
-    if kind in "Mm":
-        since = values - np.datetime64(0, "s") if kind == "M" else values
-        values = since / np.timedelta64(1, "s")
-    try:
-        result = np.require(values, np.float64, ["C", "A", "E"])
-    except (ValueError, OverflowError) as error:
-        raise ValueError(f"{label} must hold numbers: {error}") from None
-    if result.size and not -LARGEST_VALUE <= result.min() <= result.max() <= LARGEST_VALUE:
-        row = int(np.argmin(np.abs(result) <= LARGEST_VALUE))
-        value = result[row]
-        if np.isnan(value):
-            raise ValueError(f"{label} has a missing value (NaN) in row {row}: drop or fill it")
-        cause = "infinity" if np.isinf(value) else f"a value beyond ±{LARGEST_VALUE:g}"
-        raise ValueError(f"{label} has {cause} ({value}) in row {row}")
-    return result
+    """One column as finite doubles. Times and durations become seconds."""
+    coded, _ = convert(RawColumn(values), label)
+    require_in_range({}, complete={label: coded})
+    return coded
 
 
-def as_floats(values: Any, what: str) -> Floats:
-    """`values` as an array of floats, which may share their memory. Missing values become NaN."""
-    try:
-        if isinstance(values, np.ma.MaskedArray):
-            values = np.ma.filled(values.astype(float), np.nan)
-        array = np.asarray(values)
-        if array.dtype.kind in "cmM":
-            raise TypeError(f"its type is {array.dtype}")
+def as_floats(values: Any, argument: str) -> Floats:
+    """Numbers of any shape, in an array that may share their memory. Missing ones become NaN."""
+    array = _as_array(values, argument)
+    if array.dtype.kind in "biuf":
         return array.astype(float, copy=False)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{what} must hold real numbers, with none missing: {error}") from None
-
-
-def varies(values: Floats, label: str) -> bool:
-    """Whether the values differ, by enough to compute with."""
-    if abs(values[0] - values[-1]) >= SMALLEST_RANGE:
-        return True
-    if 0 < (extent := np.ptp(values)) < SMALLEST_RANGE:
-        raise ValueError(
-            f"{label} varies by only {extent:g}, which is under {SMALLEST_RANGE:g}: rescale it"
-        )
-    return bool(extent)
+    if array.dtype.kind == "c":
+        raise ValueError(f"{argument} must hold real numbers, but is complex")
+    try:
+        coded, value_type = convert(RawColumn(array), argument)
+    except ValueError as error:
+        raise ValueError(str(error).replace("numbers or times", "real numbers")) from None
+    if value_type in TIME_TYPES:
+        raise ValueError(f"{argument} must hold real numbers, but holds times")
+    return coded
 
 
 def read_argument(values: Any, argument: str, y_type: ValueType | None) -> Floats:
-    """Values of y, of any shape, converted as at the fit. Missing ones become NaN."""
-    return as_floats(values, argument)
+    """Values of y, of any shape, converted as at the fit. A frame of one column is a vector.
+
+    Missing values become NaN, and plain numbers stand for seconds if y was a time.
+    """
+    if _is_table(values) and len(columns := split(values, argument)) == 1:
+        raw = columns[0]
+    else:
+        raw = RawColumn(_as_array(values, argument))
+    return np.asarray(convert_like(raw, argument, y_type, plain_seconds=True))
 
 
 def read_finite(values: Any, argument: str) -> Floats:
@@ -107,7 +88,7 @@ def read_range(ends: Any, argument: str) -> tuple[float, float]:
 def read_matrix(table: Any, argument: str) -> tuple[Floats, list[str] | None]:
     """Finite rows, of shape (n,) or (n, p), and the names of their columns if they have any."""
     names = None
-    if isinstance(table, Mapping) or hasattr(table, "columns") or hasattr(table, "name"):
+    if isinstance(table, Mapping) or _is_table(table):
         columns = split(table, argument)
         vectors = []
         for column in columns:
@@ -142,3 +123,17 @@ def _require_finite(values: Floats, argument: str, names: list[str] | None = Non
         f"{argument} must be finite, with none missing, but has {np.count_nonzero(~finite)} "
         f"missing or infinite values, such as {values[~finite][0]}{place}"
     )
+
+
+def _is_table(values: Any) -> bool:
+    """Whether it is a frame or a series of any library."""
+    return any(hasattr(type(values), name) for name in ("columns", "name", "null_count"))
+
+
+def _as_array(values: Any, argument: str) -> NDArray[Any]:
+    if isinstance(values, np.ma.MaskedArray):
+        return unmask(values)
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{argument} must hold real numbers, in rows of one length") from None

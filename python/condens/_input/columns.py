@@ -1,35 +1,27 @@
-"""What each predictor is, learnt at fit, and its values as the core's numbers."""
+"""One predictor: what a fit learnt of it, and its values as numbers."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable
-from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from condens._input.arrays import numbers
+from condens._input import times
+from condens._input.levels import match_levels
+from condens._input.missing import Missing
 from condens._input.tables import RawColumn, ValueType
+from condens._input.values import convert_like
 from condens._types import Floats
 
 Kind: TypeAlias = Literal["continuous", "ordered", "unordered"]
 
-# Text that reads as whole numbers is taken for labels, up to this many.
-MAX_NUMBERED_LABELS = 20
-_NUMBER = re.compile(r"\s*[-+]?(\d*[.,])?\d+([eE][-+]?\d+)?\s*")
 
-
-class Missing(NamedTuple):
-    """What a fit learnt of the rows that lack a column."""
-
-    share: float
-    fill: float
-    """The coded value that stands in for theirs."""
-    distance: float
-    """How far they count as being from the other rows, in the column's units."""
-    informative: bool
-    """Whether their responses differ from those of the other rows."""
+class Coded(NamedTuple):
+    values: Floats
+    unseen: list[Any]
+    """The labels that matched no level, and so became NaN."""
 
 
 class Column(NamedTuple):
@@ -39,79 +31,54 @@ class Column(NamedTuple):
     codes: dict[Any, float] | None
     """The number that stands for each level of a discrete column."""
     varies: bool = True
+    """A fit uses only the columns that do."""
     period: float | None = None
-    """That of a circular column."""
+    """That of a circular column, whose coded values run from 0 to it."""
     value_type: ValueType | None = None
+    """That of a continuous column, if it is known."""
     missing: Missing | None = None
+    """None if no training row lacked the column."""
 
     @property
     def key(self) -> Hashable:
         return self.position if self.name is None else self.name
 
     @property
+    def label(self) -> str:
+        return f"column {self.key!r} of X"
+
+    @property
     def n_levels(self) -> int:
-        """In an unordered column, being missing is one more level."""
+        """In an unordered column, being missing is one more level, whose code is the last."""
         return len(self.codes or ()) + (self.kind == "unordered" and self.missing is not None)
 
     @property
-    def label(self) -> str:
-        return _label(self.name, self.position)
+    def is_read(self) -> bool:
+        """A column that was empty, or only named the rows, may hold anything afterwards."""
+        return self.kind == "continuous" or self.codes is not None
 
-    def encode(self, raw: RawColumn) -> Floats:
-        if self.codes is None:
-            return numbers(raw.values, self.label)
-        values = raw.values.tolist()
-        try:
-            return np.fromiter(map(self.codes.__getitem__, values), np.float64, len(values))
-        except KeyError as error:
-            value = error.args[0]
-        _refuse_missing([value], self.label)
-        known = ", ".join(map(repr, list(self.codes)[:10])) + ", ..." * (len(self.codes) > 10)
-        raise ValueError(f"{self.label} has the unseen category {value!r}; the fit saw {known}")
+    def encode(self, raw: RawColumn, *, training: bool = False) -> Coded:
+        """A missing value becomes NaN, unless it is a level. For a query it must be informative."""
+        if self.codes is not None:
+            coded, missing_rows, unseen = match_levels(raw, self.codes, self.label)
+            if self.kind == "unordered" and self.missing and (training or self.missing.informative):
+                coded[missing_rows] = self.missing.fill
+            return Coded(coded, unseen)
+        is_date = self.value_type in ("naive time", "zoned time")
+        coded = convert_like(raw, self.label, self.value_type, plain_seconds=not is_date)
+        return Coded(self.wrap(coded), [])
 
+    def decode(self, coded: Floats) -> NDArray[Any]:
+        """Values that `encode` gives these codes: levels, times or numbers."""
+        if self.codes is not None:
+            levels = {code: level for level, code in self.codes.items()}
+            return np.fromiter(map(levels.get, coded.tolist()), object)
+        if self.value_type in times.TIME_TYPES:
+            return times.from_seconds(coded, self.value_type)
+        return coded
 
-def _label(name: Hashable | None, position: int) -> str:
-    return f"column {position if name is None else name!r} of X"
-
-
-def describe(raw: RawColumn, position: int, declared: Kind | None) -> Column:
-    label, dtype = _label(raw.name, position), raw.values.dtype
-    is_text = dtype.kind in "USTb" or (
-        dtype.kind == "O"
-        and any(
-            issubclass(kind, str | bytes | bool | np.bool_) for kind in set(map(type, raw.values))
-        )
-    )
-    if not (declared or is_text or raw.categories is not None):
-        return Column(raw.name, position, "continuous", None)
-    kind: Kind = declared or ("ordered" if raw.ordered else "unordered")
-    seen = set(raw.values.tolist())
-    _refuse_missing(seen, label)
-    if not declared and raw.categories is None:
-        _refuse_numbers_as_text(seen, label)
-    levels = raw.categories or sorted(seen, key=lambda level: (type(level) is str, level))
-    if kind == "ordered" and all(isinstance(level, Real) for level in levels):
-        codes = (numbers(np.array(levels), label) + 0.0).tolist()  # Adding zero makes -0.0 plain.
-    else:
-        levels = levels if kind == "ordered" else [level for level in levels if level in seen]
-        codes = np.arange(len(levels), dtype=float).tolist()
-    return Column(raw.name, position, kind, dict(zip(levels, codes, strict=True)))
-
-
-def _refuse_numbers_as_text(levels: set[Any], label: str) -> None:
-    """One stray word or a decimal comma turns a column of numbers into text."""
-    numeric = {level for level in levels if _NUMBER.fullmatch(str(level))}
-    are_labels = all(isinstance(level, str) and level.strip().isdigit() for level in numeric)
-    if 2 * len(numeric) > len(levels) and (len(numeric) > MAX_NUMBERED_LABELS or not are_labels):
-        raise ValueError(
-            f"{label} holds numbers as text or beside text, such as "
-            f"{min(map(str, levels - numeric or levels))!r}: convert it to numbers, or name it in "
-            "categorical"
-        )
-
-
-def _refuse_missing(levels: Any, label: str) -> None:
-    for level in levels:
-        # NaN and NaT differ from themselves, and pandas' NA is neither equal nor unequal.
-        if level is None or not isinstance(same := level == level, bool | np.bool_) or not same:
-            raise ValueError(f"{label} has a missing value ({level!r}): drop or fill it")
+    def wrap(self, values: Floats) -> Floats:
+        """Within one period, if the column is circular. Infinity is left for a check to find."""
+        if self.period is None:
+            return values
+        return np.mod(values, self.period, out=values.copy(), where=np.isfinite(values))

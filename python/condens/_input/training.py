@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from condens._input.arrays import numbers, varies
+from condens._errors import warn
+from condens._input.arrays import numbers, read_argument
+from condens._input.kinds import MAX_INSPECTED
+from condens._input.levels import distinct_labels, match_levels, number_levels
 from condens._input.scalars import read_bounds
-from condens._input.schema import Categorical, Circular, Schema
-from condens._input.tables import ValueType, split, vector
+from condens._input.schema import Categorical, Circular, Schema, describe_all, learn_schema
+from condens._input.tables import RawColumn, ValueType, split, vector
+from condens._input.times import TIME_TYPES
+from condens._input.values import convert, convert_like, require_in_range, varies
 from condens._types import Floats, Integers
 
 MIN_ROWS = 2
@@ -87,53 +92,115 @@ def read_training(
 ) -> Training:
     raws = split(X, "X")
     rows = len(raws[0].values)
-    response, y_name = read_response(y, rows)
-    sample_weight = read_weights(sample_weight, rows)
+    response = _convert_response(y, rows)
+    warn_of_other_order(X, y=y, sample_weight=sample_weight, groups=groups)
+    weights = read_weights(sample_weight, rows)
     kept = None
-    if sample_weight is not None and sample_weight.min() < LIGHTEST:
-        kept = np.flatnonzero(sample_weight >= LIGHTEST)
-        sample_weight, response = sample_weight[kept], response[kept]
-    if not MIN_ROWS <= len(response) <= MAX_ROWS:
+    if weights is not None and weights.min() < LIGHTEST:
+        kept = np.flatnonzero(weights >= LIGHTEST)
+        weights = weights[kept]
+        raws = [raw.take(kept) for raw in raws]
+    values = response.values if kept is None else response.values[kept]
+    if not MIN_ROWS <= len(values) <= MAX_ROWS:
         raise ValueError(
-            f"too {'few' if len(response) < MIN_ROWS else 'many'} rows: got {len(response)} "
+            f"too {'few' if len(values) < MIN_ROWS else 'many'} rows: got {len(values)} "
             f"sample(s) with weight, and a fit takes from {MIN_ROWS} to {MAX_ROWS:,}"
         )
-    schema, predictors = Schema.learn(raws, categorical, kept)
-    if not varies(response, "y"):
-        raise ValueError(f"y is constant ({response[0]:g}), so it has no density")
-    bounds = _read_bounds(y_bounds, response)
+
+    described = describe_all(raws, categorical, circular)
+    continuous = {column.label: coded for column, coded in described if column.codes is None}
+    require_in_range(continuous, complete={response.label: response.values})
+    if not varies(values, "y"):
+        raise ValueError(f"y is constant ({values[0]:g}), so it has no density")
+    schema, predictors = learn_schema(raws, described, values)
     return Training(
         schema=schema,
         predictors=predictors,
-        y=response,
-        y_name=y_name,
-        y_type="number",
-        y_bounds=bounds,
-        sample_weight=sample_weight,
+        y=values,
+        y_name=response.name,
+        y_type=response.value_type,
+        y_bounds=_read_bounds(y_bounds, values, response.value_type),
+        sample_weight=weights,
         groups=None if groups is None else _read_groups(groups, rows, kept),
         kept=kept,
         given=rows,
     )
 
 
-def _read_groups(groups: Any, rows: int, kept: Integers | None) -> Integers:
-    labels = vector(groups, "groups").values
-    if len(labels) != rows:
-        raise ValueError(f"X and groups differ in length: {rows} and {len(labels)} rows")
-    codes = np.unique(labels if kept is None else labels[kept], return_inverse=True)[1]
-    if not codes.any():
-        raise ValueError("groups must have at least 2 groups, so that one can be left out")
-    return codes
+def warn_of_other_order(X: Any, **others: Any) -> None:
+    """Rows are matched by position, which surprises those who expect pandas to align them."""
+    if not hasattr(type(X), "iloc"):
+        return
+    for argument, other in others.items():
+        if not hasattr(type(other), "iloc") or X.index.equals(other.index):
+            continue
+        if X.index.nlevels == other.index.nlevels and X.index.isin(other.index).all():
+            warn(
+                f"X and {argument} have the same index in different orders, but rows are matched "
+                f"by position: to match them by index, pass {argument}.loc[X.index]"
+            )
 
 
-def read_response(y: Any, rows: int) -> tuple[Floats, Hashable | None]:
+def read_response(y: Any, rows: int, fitted: ValueType | None = None) -> Floats:
+    """Responses to go with `rows` rows, for a model whose y had the type `fitted`."""
+    raw, label = _response_column(y, rows)
+    values = convert_like(raw, label, fitted, plain_seconds=True)
+    require_in_range({}, complete={label: values})
+    return values
+
+
+class _Response(NamedTuple):
+    values: Floats
+    value_type: ValueType
+    name: Hashable | None
+    label: str
+
+
+def _convert_response(y: Any, rows: int) -> _Response:
+    raw, label = _response_column(y, rows)
+    try:
+        values, value_type = convert(raw, label)
+    except ValueError as error:
+        texts = [value for value in raw.values[:MAX_INSPECTED].tolist() if isinstance(value, str)]
+        if texts and not any(text.lstrip(" +-.")[:1].isdigit() for text in texts):
+            raise ValueError(
+                f"{label} must hold numbers, but has text labels such as {texts[0]!r}: code "
+                "ordered labels as whole numbers and two labels as booleans, or use a classifier"
+            ) from None
+        raise error from None
+    return _Response(values, value_type or "number", raw.name, label)
+
+
+def _response_column(y: Any, rows: int) -> tuple[RawColumn, str]:
     if y is None:
         raise ValueError("this estimator requires y to be passed, but the target y is None")
-    column = vector(y, "y")
-    if len(column.values) != rows:
-        raise ValueError(f"X and y differ in length: {rows} and {len(column.values)} rows")
-    label = "y" if column.name is None else f"y ({column.name!r})"
-    return numbers(column.values, label), column.name
+    columns = split(y, "y")
+    if len(columns) == 2 and any(column.values.dtype == bool for column in columns):
+        raise ValueError(
+            "y looks like a survival array, of events and times, but censored responses are not "
+            "supported: y must be one column of values that were all observed"
+        )
+    if len(columns) > 1:
+        raise ValueError(
+            f"y must be one column, but has {len(columns)}: for several responses use DensityChain"
+        )
+    raw = columns[0]
+    if len(raw.values) != rows:
+        raise ValueError(f"X and y differ in length: {rows} and {len(raw.values)} rows")
+    return raw, "y" if raw.name is None else f"y ({raw.name!r})"
+
+
+def _read_groups(groups: Any, rows: int, kept: Integers | None) -> Integers:
+    raw = vector(groups, "groups")
+    if len(raw.values) != rows:
+        raise ValueError(f"X and groups differ in length: {rows} and {len(raw.values)} rows")
+    raw = raw if kept is None else raw.take(kept)
+    codes = number_levels(distinct_labels(raw, "groups"), None, ordered=False, label="groups")
+    coded = match_levels(raw, codes, "groups").coded
+    require_in_range({}, complete={"groups": coded})
+    if len(codes) < 2:
+        raise ValueError("groups must have at least 2 groups, so that one can be left out")
+    return coded.astype(np.intp)
 
 
 def read_weights(sample_weight: Any, rows: int) -> Floats | None:
@@ -156,8 +223,11 @@ def weights_as_given(sample_weight: Any, rows: int) -> Floats:
     return weights
 
 
-def _read_bounds(y_bounds: Any, y: Floats) -> tuple[float, float]:
-    lower, upper = read_bounds("y_bounds", y_bounds)
+def _read_bounds(y_bounds: Any, y: Floats, y_type: ValueType) -> tuple[float, float]:
+    ends = y_bounds
+    if y_type in TIME_TYPES and isinstance(ends, list | tuple):
+        ends = [None if end is None else read_argument(end, "y_bounds", y_type) for end in ends]
+    lower, upper = read_bounds("y_bounds", ends)
     if y.min() < lower or y.max() > upper:
         raise ValueError(f"y runs from {y.min():g} to {y.max():g}, outside y_bounds {y_bounds!r}")
     return lower, upper
