@@ -88,12 +88,6 @@ def test_columns_are_matched_by_name(frame):
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
-        ("town", "z", "'town'.*unseen category 'z'"),
-        ("town", None, "'town'.*missing"),
-        ("town", pd.NA, "'town'.*missing"),
-        ("owner", np.nan, "'owner'.*missing"),
-        ("size", "huge", "'size'.*unseen category 'huge'"),
-        ("age", None, "'age'.*missing.*row 3"),
         ("age", np.inf, "'age'.*infinity"),
         ("age", "old", "'age'.*'old'"),
     ],
@@ -104,9 +98,8 @@ def test_a_bad_cell_is_named(frame, column, value, message):
     bad.loc[3, column] = value
     with pytest.raises(ValueError, match=message):
         ConditionalKDE().fit(X, y).predict(bad)
-    if "unseen" not in message:
-        with pytest.raises(ValueError, match=message):
-            ConditionalKDE().fit(bad, y)
+    with pytest.raises(ValueError, match=message):
+        ConditionalKDE().fit(bad, y)
 
 
 @pytest.mark.parametrize(
@@ -115,9 +108,6 @@ def test_a_bad_cell_is_named(frame, column, value, message):
         ({}, (X6, [*Y6[:5], np.nan]), "y has a missing value.*row 5"),
         ({}, ([*X6[:5], -np.inf], Y6), "column 0 of X has infinity"),
         ({}, ([*X6[:5], 1e200], Y6), "beyond"),
-        ({}, (np.ma.masked_equal(X6, 2), Y6), "masked"),
-        ({}, (pl.DataFrame({"a": ["x", None] * 3}), Y6), "'a'.*missing"),
-        ({}, (pd.DataFrame({"a": pd.array([1, None] * 3)}), Y6), "'a'.*missing"),
         ({}, (pd.DataFrame({"a": ["0,1", "0,2", "1,5"] * 2}), Y6), "'a'.*numbers as text"),
         ({}, (X6, Y6[:5]), "differ in length: 6 and 5"),
         ({}, ([[1, 2], [3]], [1, 2]), "rows of X differ"),

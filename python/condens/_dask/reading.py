@@ -11,7 +11,7 @@ import numpy as np
 
 from condens._bandwidth.gap import MOST_ROWS as RECENT_ROWS
 from condens._dask.partitions import Part, Partitions, concatenate, count, take
-from condens._input.schema import Categorical, Schema
+from condens._input.schema import Categorical, Schema, describe_all, learn_schema
 from condens._input.tables import split
 from condens._input.training import Training, read_response, read_training, weights_as_given
 from condens._types import Booleans, Floats, Integers
@@ -91,6 +91,13 @@ def _read_part(part: Part, sample_weight: Any, model: ConditionalDensity) -> Tra
     )
 
 
+def _learn(part: Part, categorical: Categorical, kept: Any) -> tuple[Schema, list[Floats]]:
+    part = part if kept is None else take(part, kept)
+    raws = split(part["X"], "X")
+    y = read_response(part["y"], count(part)).values
+    return learn_schema(raws, describe_all(raws, categorical, None), y)
+
+
 def _suits_bins(schema: Schema) -> bool:
     combinations = math.prod(len(column.codes or ()) for column in schema.discrete)
     return not schema.continuous or (
@@ -101,7 +108,7 @@ def _suits_bins(schema: Schema) -> bool:
 def _has_bins(part: Part, categorical: Categorical) -> bool:
     _, kept = weighted_rows(part, 0.0)
     empty = not (count(part) if kept is None else len(kept))
-    return empty or _suits_bins(Schema.learn(split(part["X"], "X"), categorical, kept)[0])
+    return empty or _suits_bins(_learn(part, categorical, kept)[0])
 
 
 def _subsample(partitions: Partitions, model: ConditionalDensity) -> Subsample:
@@ -138,11 +145,11 @@ def _subsample(partitions: Partitions, model: ConditionalDensity) -> Subsample:
 
 def _choose(part: Part, categorical: Categorical, wanted: Integers) -> tuple[Integers, Part]:
     """Checks every row, and returns those `wanted`, with the first of each extreme and level."""
-    y, _ = read_response(part["y"], count(part))
+    y = read_response(part["y"], count(part)).values
     weights, kept = weighted_rows(part, 0.0)
     numbers = np.arange(len(y)) if kept is None else kept
     if len(numbers):
-        schema, columns = Schema.learn(split(part["X"], "X"), categorical, kept)
+        schema, columns = _learn(part, categorical, kept)
         d = len(schema.continuous)
         ranged = [v if kept is None else v[kept] for v in (y, weights) if v is not None]
         extremes = [[values.argmin(), values.argmax()] for values in ranged + columns[:d]]

@@ -95,8 +95,8 @@ def _encode(part: Part, schema: Schema, heaviest: float) -> Rows:
     weights, kept = weighted_rows(part, LIGHTEST * heaviest)
     if weights is not None and kept is not None:
         weights, part = weights[kept], take(part, kept)
-    predictors = np.ascontiguousarray(schema.encode(part["X"], "the fit").T)
-    y, _ = read_response(part["y"], count(part))
+    predictors = schema.encode_training(part["X"])
+    y = read_response(part["y"], count(part)).values
     return Rows([*predictors, y], None if weights is None else weights / heaviest)
 
 

@@ -15,7 +15,13 @@ from condens._distributions.distribution import Distribution
 from condens._estimators.fit import Description, Fit
 from condens._input.scalars import check_gap, check_jobs, check_tol, read_levels
 from condens._input.schema import Categorical, Circular
-from condens._input.training import Training, read_response, read_training, read_weights
+from condens._input.training import (
+    Training,
+    read_response,
+    read_training,
+    read_weights,
+    warn_of_other_order,
+)
 from condens._saving.saved import Saved, State
 from condens._types import Floats
 
@@ -117,10 +123,12 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
         if _dask.is_dask(X):
             self._fitted()
             return _dask.score(self, X, y, sample_weight)
-        dist = self.predict_dist(X)
+        fit, coded = self._query(X)
+        dist = fit.distribution(coded, check_jobs(self.n_jobs))
         if not len(dist):
             raise ValueError("X has no rows to score")
-        logs = dist.logpdf(read_response(y, len(dist))[0])
+        warn_of_other_order(X, y=y, sample_weight=sample_weight)
+        logs = dist.logpdf(read_response(y, len(dist), fit.description.y_type).values)
         weights = read_weights(sample_weight, len(dist))
         if weights is None:
             return float(logs.mean())
@@ -189,6 +197,9 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True  # The score is a log density, not R².
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        tags.input_tags.dict = True
         return tags
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from condens._input.tables import RawColumn, ValueType, split, unmask, vector
+from condens._input.tables import RawColumn, ValueType, split, unmask
 from condens._input.times import TIME_TYPES
-from condens._input.values import convert, convert_like, require_in_range
+from condens._input.values import MIN_RANGE, convert, convert_like, require_in_range
 from condens._types import Floats
 
 
@@ -19,6 +19,17 @@ def numbers(values: NDArray[Any], label: str) -> Floats:
     coded, _ = convert(RawColumn(values), label)
     require_in_range({}, complete={label: coded})
     return coded
+
+
+def varies(values: Floats, label: str) -> bool:
+    """Whether values, of which none is missing, differ by enough to compute with."""
+    if abs(values[0] - values[-1]) >= MIN_RANGE:
+        return True
+    if 0 < (extent := np.ptp(values)) < MIN_RANGE:
+        raise ValueError(
+            f"{label} varies by only {extent:g}, which is under {MIN_RANGE:g}: rescale it"
+        )
+    return bool(extent)
 
 
 def as_floats(values: Any, argument: str) -> Floats:

@@ -9,12 +9,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from condens._errors import warn
+from condens._input.arrays import varies
 from condens._input.columns import Column, Kind
 from condens._input.expansion import Expansion
 from condens._input.kinds import describe
 from condens._input.missing import Missing, describe_gaps, find_informative
 from condens._input.tables import RawColumn, split, vector
-from condens._input.values import convert, require_in_range, varies
+from condens._input.values import convert, require_in_range
 from condens._types import Floats
 
 Categorical: TypeAlias = Mapping[Any, str] | None
@@ -156,8 +157,8 @@ def learn_schema(
             if not informative:
                 continue
             # All that it tells is whether it is there, as with a box that is ticked or left empty.
-            raw = raws[position]._replace(values=np.where(lacking, np.array(None), column.decode(values)))
-            column, values = describe(raw, position, declared="unordered")
+            labels = np.where(lacking, np.array(None), column.decode(values))
+            column, values = describe(RawColumn(labels, column.name), position, "unordered")
         missing = describe_gaps(values, lacking, informative)
         if column.kind == "unordered":
             missing = missing._replace(fill=float(column.n_levels))
@@ -227,5 +228,5 @@ def _read_period(key: Any, period: Any) -> float:
     label = f"circular[{key!r}]"
     values, value_type = convert(vector(period, label), label)
     if not (len(values) == 1 and value_type in ("number", "duration") and 0 < values[0] < np.inf):
-        raise ValueError(f"{label} must be a period: a positive number or a duration, not {period!r}")
+        raise ValueError(f"{label} must be a positive number or a duration, not {period!r}")
     return float(values[0])

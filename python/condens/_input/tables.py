@@ -45,7 +45,7 @@ def split(table: Any, argument: str, wanted: Collection[Hashable] = ()) -> list[
 
     if isinstance(table, Mapping):
         columns = _mapping_columns(table, argument, wanted)
-    elif (frame := _as_frame(table)) is not None:
+    elif (frame := as_frame(table)) is not None:
         columns = _frame_columns(frame, wanted)
     else:
         columns = [RawColumn(values) for values in _matrix(table, argument).T]
@@ -76,7 +76,9 @@ def unmask(array: NDArray[Any]) -> NDArray[Any]:
     if not np.ma.is_masked(array):
         return np.asarray(array)
     if array.dtype.kind in "fMm":
-        return np.ma.filled(array, np.array("NaN" if array.dtype.kind == "f" else "NaT", array.dtype))
+        return np.ma.filled(
+            array, np.array("NaN" if array.dtype.kind == "f" else "NaT", array.dtype)
+        )
     return np.where(np.ma.getmaskarray(array), np.array(None), np.ma.getdata(array))
 
 
@@ -108,7 +110,7 @@ def _mapping_columns(
     return [c._replace(values=np.broadcast_to(c.values, rows)) for c in columns]
 
 
-def _as_frame(table: Any) -> Any:
+def as_frame(table: Any) -> Any:
     """A frame or a series of narwhals, if `table` belongs to a library of frames."""
     if isinstance(table, np.ndarray | np.generic | list | tuple | float | int | str):
         return None
@@ -150,7 +152,11 @@ def _series_column(series: Any, name: Hashable | None) -> RawColumn:
     elif series.implementation.is_pandas() and hasattr(native.dtype, "freq"):
         return RawColumn(native.dt.start_time.to_numpy(), name)  # Periods, all at once.
     values = series.to_numpy()
-    if dtype.is_integer() and values.dtype.kind == "f" and np.nanmax(abs(values), initial=0) > 2**53:
+    if (
+        dtype.is_integer()
+        and values.dtype.kind == "f"
+        and np.nanmax(abs(values), initial=0) > 2**53
+    ):
         values = np.array(series.to_list(), object)  # As floats, long labels would merge.
     return RawColumn(values, name, zoned=zoned)
 

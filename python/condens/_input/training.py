@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from condens._errors import warn
-from condens._input.arrays import numbers, read_argument
+from condens._input.arrays import numbers, read_argument, varies
 from condens._input.kinds import MAX_INSPECTED
 from condens._input.levels import distinct_labels, match_levels, number_levels
 from condens._input.scalars import read_bounds
 from condens._input.schema import Categorical, Circular, Schema, describe_all, learn_schema
 from condens._input.tables import RawColumn, ValueType, split, vector
 from condens._input.times import TIME_TYPES
-from condens._input.values import convert, convert_like, require_in_range, varies
+from condens._input.values import convert, convert_like, require_in_range
 from condens._types import Floats, Integers
 
 MIN_ROWS = 2
@@ -141,22 +141,22 @@ def warn_of_other_order(X: Any, **others: Any) -> None:
             )
 
 
-def read_response(y: Any, rows: int, fitted: ValueType | None = None) -> Floats:
-    """Responses to go with `rows` rows, for a model whose y had the type `fitted`."""
-    raw, label = _response_column(y, rows)
-    values = convert_like(raw, label, fitted, plain_seconds=True)
-    require_in_range({}, complete={label: values})
-    return values
-
-
-class _Response(NamedTuple):
+class Response(NamedTuple):
     values: Floats
     value_type: ValueType
     name: Hashable | None
     label: str
 
 
-def _convert_response(y: Any, rows: int) -> _Response:
+def read_response(y: Any, rows: int, fitted: ValueType | None = None) -> Response:
+    """Responses to go with `rows` rows, for a model whose y had the type `fitted`."""
+    raw, label = _response_column(y, rows)
+    values = convert_like(raw, label, fitted, plain_seconds=True)
+    require_in_range({}, complete={label: values})
+    return Response(values, fitted or "number", raw.name, label)
+
+
+def _convert_response(y: Any, rows: int) -> Response:
     raw, label = _response_column(y, rows)
     try:
         values, value_type = convert(raw, label)
@@ -168,7 +168,7 @@ def _convert_response(y: Any, rows: int) -> _Response:
                 "ordered labels as whole numbers and two labels as booleans, or use a classifier"
             ) from None
         raise error from None
-    return _Response(values, value_type or "number", raw.name, label)
+    return Response(values, value_type or "number", raw.name, label)
 
 
 def _response_column(y: Any, rows: int) -> tuple[RawColumn, str]:

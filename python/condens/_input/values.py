@@ -85,7 +85,9 @@ def is_blank(value: Any) -> bool:
     return value.strip().lower() in BLANKS if isinstance(value, str) else is_missing(value)
 
 
-def require_in_range(columns: Mapping[str, Floats], complete: Mapping[str, Floats] | None = None) -> None:
+def require_in_range(
+    columns: Mapping[str, Floats], complete: Mapping[str, Floats] | None = None
+) -> None:
     """Refuses infinite and huge values, and missing ones in `complete`, naming every column."""
     faults = []
     for label, values in {**columns, **(complete or {})}.items():
@@ -101,17 +103,6 @@ def require_in_range(columns: Mapping[str, Floats], complete: Mapping[str, Float
         faults += [f"{label} has {cause} {_rows(at)}" for cause, at in causes.items() if at.any()]
     if faults:
         raise ValueError("; ".join(faults) + ": drop these rows, or replace the values")
-
-
-def varies(values: Floats, label: str) -> bool:
-    """Whether values, of which none is missing, differ by enough to compute with."""
-    if abs(values[0] - values[-1]) >= MIN_RANGE:
-        return True
-    if 0 < (extent := np.ptp(values)) < MIN_RANGE:
-        raise ValueError(
-            f"{label} varies by only {extent:g}, which is under {MIN_RANGE:g}: rescale it"
-        )
-    return bool(extent)
 
 
 def _rows(at_fault: Booleans) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from condens._input.arrays import SMALLEST_RANGE
+from condens._input.values import MIN_RANGE
 from condens._types import Floats
 from condens.biased._blocks import row_blocks
 from condens.biased._errors import CollinearityError
@@ -38,7 +38,7 @@ class Basis:
                 f"combination of {', '.join(involved)} is {'constant' if intercept else 'zero'} "
                 f"over all {len(columns)} rows, to 7 digits. Drop or rescale one of them."
             )
-        if (sizes := np.abs(np.diag(factor))).min() < SMALLEST_RANGE * 1e10:
+        if (sizes := np.abs(np.diag(factor))).min() < MIN_RANGE * 1e10:
             raise ValueError(
                 f"Column {names[sizes.argmin() - intercept]!r} varies too little for the variance "
                 "of its coefficient to be finite. Rescale it."

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Hashable, Mapping
-from datetime import date
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -49,7 +48,7 @@ def sketched_rows(model: ConditionalDensity) -> dict[Hashable, NDArray[Any]]:
     for column in schema.columns:
         # The value of a constant column does not matter, so long as it is valid.
         valid = np.full(len(sketch["y"]), min(column.codes.values()) if column.codes else 0.0)
-        table[_key(column)] = _decode(column, coded.get(column.position, valid))
+        table[column.key] = column.decode(coded.get(column.position, valid))
     return table
 
 
@@ -100,7 +99,7 @@ class Sweep:
         self.places = codes if self.column.codes is None else np.arange(len(codes), dtype=float)
         self.held = self._hold({} if at is None else at)
         self.rows = {
-            _key(c): _repeat(c, self.held[c.position], len(codes))
+            c.key: np.full(len(codes), self.held[c.position], dtype=object)
             if c.position in self.held
             else self.values
             for c in model._fit.description.schema.columns
@@ -154,7 +153,7 @@ class Sweep:
                 return column
         if isinstance(key, Integral) and -len(columns) <= int(key) < len(columns):
             return columns[int(key)]
-        known = [_key(column) for column in columns]
+        known = [column.key for column in columns]
         raise ValueError(f"{argument} names {key!r}, but the columns of X are {known}")
 
     def _hold(self, at: Any) -> dict[int, Any]:
@@ -173,37 +172,39 @@ class Sweep:
         return {column.position: self._typical(column) for column in others} | held
 
     def _typical(self, column: Column) -> Any:
+        if not column.is_read:
+            return None
         if column.kind == "unordered" and column.varies:
             return self._commonest(column, 1)[0]
-        return _decode(column, _quantiles(self.model, self._coded(column), np.array([0.5])))[0]
+        return column.decode(_quantiles(self.model, self._coded(column), np.array([0.5])))[0]
 
     def _spread(self, count: int, trim: float) -> NDArray[Any]:
         if self.column.codes is not None:
             return self._commonest(self.column, min(2 * count, MOST_LEVELS))
         coded = self._coded(self.column)
-        if len(distinct := np.unique(coded)) <= min(count, MOST_LEVELS):
-            return distinct
+        if len(distinct := np.unique(coded[~np.isnan(coded)])) <= min(count, MOST_LEVELS):
+            return self.column.decode(distinct)
         levels = np.array([trim, 0.1, 0.9, 1 - trim])
         low, body_low, body_high, high = _quantiles(self.model, coded, levels)
         reach = 1.5 * (body_high - body_low) or np.inf
         low, high = max(low, body_low - reach), min(high, body_high + reach)
         if low == high:
             low, high = distinct[0], distinct[-1]
-        return _round_values(low, high, count)
+        return self.column.decode(_round_values(low, high, count))
 
     def _commonest(self, column: Column, count: int) -> NDArray[Any]:
         codes, of_row = np.unique(self._coded(column), return_inverse=True)
         masses = np.bincount(of_row, self.model._fit.description.sketch["masses"])
         if len(column.codes or ()) <= count:
             return np.fromiter(column.codes or (), object)
-        return _decode(column, codes[np.argsort(-masses, kind="stable")[:count]])
+        return column.decode(codes[np.argsort(-masses, kind="stable")[:count]])
 
     def _coded(self, column: Column) -> Floats:
-        return self._encode(column, self._sketched[_key(column)])
+        return self._encode(column, self._sketched[column.key])
 
     @staticmethod
     def _encode(column: Column, values: NDArray[Any]) -> Floats:
-        return column.encode(RawColumn(values))
+        return column.encode(RawColumn(values), training=True).values
 
 
 def text(value: Any) -> str:
@@ -211,27 +212,10 @@ def text(value: Any) -> str:
     return f"{value:.{4 if abs(value) < 1000 else 10}g}" if is_fraction else literal(value)
 
 
-def _key(column: Column) -> Hashable:
-    return column.position if column.name is None else column.name
-
-
-def _repeat(column: Column, value: Any, count: int) -> NDArray[Any]:
-    if column.codes is not None:
-        return np.full(count, value, dtype=object)
-    return np.full(count, np.datetime64(value) if isinstance(value, date) else value)
-
-
-def _decode(column: Column, coded: Floats) -> NDArray[Any]:
-    if column.codes is None:
-        return coded
-    levels = {code: level for level, code in column.codes.items()}
-    return np.fromiter(map(levels.__getitem__, coded.tolist()), object)
-
-
 def _quantiles(model: ConditionalDensity, values: Floats, levels: Floats) -> Floats:
-    return np.quantile(
-        values, levels, weights=model._fit.description.sketch["masses"], method="inverted_cdf"
-    )
+    present, weights = ~np.isnan(values), model._fit.description.sketch["masses"]
+    weights = None if weights is None else weights[present]
+    return np.quantile(values[present], levels, weights=weights, method="inverted_cdf")
 
 
 def _round_values(low: float, high: float, count: int) -> Floats:
