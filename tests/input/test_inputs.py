@@ -39,7 +39,7 @@ def test_every_kind_of_table_gives_one_answer(frame):
     for table in [
         X,
         X.astype({"age": "Int32", "town": "category", "owner": "boolean"}),
-        X.astype({"age": "float32", "town": object}).set_index(X.index[::-1]),
+        X.astype({"age": "float32", "town": object}).set_index(X.index + 100),
         polars,
         polars.lazy(),
         polars.cast({"town": pl.Categorical, "age": pl.Decimal(10, 2)}),

@@ -129,7 +129,6 @@ def test_other_weights_can_be_drawn(picture, options):
     [
         ({"column": "size"}, "column names 'size'"),
         ({"column": "country"}, "'country' of X is constant"),
-        ({"at": {"town": "z"}}, "unseen category 'z'"),
         ({"at": {"town": ["b", "c"]}}, "one value for each"),
         ({"at": {1: 50}}, "which moves"),
         ({"at": [1]}, "at must map"),

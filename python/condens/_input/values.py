@@ -107,7 +107,7 @@ def require_in_range(
 
 def _rows(at_fault: Booleans) -> str:
     count, first = np.count_nonzero(at_fault), at_fault.argmax()
-    return f"in 1 row (row {first})" if count == 1 else f"in {count} rows (first in row {first})"
+    return f"in row {first} (1 row)" if count == 1 else f"in {count} rows (first in row {first})"
 
 
 def _convert_objects(values: NDArray[np.object_]) -> tuple[Floats, set[ValueType]]:

@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 
 from condens._errors import NotIdentifiedError
 from condens._input.arrays import (
-    LARGEST_VALUE,
     numbers,
 )
 from condens._input.scalars import read_count, read_number
+from condens._input.values import MAX_VALUE
 from condens._report.summary import Estimate, Summary, estimate_table
 from condens._saving.saved import Saved, State
 from condens._types import Floats
@@ -60,7 +60,7 @@ class SmoothCurve(Saved):
                     "estimate the noise. Use fewer functions, or pass sigma."
                 )
             self._root *= np.linalg.norm(target - design @ self.params) / np.sqrt(len(u) - self.df)
-        if np.abs(self._root).max() > LARGEST_VALUE:
+        if np.abs(self._root).max() > MAX_VALUE:
             raise ValueError("psi is too large beside u for a finite covariance: rescale it.")
 
     @property

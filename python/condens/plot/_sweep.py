@@ -95,6 +95,8 @@ class Sweep:
         if not len(self.values):
             raise ValueError("x has no values")
         codes, first = np.unique(self._encode(self.column, self.values), return_index=True)
+        if np.isnan(codes[-1]):
+            raise ValueError(f"x has a missing value, or a level that {moving.label} never had")
         self.values = self.values[first]
         self.places = codes if self.column.codes is None else np.arange(len(codes), dtype=float)
         self.held = self._hold({} if at is None else at)
