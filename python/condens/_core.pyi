@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 from condens._estimators.adaptive.warp import Warp
 from condens._types import Booleans, Floats, Integers, Threads
 
-Smoothing: TypeAlias = tuple[Sequence[float], Sequence[tuple[float, float]]]
 Ragged: TypeAlias = tuple[Floats, Integers, Threads]
 
 def instruction_set() -> str: ...
@@ -38,42 +37,24 @@ class Model(Estimator):
         self, points: Floats, threads: Threads
     ) -> tuple[Floats, Floats, Booleans, Floats]: ...
 
-class CrossValidation:
+class LeaveOut:
     def __new__(
         cls,
         columns: Sequence[Floats],
-        masses: Floats | None,
-        times: Floats,
-        rough: Smoothing,
-        threads: Threads,
-    ) -> Self: ...
-    def score(
-        self,
-        smoothing: Smoothing,
-        response: tuple[float, tuple[float, float]],
-        floors: Floats | None,
-        hidden: tuple[float, float],
-        threads: Threads,
-    ) -> Floats: ...
-
-class Smoother:
-    def __new__(
-        cls,
-        columns: Sequence[Floats],
-        masses: Floats,
-        times: Floats,
-        rough: Smoothing,
+        sample_weight: Floats | None,
+        keys: Sequence[Floats],
+        smoothing: tuple[Sequence[float], Sequence[tuple[float, float]]],
         threads: Threads,
     ) -> Self: ...
     def evaluate(
         self,
-        statistic: tuple[str, float, float],
-        smoothing: Smoothing,
-        widening: tuple[float, float],
-        queries: tuple[Floats, float],
-        gradient: bool,
+        statistic: object,
+        weighting: object,
+        at: tuple[Floats, Sequence[Floats]] | None,
+        hidden: Sequence[tuple[int, float]],
+        differentiate: bool,
         threads: Threads,
-    ) -> Floats: ...
+    ) -> tuple[Floats, Floats, Floats]: ...
 
 Part: TypeAlias = tuple[Model, list[int], tuple[float, float], Warp, tuple[float, float]]
 
@@ -110,35 +91,3 @@ def reduce(
     continuous: int,
     layout: dict[str, Any],
 ) -> tuple[Floats, list[Floats], Floats | None]: ...
-
-class Joint:
-    def __new__(
-        cls,
-        columns: Sequence[Floats],
-        predictors: Smoothing,
-        responses: tuple[Smoothing, float],
-        cdfs: Sequence[float | tuple[Sequence[float], float, float]],
-        reweighted: bool,
-        threads: Threads,
-    ) -> Self: ...
-    def evaluate(self, cumulative: bool, points: Floats, threads: Threads) -> Floats: ...
-
-class JointCriteria:
-    def __new__(cls, rows: CrossValidation) -> Self: ...
-    def log_density(
-        self, smoothing: Smoothing, responses: Smoothing | None, precision: float, threads: Threads
-    ) -> tuple[Floats, Floats]: ...
-    def density(self, smoothing: Smoothing, precision: float, threads: Threads) -> Floats: ...
-    def overlap(self, envelope: Smoothing, ordered: Sequence[int], threads: Threads) -> Floats: ...
-    def lattice_squares(
-        self, smoothing: Smoothing, bandwidth: float, threads: Threads
-    ) -> Floats: ...
-    def pairwise_squares(
-        self,
-        smoothing: Smoothing,
-        responses: tuple[Sequence[Floats], NDArray[np.uintp]],
-        kernel: tuple[Smoothing, float],
-        envelope: tuple[Smoothing, float],
-        ordered: Sequence[int],
-        threads: Threads,
-    ) -> Floats: ...

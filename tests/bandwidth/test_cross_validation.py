@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from condens import ConditionalKDE, ConvergenceWarning, _core, lagged
+from condens import ConditionalKDE, ConvergenceWarning, lagged
+from condens._backend.leave_out import Hidden, LeaveOut, Observations
+from condens._backend.statistics import GaussianKernel, LogDensity, Smoothing, SquaredError
 from condens._bandwidth import cross_validation
 from condens.datasets import load_geyser
 from numpy.testing import assert_allclose
@@ -36,14 +38,19 @@ def test_criteria_and_gradients(floors, bounds, h_y):
     rng = np.random.default_rng(0)
     X = np.c_[rng.standard_normal(45), rng.integers(3, size=45), rng.choice([0, 1, 4], 45)]
     y, s = np.tanh(X[:, 0] + rng.standard_normal(45)).round(1), rng.exponential(size=45)
-    smoothing, threads = ([0.6], [(0.7, 0), (0, 0.4)]), (None, None)
-    core = _core.CrossValidation([*X.T.copy(), y], s, np.arange(45.0), smoothing, threads)
-    score = core.score(smoothing, (h_y, bounds), floors, (2, 1e-6), threads)
+    smoothing = Smoothing([0.6], [(0.7, 0), (0, 0.4)])
+    rows = Observations(predictors=list(X.T), responses=[y], sample_weight=s)
+    likelihood = LogDensity(GaussianKernel(h_y, bounds), floors)
+    sign, statistic = (1, SquaredError(h_y, bounds)) if floors is None else (-1, likelihood)
+    leave_out = LeaveOut(rows, smoothing=smoothing)
+    score = leave_out.evaluate(statistic, smoothing=smoothing, hide=Hidden(gap=2, tie=1e-6))
+    by = score.gradient()
+    slopes = by.log_bandwidths[0], by.penalties[0], by.decays[1], by.statistic[0]
     at, rest = np.array([np.log(0.6), 0.7, 0.4, np.log(h_y)]), (bounds, floors, 2, 1e-6)
-    assert_allclose(score[0], criterion(X, y, s, at, *rest), atol=2e-6)
-    for index, step in zip([1, 2, 5, 6], 1e-5 * np.eye(4), strict=True):
+    assert_allclose(sign * score.mean(), criterion(X, y, s, at, *rest), atol=2e-6)
+    for slope, step in zip(slopes, 1e-5 * np.eye(4), strict=True):
         rise = criterion(X, y, s, at + step, *rest) - criterion(X, y, s, at - step, *rest)
-        assert_allclose(score[index], rise / 2e-5, atol=3e-5)
+        assert_allclose(sign * slope, rise / 2e-5, atol=3e-5)
 
 
 @pytest.mark.parametrize("rule", ["cv_ml", "cv_ls"])

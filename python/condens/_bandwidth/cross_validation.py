@@ -9,9 +9,10 @@ import numpy as np
 from scipy.optimize import Bounds, OptimizeResult, minimize
 from scipy.special import stdtr
 
+from condens._backend.leave_out import Hidden, LeaveOut, Observations
+from condens._backend.statistics import GaussianKernel, LogDensity, Smoothing, SquaredError
 from condens._bandwidth.rules import centre_and_spread, reference_factor
 from condens._bandwidth.values import Bandwidths, Search, bandwidth_of, exponents
-from condens._core import CrossValidation
 from condens._errors import ConvergenceWarning, warn
 from condens._input.training import Training, effective_size
 from condens._runtime.blas import serial_blas
@@ -122,22 +123,31 @@ class Criterion:
         self.highest[-1] = math.log(min(WIDEST, upper - lower))
         self.start = np.log(np.where(discrete, 0.6, reference_factor(self.size, self.d + 1)))
         smoothing = self._smoothing(np.exp(self.start))
-        self.core = CrossValidation(columns, masses, training.times[rows], smoothing, self.threads)
+        observations = Observations(
+            predictors=columns[:-1], responses=[y], sample_weight=masses, times=training.times[rows]
+        )
+        self.core = LeaveOut(observations, smoothing=smoothing, threads=self.threads)
 
     def __call__(self, logs: Floats, tie: float) -> tuple[float, Floats]:
-        widths, d = np.exp(logs), self.d
-        smoothing, response = self._smoothing(widths), (widths[-1], self.bounds)
-        score = self.core.score(smoothing, response, self.floors, (self.gap, tie), self.threads)
+        widths = np.exp(logs)
+        smoothing = self._smoothing(widths)
+        likelihood = LogDensity(GaussianKernel(widths[-1], self.bounds), self.floors)
+        estimates = self.core.evaluate(
+            SquaredError(widths[-1], self.bounds) if self.floors is None else likelihood,
+            smoothing=smoothing,
+            hide=Hidden(self.gap, tie),
+            threads=self.threads,
+        )
         self.evaluations += 1
         self.on_evaluation()
-        if not self.schema.discrete:
-            return score[0], score[1:]
-        by_rates = -2 * (score[1 + d : -1].reshape(-1, 2) * smoothing[1]).sum(axis=1)
-        return score[0], np.concatenate([score[1 : 1 + d], by_rates, score[-1:]])
+        sign, by = 1 if self.floors is None else -1, estimates.gradient()
+        slopes = [by.log_bandwidths, -2 * by.log_rates(smoothing), by.statistic[:1]]
+        return sign * estimates.mean(), sign * np.concatenate(slopes)
 
-    def _smoothing(self, widths: Floats) -> tuple[list[float], list[tuple[float, float]]]:
+    def _smoothing(self, widths: Floats) -> Smoothing:
         discrete = zip(self.schema.discrete, widths[self.d : -1], strict=True)
-        return widths[: self.d].tolist(), [exponents(c, 0.5 / width**2) for c, width in discrete]
+        rates = [exponents(c, 0.5 / width**2) for c, width in discrete]
+        return Smoothing(widths[: self.d].tolist(), rates)
 
     def bandwidths(self, logs: Floats, size: float) -> Bandwidths:
         """In the data's units, carried from the search's rows to `size` rows at their rate."""

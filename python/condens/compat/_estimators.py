@@ -47,7 +47,6 @@ class _Density(Saved):
     efficient: bool
     n_jobs: int | None
     method = "nw"
-    _mixture: tuple[bytes, Mixture] | None = None
 
     def _describe(self) -> list[Column]:
         raise NotImplementedError
@@ -55,6 +54,7 @@ class _Density(Saved):
     def _fit(self, bw: ArrayLike | str | None, defaults: EstimatorSettings | None) -> None:
         self.nobs, self.k_vars = self.data.shape
         self._columns = self._describe()
+        self._mixtures: dict[bool, tuple[bytes, Mixture]] = {}
         for field in fields(EstimatorSettings):
             setattr(self, field.name, getattr(defaults or EstimatorSettings, field.name))
         # -1 is statsmodels' default, so it leaves the choice to the usual environment variables.
@@ -77,12 +77,18 @@ class _Density(Saved):
         # Scripts assign to `bw`, and write into it.
         key = np.asarray(self.bw, dtype=np.float64).tobytes()
         with Watch("cdf" if cumulative else "pdf", self._jobs) as threads:
-            held = self._mixture
+            held = self._mixtures.get(cumulative)
             if held is None or held[0] != key:
-                bw = read_bandwidths(self.bw, self._columns).tolist()
-                held = key, Mixture(self.data, self._columns, bw, self.method, threads)
-                self._mixture = held
-            return held[1].evaluate(cumulative, points, threads)
+                mixture = Mixture(
+                    self.data,
+                    self._columns,
+                    read_bandwidths(self.bw, self._columns).tolist(),
+                    method=self.method,
+                    cumulative=cumulative,
+                    threads=threads,
+                )
+                held = self._mixtures[cumulative] = key, mixture
+            return held[1](points, threads)
 
     def loo_likelihood(self, bw: ArrayLike, func: Callable[[Any], Any] = np.positive) -> np.float64:
         """Minus the sum over the rows of `func` of each one's density, estimated from the others.
@@ -107,11 +113,12 @@ class _Density(Saved):
             return np.float64(criteria.least_squares(widths)[0])
 
     def _save(self) -> dict[str, Any]:
-        derived = ("_columns", "_mixture")
+        derived = ("_columns", "_mixtures")
         return {k: v for k, v in vars(self).items() if k not in derived}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
+        self._mixtures = {}
         self._columns = self._describe()
 
 

@@ -1,32 +1,42 @@
 """statsmodels' kernels in the core's terms.
 
-A discrete kernel is exp(-penalty - decay |difference|) between different levels, on a scale where
-a match is 1. Slopes are by log h for a continuous column, and by λ for a discrete one.
+An ordered column has Wang and van Ryzin's kernel, 1 - λ on a match and (1 - λ) λ^distance / 2
+elsewhere. An unordered one has Aitchison and Aitken's, 1 - λ on a match and λ shared equally among
+the other levels. The core takes both as a peak times exp(-penalty - decay × distance).
+
+Slopes are by ln h for a continuous column, and by λ for a discrete one.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from condens._backend import statistics
+from condens._backend.leave_out import Gradient
 from condens._types import Floats
 from condens.compat._inputs import Column
 
-# These stand for log 0. A predictor's is mild, so that where no row matches a point, the other
+# These stand for ln 0. A predictor's is mild, so that where no row matches a point, the other
 # columns still decide the weights.
 LOG_ZERO, PREDICTOR_LOG_ZERO = -1e200, -1e6
+# Stands for 0 in a divisor.
 TINY = 1e-100
+LOG_ROOT_TAU = math.log(math.tau) / 2
 
 
-class Discrete(NamedTuple):
+class DiscreteKernel(NamedTuple):
+    """A slope by λ is NaN if the core leaves a part of it out."""
+
     penalty: float
     decay: float
     log_peak: float
-    slopes: tuple[float, float, float]
-    """Of the penalty, the decay and the log of a match. NaN where the core leaves a part out."""
+    penalty_slope: float = math.nan
+    decay_slope: float = math.nan
+    log_match_slope: float = math.nan
 
 
 def _log(value: float, column: Column) -> float:
@@ -35,32 +45,47 @@ def _log(value: float, column: Column) -> float:
     return LOG_ZERO if column.is_response else PREDICTOR_LOG_ZERO
 
 
-def rivals(column: Column) -> int:
-    """How many other levels share the λ of an unordered column."""
+def _other_levels(column: Column) -> int:
     return max(len(column.levels) - 1, 1)
 
 
-def _wang_ryzin(column: Column, share: float, convolved: bool) -> Discrete:
-    decay, log_own = -_log(share, column), _log(1 - share, column)
+def _wang_ryzin(column: Column, share: float, convolved: bool) -> DiscreteKernel:
+    decay = -_log(share, column)
+    log_match = _log(1 - share, column)
     if convolved:
-        return Discrete(0.0, decay, 2 * (log_own - math.log(2)), (math.nan,) * 3)
-    slopes = (0.0, -1 / max(share, TINY), -1 / max(1 - share, TINY))
-    return Discrete(math.log(2), decay, log_own, slopes)
+        return DiscreteKernel(penalty=0.0, decay=decay, log_peak=2 * (log_match - math.log(2)))
+    return DiscreteKernel(
+        penalty=math.log(2),
+        decay=decay,
+        log_peak=log_match,
+        penalty_slope=0.0,
+        decay_slope=-1 / max(share, TINY),
+        log_match_slope=-1 / max(1 - share, TINY),
+    )
 
 
-def _aitchison_aitken(column: Column, share: float, convolved: bool) -> Discrete:
-    own, other, own_slope = 1 - share, share / rivals(column), -1.0
+def _aitchison_aitken(column: Column, share: float, convolved: bool) -> DiscreteKernel:
+    match, other = 1 - share, share / _other_levels(column)
+    match_slope = -1.0
     if convolved:
-        others, own_slope = len(column.levels) - 1, 2 * (other - own)
-        own, other = own**2 + others * other**2, 2 * own * other + (others - 1) * other**2
-    log_own, log_other = _log(own, column), _log(other, column)
-    by_own, by_other = own_slope / max(own, TINY), -own_slope / rivals(column) / max(other, TINY)
-    return Discrete(
-        log_own - log_other, 0.0, max(log_own, log_other), (by_own - by_other, 0, by_own)
+        others = len(column.levels) - 1
+        match_slope = 2 * (other - match)
+        match, other = match**2 + others * other**2, 2 * match * other + (others - 1) * other**2
+    log_match, log_other = _log(match, column), _log(other, column)
+    log_match_slope = match_slope / max(match, TINY)
+    log_other_slope = -match_slope / _other_levels(column) / max(other, TINY)
+    return DiscreteKernel(
+        penalty=log_match - log_other,
+        decay=0.0,
+        log_peak=max(log_match, log_other),
+        penalty_slope=log_match_slope - log_other_slope,
+        decay_slope=0.0,
+        log_match_slope=log_match_slope,
     )
 
 
 def in_core_order(columns: Iterable[Column]) -> list[Column]:
+    """The columns that matter, with the continuous ones first."""
     return sorted((c for c in columns if not c.is_ignored), key=lambda c: c.kind != "c")
 
 
@@ -68,42 +93,57 @@ class Product:
     """The product kernel of columns in the core's order, or its convolution with itself."""
 
     def __init__(self, columns: list[Column], bw: Sequence[float], convolved: bool = False) -> None:
-        self.columns, self._size = columns, len(bw)
+        self.columns = columns
+        self._bw = bw
+        self._continuous = [column.position for column in columns if column.kind == "c"]
         stretch = math.sqrt(2) if convolved else 1.0
-        widths = [min(stretch * bw[c.position], 1e300) for c in columns if c.kind == "c"]
-        self.discrete = [
-            (_wang_ryzin if c.kind == "o" else _aitchison_aitken)(c, bw[c.position], convolved)
+        widths = [min(stretch * bw[position], 1e300) for position in self._continuous]
+        self._discrete = {
+            c: (_wang_ryzin if c.kind == "o" else _aitchison_aitken)(c, bw[c.position], convolved)
             for c in columns[len(widths) :]
-        ]
-        self.smoothing = widths, [kernel[:2] for kernel in self.discrete]
+        }
+        exponents = [(kernel.penalty, kernel.decay) for kernel in self._discrete.values()]
+        self.smoothing = statistics.Smoothing(widths, exponents)
+
+    @property
+    def log_peak(self) -> float:
+        """The log of the factor that makes it a density."""
+        continuous = sum(math.log(width) + LOG_ROOT_TAU for width in self.smoothing.bandwidths)
+        return sum(kernel.log_peak for kernel in self._discrete.values()) - continuous
+
+    @property
+    def on_responses(self) -> statistics.ProductKernel:
+        return statistics.ProductKernel(self.smoothing, self.log_peak)
+
+    @property
+    def cdf(self) -> statistics.ProductCdf:
+        def discrete(column: Column) -> statistics.OrderedCdf | statistics.UnorderedCdf:
+            if column.kind == "o":
+                return statistics.OrderedCdf(self._discrete[column].decay)
+            share = self._bw[column.position]
+            return statistics.UnorderedCdf(column.levels, 1 - share, share / _other_levels(column))
+
+        continuous = map(statistics.NormalCdf, self.smoothing.bandwidths)
+        return statistics.ProductCdf([*continuous, *map(discrete, self._discrete)])
 
     @property
     def ordered(self) -> list[int]:
         """The places of the ordered columns among the discrete ones."""
-        discrete = self.columns[len(self.smoothing[0]) :]
-        return [place for place, column in enumerate(discrete) if column.kind == "o"]
+        return [place for place, column in enumerate(self._discrete) if column.kind == "o"]
 
-    def log_peak(self) -> tuple[float, Floats]:
-        """The log of the factor that makes the responses' kernel a density, and its slopes."""
-        (widths, _), total, slopes = self.smoothing, 0.0, np.zeros(self._size)
-        for column, width in zip(self.columns, widths, strict=False):
-            if column.is_response:
-                total -= math.log(width * math.sqrt(math.tau))
-                slopes[column.position] = -1
-        for column, kernel in zip(self.columns[len(widths) :], self.discrete, strict=True):
-            if column.is_response:
-                total += kernel.log_peak
-                slopes[column.position] = kernel.slopes[2]
-        return total, slopes
+    def slopes(self, gradient: Gradient) -> Floats:
+        """A slope for each of `bw`, from the core's gradient by this kernel."""
+        slopes = np.zeros(len(self._bw))
+        slopes[self._continuous] = gradient.log_bandwidths
+        for place, (column, kernel) in enumerate(self._discrete.items()):
+            by_penalty = gradient.penalties[place] * kernel.penalty_slope
+            slopes[column.position] = by_penalty + gradient.decays[place] * kernel.decay_slope
+        return slopes
 
-    def slopes(self, gradient: Iterator[float]) -> Floats:
-        """Takes this kernel's part of the core's gradient, and gives a slope for each of `bw`."""
-        slopes = np.zeros(self._size)
-        kernels = iter(self.discrete)
-        for column in self.columns:
-            slope = next(gradient)
-            if column.kind != "c":
-                by_penalty, by_decay, _ = next(kernels).slopes
-                slope = slope * by_penalty + next(gradient) * by_decay
-            slopes[column.position] = slope
+    def peak_slopes(self) -> Floats:
+        """Those of the log density of a match, which the core's gradient leaves out."""
+        slopes = np.zeros(len(self._bw))
+        slopes[self._continuous] = -1
+        for column, kernel in self._discrete.items():
+            slopes[column.position] = kernel.log_match_slope
         return slopes

@@ -81,7 +81,7 @@ def _ties(values: Floats) -> tuple[Floats, float]:
     ordered = np.sort(values)
     gaps = np.diff(ordered)
     apart = gaps > min(TIE, gaps.max() / 2)
-    groups = ordered[1:][apart].searchsorted(values, side="right").astype(float)
+    groups = ordered[1:][apart].searchsorted(values, side="right")
     return groups, 0.0 if apart.all() or not apart.any() else float(gaps[apart].min())
 
 

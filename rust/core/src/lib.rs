@@ -9,7 +9,6 @@ pub mod adaptive;
 pub mod binned;
 pub mod cv;
 pub mod index;
-pub mod joint;
 pub mod kernel;
 pub mod law;
 pub mod model;

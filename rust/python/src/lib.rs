@@ -4,11 +4,11 @@ mod adaptive;
 #[cfg(target_os = "linux")]
 mod allocator;
 mod convert;
-mod criteria;
 mod estimator;
-mod joint;
+mod leave_out;
 mod model;
 mod partitioned;
+mod statistic;
 mod threads;
 
 use pyo3::prelude::*;
@@ -19,15 +19,15 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::adaptive::{Smoother, stack, warp};
+    use super::adaptive::{stack, warp};
     #[pymodule_export]
-    use super::{criteria::CrossValidation, estimator::Estimator, model::Model};
+    use super::{estimator::Estimator, model::Model};
 
     #[pymodule_export]
     use super::partitioned::{BinnedModel, Plan, reduce};
 
     #[pymodule_export]
-    use super::joint::{Joint, JointCriteria};
+    use super::leave_out::LeaveOut;
 
     /// The instruction set in use.
     #[pyfunction]

@@ -46,11 +46,12 @@ def test_a_smoother_matches_its_formula(statistic):
 def test_gradients_match_differences(statistic):
     smoother = make_smoother(statistic)
     queries = smoother.queries(smoother.sample, smoother.responses)
-    slopes = smoother.evaluate(smoother.index, queries, True, 1)[:, 1:]
+    estimates = smoother.evaluate(smoother.index, queries, True, 1)
+    slopes = np.array([smoother.gradient(estimates, row) for row in np.eye(300)])
 
     def values(step):
         moved = smoother.with_parameters(smoother.parameters + step)
-        return moved.evaluate(smoother.index, queries, False, 1)
+        return moved.values(moved.evaluate(smoother.index, queries, False, 1))
 
     differences = np.array([(values(step) - values(-step)) / 2e-8 for step in 1e-8 * np.eye(6)]).T
     tuned = slice(4 if statistic == "mean" else 6)

@@ -14,16 +14,19 @@ from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from condens import _core
+from condens._backend import statistics
+from condens._backend.leave_out import Estimates, Hidden, LeaveOut, Observations, Widening
 from condens._estimators.adaptive.sample import Sample
 from condens._runtime.progress import Watch
 from condens._saving.saved import State
-from condens._types import Floats, Integers
+from condens._types import ONE_THREAD, Floats, Integers
 
 NEIGHBOURS = 20
 USUAL_LOG_FALL = 1.5
 # The squared distance between two levels of an unordered column, as if it were a number.
 LEVEL_DISTANCE = 6.0
+# Rows that together weigh less than this share of the heaviest are passed over.
+NEGLIGIBLE = 0.02
 
 Statistic: TypeAlias = Literal["mean", "plane", "density"]
 
@@ -77,58 +80,80 @@ class Smoother:
         )
 
     @property
-    def smoothing(self) -> tuple[list[float], list[tuple[float, float]]]:
-        """The bandwidths of the numbers, and the penalty and the decay of the levels."""
+    def smoothing(self) -> statistics.Smoothing:
         bandwidths = np.exp(self.log_bandwidths)
         penalties = LEVEL_DISTANCE / (2 * bandwidths[self.sample.unordered] ** 2)
-        return bandwidths[~self.sample.unordered].tolist(), [(p, 0.0) for p in penalties.tolist()]
+        discrete = [(penalty, 0.0) for penalty in penalties.tolist()]
+        return statistics.Smoothing(bandwidths[~self.sample.unordered].tolist(), discrete)
 
     @property
-    def widening(self) -> tuple[float, float]:
-        return self.neighbours, float(np.exp(self.log_fall))
+    def widening(self) -> Widening:
+        return Widening(self.neighbours, float(np.exp(self.log_fall)))
 
     @property
     def predictors(self) -> list[Floats]:
         return list(np.ascontiguousarray(self.sample.points.T))
 
     @cached_property
-    def index(self) -> _core.Smoother:
-        sample = self.sample
-        columns = [*self.predictors, sample.groups.astype(float), self.responses]
-        return _core.Smoother(
-            columns, sample.sample_weight, sample.times, self.smoothing, (1, None)
+    def index(self) -> LeaveOut:
+        rows = Observations(
+            predictors=self.predictors,
+            responses=[self.responses],
+            sample_weight=self.sample.sample_weight,
+            times=self.sample.times,
+            groups=self.sample.groups,
         )
+        return LeaveOut(rows, smoothing=self.smoothing, threads=ONE_THREAD)
 
     def __call__(
         self, at: Floats | Sample, n_jobs: int | None, responses: Floats | float = 0.0
     ) -> Floats:
         """The statistic at new points, or cross-validated at the rows of a sample."""
-        return self.evaluate(self.index, self.queries(at, responses), False, n_jobs)
+        return self.values(self.evaluate(self.index, self.queries(at, responses), False, n_jobs))
 
-    def queries(self, at: Floats | Sample, responses: Floats | float) -> Floats:
+    def queries(self, at: Floats | Sample, responses: Floats | float) -> Observations:
         points = at.points if isinstance(at, Sample) else at
-        queries = np.full((len(points), len(self.columns) + 3), np.nan)
-        queries[:, :-3], queries[:, -1] = points[:, self.columns], responses
+        queries = Observations(
+            predictors=list(points.T[self.columns]), responses=[np.full(len(points), responses)]
+        )
         if isinstance(at, Sample):
-            queries[:, -3], queries[:, -2] = at.groups, at.times
+            return replace(queries, times=at.times, groups=at.groups)
         return queries
 
     def evaluate(
-        self, index: _core.Smoother, queries: Floats, gradient: bool, n_jobs: int | None
-    ) -> Floats:
-        """With `gradient`, a row for each query: the value, then its derivative by `parameters`."""
-        name = self.statistic.replace("mean", "level")
-        statistic = name, np.exp(self.log_size), self.shrinkage
-        asked = queries, self.sample.gap
+        self, index: LeaveOut, queries: Observations, gradient: bool, n_jobs: int | None
+    ) -> Estimates:
+        """Queries that have times are cross-validated."""
+        size = float(np.exp(self.log_size))
+        kernel = statistics.GaussianKernel(size, shrinkage=self.shrinkage)
+        by_name: dict[Statistic, statistics.Statistic] = {
+            "mean": statistics.Mean(prior=size),
+            "plane": statistics.LocalLinear(ridge=size),
+            "density": statistics.LogDensity(kernel),
+        }
         with Watch(self.statistic, n_jobs) as threads:
-            values = index.evaluate(
-                statistic, self.smoothing, self.widening, asked, gradient, threads
+            return index.evaluate(
+                by_name[self.statistic],
+                smoothing=self.smoothing,
+                at=queries,
+                hide=None if queries.times is None else Hidden(self.sample.gap),
+                widening=self.widening,
+                negligible=NEGLIGIBLE,
+                gradient=gradient,
+                threads=threads,
             )
-        if not gradient:
-            return values
-        rows = values.reshape(len(queries), -1)
-        rows[:, 1:-3][:, self.sample.unordered] *= -2  # A penalty goes as 1/h².
-        return rows
+
+    def values(self, estimates: Estimates) -> Floats:
+        return np.exp(estimates.values) if self.statistic == "density" else estimates.values
+
+    def gradient(self, estimates: Estimates, slopes: Floats) -> Floats:
+        """A loss's gradient by `parameters`, given its `slopes` by each of the `values`."""
+        if self.statistic == "density":
+            slopes = slopes * self.values(estimates)
+        by = estimates.gradient(slopes)
+        by_levels = -2 * by.log_rates(self.smoothing)  # A penalty goes as 1/h².
+        unused = np.zeros(2 - len(by.statistic))
+        return np.concatenate([by.log_bandwidths, by_levels, [by.log_fall], by.statistic, unused])
 
     def save(self) -> State:
         return {

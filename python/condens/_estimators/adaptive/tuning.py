@@ -85,10 +85,10 @@ class Search:
 
         def objective(parameters: Floats) -> tuple[float, Floats]:
             trial = smoother.with_parameters(parameters)
-            values = trial.evaluate(smoother.index, queries, True, self.n_jobs)
-            loss, slopes = self.loss(values[:, 0])
+            estimates = trial.evaluate(smoother.index, queries, True, self.n_jobs)
+            loss, slopes = self.loss(trial.values(estimates))
             cost, cost_gradient = self._prior(trial)
-            return loss + cost, np.einsum("i,ij", slopes, values[:, 1:]) + cost_gradient
+            return loss + cost, trial.gradient(estimates, slopes) + cost_gradient
 
         # Residuals of close rows are alike by construction, which would mislead a mean's choice.
         usual_fall = Axis(USUAL_LOG_FALL, USUAL_LOG_FALL)

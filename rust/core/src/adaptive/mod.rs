@@ -2,13 +2,9 @@
 //! the law that stacks several kernel estimators, each on its own scale.
 
 mod part;
-mod smoother;
 mod stack;
-mod statistic;
 mod warp;
 
 pub use part::Part;
-pub use smoother::{Queries, Smoother};
 pub use stack::Stack;
-pub use statistic::Statistic;
 pub use warp::Warp;

@@ -1,151 +1,154 @@
-//! ∫f² - 2f(y) for the left-out density f.
+//! ∫f² - 2f(y), for the density f of one continuous response given x.
 //!
-//! The integral is a sum over a lattice in y, which is exact for Gaussians to about 1e-7, or to
-//! 1e-11 on a finer one. Each row touches a short window of it, so the criterion is quadratic in the
-//! rows.
+//! Its mean over left-out rows estimates the integrated squared error, less a constant (Fan and
+//! Yim, 2004). The integral is the midpoint rule on a lattice in y, whose error for Gaussians falls
+//! as exp(-π²h²/step²). Each row touches only a short window of the lattice, so the criterion costs
+//! the square of the number of rows, where the closed form costs the cube.
 
-use super::{Criterion, Reflected};
-use crate::index::{Neighbourhood, Tree};
+use super::statistic::{Output, Point, Statistic};
+use crate::index::Tree;
 use crate::numeric::simd::*;
+use crate::response::kernel::{Gaussian, ResponseKernel, WeightedRows};
 
-/// One row's kernel on its window of the lattice.
+/// One row's kernel on its window of the lattice, and the derivative by the log bandwidth.
 #[derive(Clone, Copy)]
-struct Footprint<const VECTORS: usize> {
+struct Window<const VECTORS: usize> {
     kernel: [Lanes; VECTORS],
     slope: [Lanes; VECTORS],
 }
 
-/// Its parameter is the log bandwidth of y.
-pub struct LeastSquares<'a, const VECTORS: usize = 2> {
-    tree: &'a Tree,
-    kernel: Reflected,
+/// Its parameter is the log bandwidth of y. A window has `VECTORS` vectors of lattice points.
+pub struct SquaredError<const VECTORS: usize> {
+    kernel: Gaussian,
     step: f64,
-    negligible: f64,
-    /// For each place in the tree. Windows are renumbered to close the gaps between them.
+    /// For each place in the tree, the first point of its window. Stretches of the lattice that no
+    /// window covers are skipped in the numbering.
     starts: Vec<usize>,
-    footprints: Vec<Footprint<VECTORS>>,
+    windows: Vec<Window<VECTORS>>,
+    /// The number of lattice points.
     length: usize,
 }
 
-impl<'a> LeastSquares<'a> {
-    pub fn new(tree: &'a Tree, kernel: Reflected) -> Self {
-        Self::on_lattice(tree, kernel, 0.75, 1e-5)
+impl SquaredError<2> {
+    /// Good to about 1e-7. The response is the tree's last column.
+    pub fn new(tree: &Tree, kernel: Gaussian) -> Self {
+        Self::on_lattice(tree, kernel, 0.75)
     }
 }
 
-impl<'a> LeastSquares<'a, 3> {
-    pub fn exact(tree: &'a Tree, kernel: Reflected) -> Self {
-        Self::on_lattice(tree, kernel, 0.6, 1e-13)
+impl SquaredError<3> {
+    /// Good to about 1e-11.
+    pub fn precise(tree: &Tree, kernel: Gaussian) -> Self {
+        Self::on_lattice(tree, kernel, 0.6)
     }
 }
 
-impl<'a, const VECTORS: usize> LeastSquares<'a, VECTORS> {
-    const WINDOW: usize = VECTORS * LANES;
+impl<const VECTORS: usize> SquaredError<VECTORS> {
+    const POINTS: usize = VECTORS * LANES;
 
-    /// The lattice's step is at most `widest` bandwidths.
-    fn on_lattice(tree: &'a Tree, kernel: Reflected, widest: f64, negligible: f64) -> Self {
+    /// The lattice's step is at most `max_step` bandwidths. Point k lies at origin + (k + ½) step.
+    fn on_lattice(tree: &Tree, kernel: Gaussian, max_step: f64) -> Self {
         let column = tree.rows(0).len() - 1;
-        let mut rows: Vec<_> =
-            (0..tree.vectors() * LANES).map(|place| (tree.value(place, column), place)).collect();
+        let places = 0..tree.vectors() * LANES;
+        let mut rows: Vec<_> = places.map(|place| (tree.value(place, column), place)).collect();
         rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        // The sum keeps its accuracy at a bound that lies midway between two points.
+
+        // The rule keeps its accuracy at a bound that lies midway between two points.
         let (lower, upper) = (kernel.bounds.lower, kernel.bounds.upper);
-        let points = ((upper - lower) / (widest * kernel.bandwidth)).ceil();
-        let step =
-            if points.is_finite() { (upper - lower) / points } else { widest * kernel.bandwidth };
-        let origin = [lower, upper]
-            .into_iter()
-            .find(|bound| bound.is_finite())
-            .unwrap_or(rows[rows.len() / 2].0);
-        let (lowest, highest) =
-            (((lower - origin) / step).round(), ((upper - origin) / step).round());
-        let mut starts = vec![0; rows.len()];
+        let max_step = max_step * kernel.bandwidth;
+        let between = ((upper - lower) / max_step).ceil();
+        let step = if between.is_finite() { (upper - lower) / between } else { max_step };
+        let median = rows[rows.len() / 2].0;
+        let origin = [lower, upper].into_iter().find(|bound| bound.is_finite()).unwrap_or(median);
+        let nearest = |y: f64| ((y - origin) / step).round();
+        let (lowest, highest) = (nearest(lower), nearest(upper));
+
         let blank = [Lanes::ZERO; VECTORS];
-        let mut footprints = vec![Footprint { kernel: blank, slope: blank }; rows.len()];
-        let (mut start, mut previous) = (0, f64::MIN);
+        let mut windows = vec![Window { kernel: blank, slope: blank }; rows.len()];
+        let mut starts = vec![0; rows.len()];
+        let mut start = 0;
+        let mut previous = f64::MIN;
+        let points = Self::POINTS as f64;
         vectorised!(|simd| {
+            let lanes = Lanes(std::array::from_fn(|lane| lane as f64)).load(simd);
             for &(y, place) in &rows {
-                let first = (((y - origin) / step).round() - (Self::WINDOW / 2) as f64)
-                    .min(highest - Self::WINDOW as f64)
-                    .max(lowest);
-                start += (first - std::mem::replace(&mut previous, first)).min(Self::WINDOW as f64)
-                    as usize;
+                let first = (nearest(y) - 0.5 * points).min(highest - points).max(lowest);
+                start += (first - previous).min(points) as usize;
+                previous = first;
                 starts[place] = start;
                 for part in 0..VECTORS {
-                    let numbers =
-                        Lanes(std::array::from_fn(|lane| first + (part * LANES + lane) as f64));
-                    let inside = numbers.load(simd).simd_lt(highest);
-                    let [value, slope] =
-                        kernel.between(y, (numbers.load(simd) + 0.5) * step + origin);
-                    footprints[place].kernel[part] = only(inside, value).into();
-                    footprints[place].slope[part] = only(inside, slope).into();
+                    let numbers = lanes + (first + (part * LANES) as f64);
+                    let inside = numbers.simd_lt(highest);
+                    let [value, slope] = kernel.between(y, (numbers + 0.5) * step + origin);
+                    windows[place].kernel[part] = only(inside, value).into();
+                    windows[place].slope[part] = only(inside, slope).into();
                 }
             }
         });
-        Self { tree, kernel, step, negligible, starts, footprints, length: start + Self::WINDOW }
+        Self { kernel, step, starts, windows, length: start + Self::POINTS }
     }
 }
 
-impl<const VECTORS: usize> Criterion for LeastSquares<'_, VECTORS> {
-    /// The density on the lattice, which is all zeros between rows.
+impl<const VECTORS: usize> Statistic for SquaredError<VECTORS> {
+    /// f on the lattice, which is all zeros from one point to the next.
     type Scratch = Vec<f64>;
 
-    fn negligible(&self) -> f64 {
-        self.negligible
+    fn parameters(&self) -> usize {
+        1
     }
 
-    fn loss(
-        &self,
-        place: usize,
-        near: &Neighbourhood,
-        lattice: &mut Vec<f64>,
-        influence: &mut [Lanes],
-        gradient: &mut [f64],
-    ) -> f64 {
-        let y = self.tree.value(place, self.tree.rows(0).len() - 1);
-        let (density, slope) = self.kernel.density(self.tree, near, y, influence);
+    fn evaluate(&self, rows: WeightedRows, point: Point, lattice: &mut Vec<f64>, output: Output) {
+        let (near, influence) = (rows.near, output.influence);
+        let per_weight = near.total.recip();
+        let mut slopes = [0.0; 2];
+        let at_y = self.kernel.sum(rows, point.y, influence, &mut slopes);
+        let per_term = at_y.log_scale.exp() * per_weight;
+        let density = at_y.sum * per_term;
+
         lattice.resize(self.length, 0.0);
+        // The place in the tree and the weight of each row of one near vector.
         let places =
             |index: usize| (near.vectors[index] as usize * LANES..).zip(near.weights[index].0);
-        let (vectors, scale) = (0..near.vectors.len(), near.total.recip());
-        vectorised!(|simd| {
-            for (place, weight) in vectors.clone().flat_map(places) {
-                let window = lattice[self.starts[place]..][..Self::WINDOW].as_chunks_mut().0;
-                for (sums, kernel) in window.iter_mut().zip(&self.footprints[place].kernel) {
-                    *sums = kernel
-                        .load(simd)
-                        .mul_add(weight * scale, Vector::load_array_ref(simd, sums))
-                        .to_array();
+        let indices = 0..near.vectors.len();
+        let (square, square_slope) = vectorised!(|simd| {
+            for (place, weight) in indices.clone().flat_map(places) {
+                let covered = lattice[self.starts[place]..][..Self::POINTS].as_chunks_mut().0;
+                for (sums, kernel) in covered.iter_mut().zip(&self.windows[place].kernel) {
+                    let before = Vector::load_array_ref(simd, sums);
+                    *sums = kernel.load(simd).mul_add(weight * per_weight, before).to_array();
                 }
             }
-            let (mut square, mut square_slope) = (0.0, splat(simd, 0.0));
-            for index in vectors.clone() {
+            // ∫f² = Σ wᵢ ∫f Kᵢ, and each row's term is half of its influence.
+            let mut square = 0.0;
+            let mut square_slope = splat(simd, 0.0);
+            for index in indices.clone() {
                 for ((place, weight), influence) in places(index).zip(&mut influence[index].0) {
-                    let Footprint { kernel, slope } = &self.footprints[place];
-                    let window = lattice[self.starts[place]..][..Self::WINDOW].as_chunks().0;
+                    let Window { kernel, slope } = &self.windows[place];
+                    let covered = lattice[self.starts[place]..][..Self::POINTS].as_chunks().0;
                     let [mut overlap, mut overlap_slope] = [splat(simd, 0.0); 2];
                     for part in 0..VECTORS {
-                        let density = Vector::load_array_ref(simd, &window[part]);
+                        let density = Vector::load_array_ref(simd, &covered[part]);
                         overlap = density.mul_add(kernel[part].load(simd), overlap);
                         overlap_slope = density.mul_add(slope[part].load(simd), overlap_slope);
                     }
-                    let share = weight * scale * self.step;
-                    let overlap = share * overlap.reduce_sum();
+                    let share = weight * per_weight * self.step;
+                    let term = share * overlap.reduce_sum();
+                    square += term;
                     square_slope += overlap_slope * share;
-                    square += overlap;
-                    *influence = 2.0 * (overlap - *influence);
+                    *influence = 2.0 * (term - *influence * per_term);
                 }
             }
-            for (place, _) in vectors.flat_map(places) {
-                lattice[self.starts[place]..][..Self::WINDOW].fill(0.0);
+            for (place, _) in indices.flat_map(places) {
+                lattice[self.starts[place]..][..Self::POINTS].fill(0.0);
             }
+            // Raising one weight lowers the share of every other.
+            let dilution = 2.0 * (square - density) * per_weight;
             for (influence, weights) in influence.iter_mut().zip(&near.weights) {
-                *influence = (influence.load(simd)
-                    - weights.load(simd) * (2.0 * (square - density) * scale))
-                    .into();
+                *influence = (influence.load(simd) - weights.load(simd) * dilution).into();
             }
-            gradient[0] = 2.0 * (square_slope.reduce_sum() - slope);
-            square - 2.0 * density
-        })
+            (square, square_slope.reduce_sum())
+        });
+        output.values[0] = square - 2.0 * density;
+        output.gradient.fill(2.0 * (square_slope - slopes[0] * per_term));
     }
 }

@@ -1,20 +1,9 @@
 //! The rows that matter at one point, with their kernel weights.
 
+use super::left_out::{LeftOut, hide};
 use super::{Table, Tree};
 use crate::kernel::product::{Centred, ProductKernel};
 use crate::numeric::simd::*;
-
-/// The rows that cross-validation hides from one of them.
-#[derive(Clone, Copy)]
-pub struct LeftOut<'a> {
-    /// Each row's place in time, in the tree's order. Rows within `gap` of `time` are hidden.
-    pub times: &'a [Lanes],
-    pub time: f64,
-    pub gap: f64,
-    /// Rows whose first response is less than `tie` from `response` are hidden too.
-    pub response: f64,
-    pub tie: f64,
-}
 
 /// The point and the bandwidths of the continuous columns.
 #[derive(Default)]
@@ -67,10 +56,7 @@ impl Query<'_> {
         let rows = self.table.rows(vector);
         let mut log_kernel = self.kernel.log_kernel(simd, rows);
         if let Some(left_out) = self.left_out {
-            let lag = (left_out.times[vector].load(simd) - left_out.time).abs();
-            let difference = (rows[self.kernel.columns()].load(simd) - left_out.response).abs();
-            let hidden = lag.simd_le(left_out.gap) | difference.simd_lt(left_out.tie);
-            log_kernel = hidden.select(splat(simd, f64::NEG_INFINITY), log_kernel);
+            log_kernel = hide(left_out, vector, log_kernel);
         }
         self.table.without_padding(vector, log_kernel)
     }

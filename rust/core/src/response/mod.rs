@@ -2,6 +2,7 @@
 
 mod bounds;
 mod grid;
+pub mod kernel;
 mod mixture;
 mod run;
 mod slots;

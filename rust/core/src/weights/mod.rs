@@ -1,5 +1,6 @@
 //! From a neighbourhood's kernel weights to those of the chosen estimator.
 
+pub mod plane;
 pub(crate) mod tilt;
 pub mod widening;
 

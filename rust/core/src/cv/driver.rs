@@ -1,0 +1,351 @@
+//! The leave-out driver: T(x, y; the rows near x that are not hidden from it), at many points.
+//!
+//! A row is hidden from a point if one of their keys is close. Times hide a gap in a series (Chu
+//! and Marron, 1991), group numbers hide whole groups, and the response hides its ties. A point's
+//! result depends neither on the other points nor on the number of threads.
+
+use super::statistic::{Output, Point, Statistic};
+use crate::Result;
+use crate::index::{Exclusion, LeftOut, Neighbourhood, Rows, Tree};
+use crate::kernel::product::ProductKernel;
+use crate::numeric::simd::*;
+use crate::response::kernel::WeightedRows;
+use crate::runtime::pool::Workers;
+use crate::weights::widening::{Reach, Widening};
+use crate::weights::{Method, Reweighting};
+
+/// A task has at least this many points, and visits about this many rows.
+const MIN_TASK_POINTS: usize = 16;
+const TASK_COST: usize = 20_000;
+/// Stands for infinity in a point, so that its square is still finite.
+const MAX_COORDINATE: f64 = 1e151;
+/// How closely a tilt is solved for.
+const TILT_PRECISION: f64 = 1e-12;
+
+/// Rows that are ready to be weighed under any bandwidths.
+pub struct LeaveOut {
+    pub tree: Tree,
+    predictors: usize,
+    /// The least and the greatest value of each predictor.
+    ranges: Vec<(f64, f64)>,
+    /// Each key of the rows, in the tree's order.
+    keys: Vec<Vec<Lanes>>,
+}
+
+/// Points other than the rows themselves.
+#[derive(Clone, Copy)]
+pub struct Points<'a> {
+    pub count: usize,
+    /// For each point, its predictors and then any responses. NaN gives NaN.
+    pub values: &'a [f64],
+    /// The same keys as the rows have, if any is used to hide rows.
+    pub keys: &'a [&'a [f64]],
+}
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub kernel: &'a ProductKernel,
+    /// The gradient is right for Nadaraya-Watson's weights alone.
+    pub method: Method,
+    pub widening: Option<Widening>,
+    /// The weight that may be passed over, as a share of the heaviest row's.
+    pub negligible: f64,
+    /// The number of each key that hides rows, and the radius within which it does.
+    pub hidden: &'a [(usize, f64)],
+    pub differentiate: bool,
+}
+
+/// The results, in the order in which the points were given.
+pub struct Estimates {
+    /// For each point, the value and then the statistic's further results.
+    pub values: Vec<f64>,
+    /// The log kernel of the nearest row that each point could see.
+    pub log_nearest: Vec<f64>,
+    /// For each point, the value's derivatives: by each log bandwidth, by each discrete column's
+    /// penalty and decay, by the widening's log fall, and by the statistic's parameters.
+    pub gradients: Vec<f64>,
+}
+
+impl LeaveOut {
+    /// `kernel` is on the predictors. It only arranges the rows, so it may be rough.
+    pub fn new(
+        rows: &Rows,
+        keys: &[&[f64]],
+        kernel: &ProductKernel,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let tree = Tree::build(rows, kernel, workers)?;
+        let predictors = kernel.columns();
+        let ranges = (0..predictors).map(|column| rows.range(column)).collect();
+        let keys = keys.iter().map(|key| tree.arranged(key)).collect();
+        Ok(Self { tree, predictors, ranges, keys })
+    }
+
+    /// The statistic at each of `points`, or else at each row.
+    pub fn evaluate<T: Statistic>(
+        &self,
+        statistic: &T,
+        points: Option<Points>,
+        options: Options,
+        workers: &Workers,
+    ) -> Result<Estimates> {
+        let job = Job { rows: self, statistic, points, options };
+        let layout = job.layout();
+        let size = self.tree.order.len();
+        crate::require_room(16 * points.map_or(size, |points| points.count) * layout.width())?;
+        let order = points.map(|points| self.order_of(points));
+        let order = order.as_ref().unwrap_or(&self.tree.order);
+
+        let mut records = vec![0.0; order.len() * layout.width()];
+        let per_task = MIN_TASK_POINTS.max(TASK_COST / size);
+        let tasks = records.chunks_mut(per_task * layout.width()).enumerate();
+        workers.run(size * order.len(), tasks, Buffers::default, |buffers, (task, records)| {
+            let mut exclusions = Vec::new();
+            for (position, record) in (task * per_task..).zip(records.chunks_mut(layout.width())) {
+                let number = order[position] as usize;
+                job.read(position, number, &mut buffers.point, &mut exclusions);
+                job.evaluate(number, &exclusions, buffers, layout.split(record))?;
+            }
+            Ok(())
+        })?;
+        Ok(layout.unpack(&mut records, order))
+    }
+
+    /// An order in which points with equal predictors are neighbours, and so share their weights.
+    fn order_of(&self, points: Points) -> Vec<u32> {
+        let width = points.values.len() / points.count.max(1);
+        let bits = |&point: &u32| {
+            points.values[point as usize * width..][..self.predictors].iter().map(|x| x.to_bits())
+        };
+        let mut order: Vec<u32> = (0..points.count as u32).collect();
+        order.sort_unstable_by(|a, b| bits(a).cmp(bits(b)));
+        order
+    }
+}
+
+/// One call of the driver.
+struct Job<'a, T> {
+    rows: &'a LeaveOut,
+    statistic: &'a T,
+    points: Option<Points<'a>>,
+    options: Options<'a>,
+}
+
+/// What one thread reuses from point to point.
+#[derive(Default)]
+struct Buffers<Scratch> {
+    point: Vec<f64>,
+    usual: Weights,
+    /// For a statistic that asks for more rows. The usual weights then still serve the next point.
+    refined: Weights,
+    influence: Vec<Lanes>,
+    scratch: Scratch,
+}
+
+impl<'a, T: Statistic> Job<'a, T> {
+    fn layout(&self) -> Layout {
+        let Options { kernel, differentiate, .. } = self.options;
+        let wanted = usize::from(differentiate);
+        Layout {
+            values: 1 + self.statistic.extras(),
+            by_weights: wanted * (kernel.columns() + kernel.discrete.len() + 1),
+            by_statistic: wanted * self.statistic.parameters(),
+        }
+    }
+
+    /// Fetches the point with this `number`, which is at `position` in the order of work.
+    fn read(
+        &self,
+        position: usize,
+        number: usize,
+        point: &mut Vec<f64>,
+        exclusions: &mut Vec<Exclusion<'a>>,
+    ) {
+        let LeaveOut { tree, keys, .. } = self.rows;
+        let (vector, lane) = (position / LANES, position % LANES);
+        point.clear();
+        match self.points {
+            None => point.extend(tree.rows(vector).iter().map(|column| column.0[lane])),
+            Some(Points { count, values, .. }) => {
+                let width = values.len() / count;
+                let values = &values[number * width..][..width];
+                point.extend(values.iter().map(|v| v.clamp(-MAX_COORDINATE, MAX_COORDINATE)));
+            }
+        }
+        exclusions.clear();
+        exclusions.extend(self.options.hidden.iter().map(|&(key, radius)| {
+            let centre = match self.points {
+                None => keys[key][vector].0[lane],
+                Some(points) => points.keys[key][number],
+            };
+            Exclusion { keys: &keys[key], centre, radius }
+        }));
+    }
+
+    fn evaluate(
+        &self,
+        number: usize,
+        left_out: LeftOut,
+        buffers: &mut Buffers<T::Scratch>,
+        record: Record,
+    ) -> Result<()> {
+        let Self { rows, statistic, options, .. } = *self;
+        let Buffers { point, usual, refined, influence, scratch } = buffers;
+        if point.iter().any(|value| value.is_nan()) {
+            record.values.fill(f64::NAN);
+            return Ok(());
+        }
+        let (x, y) = point.split_at(rows.predictors);
+        let point = Point { number, x, y };
+        usual.compute(rows, options, x, options.negligible, left_out)?;
+        if usual.near().total == 0.0 {
+            record.values[0] = statistic.without_rows(point);
+            *record.log_nearest = f64::NEG_INFINITY;
+            return Ok(());
+        }
+        let mut apply = |near: &Neighbourhood| {
+            influence.resize(near.vectors.len(), Lanes::ZERO);
+            let weighted = WeightedRows { tree: &rows.tree, near, first_response: x.len() };
+            let output = Output {
+                values: record.values,
+                differentiate: options.differentiate,
+                influence,
+                gradient: record.by_statistic,
+            };
+            statistic.evaluate(weighted, point, scratch, output);
+            record.values[0]
+        };
+        let mut weights = usual;
+        if let Some(negligible) = statistic.refinement(apply(weights.near()), weights.near()) {
+            refined.compute(rows, options, x, negligible, left_out)?;
+            weights = refined;
+            apply(weights.near());
+        }
+        *record.log_nearest = weights.near().log_peak;
+        if options.differentiate {
+            weights.differentiate(&rows.tree, options, influence, record.by_weights);
+        }
+        Ok(())
+    }
+}
+
+/// The weights at one x.
+#[derive(Default)]
+struct Weights {
+    /// The x and the negligible share that they were last computed for, with nothing hidden.
+    cached_for: Option<(Vec<f64>, f64)>,
+    x: Vec<f64>,
+    reach: Reach,
+    reweighting: Reweighting,
+}
+
+impl Weights {
+    fn near(&self) -> &Neighbourhood {
+        &self.reach.near
+    }
+
+    fn compute(
+        &mut self,
+        rows: &LeaveOut,
+        options: Options,
+        x: &[f64],
+        negligible: f64,
+        left_out: LeftOut,
+    ) -> Result<()> {
+        if left_out.is_empty() {
+            let cached = self.cached_for.get_or_insert_with(|| (Vec::new(), f64::NAN));
+            if cached.0 == x && cached.1 == negligible {
+                return Ok(());
+            }
+            x.clone_into(&mut cached.0);
+            cached.1 = negligible;
+        }
+        let (tree, kernel) = (&rows.tree, options.kernel);
+        let left_out = Some(left_out).filter(|exclusions| !exclusions.is_empty());
+        if tree.rows(0).len() > rows.predictors {
+            kernel.approach(&rows.ranges, x, &mut self.x);
+        } else {
+            // A plain density needs the size of the weights, and not just their ratios.
+            x.clone_into(&mut self.x);
+        }
+        match options.widening {
+            Some(widening) => {
+                self.reach.gather(tree, kernel, widening, &self.x, negligible, left_out)
+            }
+            None => self.reach.near.gather(tree, kernel, &self.x, negligible, left_out),
+        }
+        if options.method == Method::NadarayaWatson {
+            return Ok(());
+        }
+        self.reweighting.apply(options.method, &mut self.reach.near, tree, TILT_PRECISION)
+    }
+
+    fn differentiate(
+        &self,
+        tree: &Tree,
+        options: Options,
+        influence: &[Lanes],
+        gradient: &mut [f64],
+    ) {
+        let kernel = options.kernel;
+        let (d, p) = (kernel.continuous(), kernel.columns());
+        let (by_fall, by_kernel) = gradient.split_last_mut().expect("the fall");
+        if options.widening.is_none() {
+            return self.near().differentiate(tree, &self.x, d, influence, by_kernel);
+        }
+        let mut by_logs = vec![0.0; p + 1];
+        self.reach.differentiate(tree, kernel, &self.x, influence, &mut by_logs);
+        by_kernel[..d].copy_from_slice(&by_logs[..d]);
+        for (j, column) in kernel.discrete.iter().enumerate() {
+            by_kernel[d + 2 * j] = by_logs[d + j] / column.penalty;
+        }
+        *by_fall = by_logs[p];
+    }
+}
+
+/// The sizes of the parts of one point's record. Tasks write records in the order of work.
+#[derive(Clone, Copy)]
+struct Layout {
+    values: usize,
+    by_weights: usize,
+    by_statistic: usize,
+}
+
+struct Record<'a> {
+    log_nearest: &'a mut f64,
+    values: &'a mut [f64],
+    by_weights: &'a mut [f64],
+    by_statistic: &'a mut [f64],
+}
+
+impl Layout {
+    fn width(self) -> usize {
+        1 + self.values + self.by_weights + self.by_statistic
+    }
+
+    fn split(self, record: &mut [f64]) -> Record<'_> {
+        let (log_nearest, rest) = record.split_first_mut().expect("a record");
+        let (values, gradient) = rest.split_at_mut(self.values);
+        let (by_weights, by_statistic) = gradient.split_at_mut(self.by_weights);
+        Record { log_nearest, values, by_weights, by_statistic }
+    }
+
+    /// `order` has the number of the point that each record belongs to.
+    fn unpack(self, records: &mut [f64], order: &[u32]) -> Estimates {
+        let parameters = self.by_weights + self.by_statistic;
+        let mut estimates = Estimates {
+            values: vec![0.0; order.len() * self.values],
+            log_nearest: vec![0.0; order.len()],
+            gradients: vec![0.0; order.len() * parameters],
+        };
+        for (record, &number) in records.chunks_mut(self.width()).zip(order) {
+            let (record, number) = (self.split(record), number as usize);
+            estimates.log_nearest[number] = *record.log_nearest;
+            estimates.values[number * self.values..][..self.values].copy_from_slice(record.values);
+            let gradient = &mut estimates.gradients[number * parameters..][..parameters];
+            gradient[..self.by_weights].copy_from_slice(record.by_weights);
+            gradient[self.by_weights..].copy_from_slice(record.by_statistic);
+        }
+        estimates
+    }
+}

@@ -1,0 +1,82 @@
+//! The local-linear fit: the plane a + b·(X - x) that minimises Σ wᵢ (Yᵢ - a - b·(Xᵢ - x))² + ρ|b|².
+//!
+//! With z = X - x, its weighted mean m and its covariance C, the slopes are (C + ρI)⁻¹ cov(z, Y).
+//! The fit a is a mean of the Yᵢ under the weights wᵢ (1 + l·(zᵢ - m)), with the lever
+//! l = -(C + ρI)⁻¹m (Fan and Gijbels, 1996, chapter 7).
+
+use crate::index::{Neighbourhood, Tree};
+use crate::numeric::cholesky::{Cholesky, dot, triangle};
+use crate::numeric::simd::*;
+
+/// Buffers that one thread reuses from point to point.
+#[derive(Default)]
+pub struct Plane {
+    /// The fit at x.
+    pub intercept: f64,
+    pub slopes: Vec<f64>,
+    pub lever: Vec<f64>,
+    /// 1 - l·m, the factor on the weight of a row at x itself.
+    pub factor_at_centre: f64,
+    /// The means of z and Y, then the lower triangle of their covariances.
+    moments: Vec<f64>,
+    cholesky: Cholesky,
+}
+
+impl Plane {
+    /// Fits the tree's column `response` to its first `x.len()` columns.
+    ///
+    /// `ridge` is ρ for weights that add up to 1.
+    pub fn fit(
+        &mut self,
+        tree: &Tree,
+        near: &Neighbourhood,
+        x: &[f64],
+        response: usize,
+        ridge: f64,
+    ) {
+        let d = x.len();
+        self.measure(tree, near, x, response);
+        let (means, covariances) = self.moments.split_at(d + 1);
+        self.cholesky.factor(covariances, d, ridge);
+        covariances[triangle(d)..][..d].clone_into(&mut self.slopes);
+        self.cholesky.solve(&mut self.slopes);
+        self.lever.clear();
+        self.lever.extend(means[..d].iter().map(|mean| -mean));
+        self.cholesky.solve(&mut self.lever);
+        self.intercept = means[d] - dot(&self.slopes, means);
+        self.factor_at_centre = 1.0 - dot(&self.lever, means);
+    }
+
+    fn measure(&mut self, tree: &Tree, near: &Neighbourhood, x: &[f64], response: usize) {
+        let moments = &mut self.moments;
+        moments.clear();
+        let size = x.len() + 1;
+        vectorised!(|simd| unrolled!(size, splat(simd, 0.0), |size, sums| {
+            let (table, x) = (tree.table(), &x[..size - 1]);
+            let (firsts, seconds) = sums.split_at_mut(size);
+            for (&vector, weights) in near.vectors.iter().zip(&near.weights) {
+                let rows = table.rows(vector as usize);
+                for i in 0..size {
+                    let values = match x.get(i) {
+                        Some(&x) => rows[i].load(simd) - x,
+                        None => rows[response].load(simd),
+                    };
+                    let weighted = weights.load(simd) * values;
+                    firsts[i] += weighted;
+                    let products = &mut seconds[triangle(i)..][..=i];
+                    products[i] = values.mul_add(weighted, products[i]);
+                    for ((sum, other), &x) in products[..i].iter_mut().zip(&rows[..i]).zip(x) {
+                        *sum = (other.load(simd) - x).mul_add(weighted, *sum);
+                    }
+                }
+            }
+            for sum in sums {
+                moments.push(sum.reduce_sum() / near.total);
+            }
+        }));
+        let (means, products) = moments.split_at_mut(size);
+        for i in 0..size {
+            (0..=i).for_each(|j| products[triangle(i) + j] -= means[i] * means[j]);
+        }
+    }
+}
