@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from condens._backend.model import Model, Settings
+from condens._distributions.distribution import distribution_at
 from condens._types import Floats
 
 
@@ -18,12 +19,8 @@ def kernel_density(points: Floats, masses: Floats, bandwidths: Floats, at: Float
     settings = Settings(bandwidths=bandwidths[:-1].tolist(), y_bandwidth=float(bandwidths[-1]))
     model = Model(columns, settings, sample_weight=masses[kept] / masses.max())
     others, last = np.array(at[:, :-1], float, order="C"), np.array(at[:, -1:], float, order="C")
-    densities, threads = np.empty((len(at), 1)), (None, None)
     if len(bandwidths) == 1:
-        model.evaluate("pdf", others[:1], last.T, densities.T, threads)
-        return densities[:, 0] * masses.sum()
-    model.evaluate("pdf", others, last, densities, threads)
-    marginals = np.exp(model.diagnostics(others, threads).log_marginal)
-    return (
-        densities[:, 0] * marginals * masses.sum() / np.prod(math.sqrt(math.tau) * bandwidths[:-1])
-    )
+        return distribution_at(model, others[:1], None).pdf(last[:, 0]) * masses.sum()
+    densities = distribution_at(model, others, None).pdf(last[:, 0])
+    marginals = np.exp(model.diagnostics(others, (None, None)).log_marginal)
+    return densities * marginals * masses.sum() / np.prod(math.sqrt(math.tau) * bandwidths[:-1])

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from condens import _core
-from condens._backend.estimator import Estimator
 from condens._backend.model import Rows, Settings
 from condens._types import ALL_CORES, Floats, Threads
 
@@ -34,15 +33,14 @@ def reduce_rows(
     return Reduced(moments, Rows(*unbinned))
 
 
-class BinnedModel(Estimator):
-    core: _core.BinnedModel
-
+class BinnedModel:
     def __init__(
         self, settings: Settings, layout: Layout, reduced: Reduced, *, threads: Threads = ALL_CORES
     ) -> None:
         moments, (columns, sample_weight) = reduced
-        core = _core.BinnedModel(settings.state(), layout, moments, columns, sample_weight, threads)
-        super().__init__(core)
+        self.core = _core.BinnedModel(
+            settings.state(), layout, moments, columns, sample_weight, threads
+        )
         self.settings, self.layout, self.reduced = settings, layout, reduced
 
     def state(self) -> dict[str, Any]:

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from condens import _core
-from condens._backend.estimator import Estimator
 from condens._types import ALL_CORES, Booleans, Floats, Integers, Threads
 
 
@@ -65,13 +64,11 @@ class WeightDiagnostics(NamedTuple):
     """The log of the weighted mean over the rows of the kernel in x, scaled to peak at 1."""
 
 
-class Model(Estimator):
+class Model:
     """A model that keeps a copy of its rows.
 
     `columns` has the continuous predictors, the discrete ones, then y.
     """
-
-    core: _core.Model
 
     def __init__(
         self,
@@ -81,7 +78,7 @@ class Model(Estimator):
         sample_weight: Floats | None = None,
         threads: Threads = ALL_CORES,
     ) -> None:
-        super().__init__(_core.Model(columns, sample_weight, settings.state(), threads))
+        self.core = _core.Model(columns, sample_weight, settings.state(), threads)
         self.settings = settings
 
     def rows(self) -> Rows:

@@ -7,6 +7,7 @@ from scipy.stats import rankdata
 
 from condens._backend.model import Model
 from condens._bandwidth.cross_validation import cross_validate
+from condens._distributions.distribution import distribution_at
 from condens._input.training import Training
 from condens._types import Floats
 
@@ -33,7 +34,7 @@ def dependence_gap(training: Training, n_jobs: int | None) -> int:
     settings = bandwidths.settings(training, "nw", "gaussian", 1e-3)
     model = Model(columns, settings, sample_weight=training.sample_weight, threads=(n_jobs, None))
     recent = np.column_stack([column[-MOST_ROWS:] for column in columns])
-    means, _ = model.moments(np.ascontiguousarray(recent[:, :-1]), (n_jobs, None))
+    means = distribution_at(model, recent[:, :-1], n_jobs).mean()
     return first_quiet_lag(recent[:, -1] - means)
 
 

@@ -18,7 +18,7 @@ from condens._backend.model import Model
 from condens._bandwidth.cross_validation import NARROWEST, TIE, WIDEST, sample_rows
 from condens._bandwidth.rules import centre_and_spread, reference_factor
 from condens._bandwidth.values import Bandwidths, Search, bandwidth_of
-from condens._distributions.distribution import Distribution
+from condens._distributions.distribution import Distribution, distribution_at
 from condens._errors import ConvergenceWarning, warn
 from condens._inference.asymptotics import pilot_method, pilot_ratio
 from condens._inference.kernels import overlap
@@ -160,7 +160,7 @@ class Pilot:
         core = Model(
             columns, settings, sample_weight=sample.sample_weight, threads=(self.n_jobs, None)
         )
-        return core, Distribution(core, self.probes, self.n_jobs, signed=False)
+        return core, distribution_at(core, self.probes, self.n_jobs)
 
     def _squared_weights(self, core: Model) -> float:
         return float(

@@ -28,6 +28,9 @@ class DaskDistribution(Distribution):
         self._n_jobs, self._signed = model.n_jobs, model._fit.signed
         self._shape = (math.nan,)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DaskDistribution, (self._model, self._X)
+
     def __repr__(self) -> str:
         return "<Distribution of y, at the rows of a Dask collection>"
 
@@ -42,11 +45,11 @@ class DaskDistribution(Distribution):
 
     def _needs_rows(self, *_: Any, **__: Any) -> NoReturn:
         raise ValueError(
-            "hdr, modes, expect, rvs and indexing need the rows of X in memory: call compute() on "
-            "this distribution first"
+            "modes, regions, expectations, draws and indexing need the rows of X in memory: call "
+            "compute() on this distribution first"
         )
 
-    hdr = modes = expect = rvs = __getitem__ = __iter__ = _needs_rows
+    hdr = modes = expect = _integrate = _per_row = rvs = __getitem__ = __iter__ = _needs_rows
 
     def _moments(self) -> tuple[Floats, Floats]:
         partitions = Partitions(self._X)

@@ -3,32 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from condens._distributions.expectation import SHARES, integrate
-from condens._input.scalars import check_level
+from condens._backend.binned import BinnedModel
+from condens._backend.laws import Evaluator, Fitted, Law, Ragged
+from condens._backend.model import Model
+from condens._distributions.draws import uniform_levels
+from condens._distributions.expectation import FRACTIONS, RowFunction, integrate, on_arrays
+from condens._distributions.saving import restore_law, save_law
+from condens._input.arrays import as_floats, read_argument
+from condens._input.scalars import check_level, read_count
+from condens._input.tables import ValueType
 from condens._runtime.memory import require_room
 from condens._runtime.progress import Watch
-from condens._types import Floats, Integers, Seed
-
-if TYPE_CHECKING:
-    from condens._backend.estimator import Estimator
+from condens._saving.saved import Saved, State
+from condens._types import Floats, Integers, Seed, Threads
 
 # `expect` holds the panels of at most this many rows at a time, and about this many numbers.
-_EXPECT_ROWS, _EXPECT_NUMBERS = 256, 2**19
+MAX_EXPECT_ROWS = 256
+EXPECT_NUMBERS = 2**19
+MAX_ORDER = 20
 
 
-class Distribution:
+class Distribution(Saved):
     """The distribution of y at each of m rows, as `predict_dist` returns it.
 
-    It behaves like a frozen SciPy distribution whose parameters have shape (m,): an argument of
-    shape (m,) gives one value for each row, and one of shape (k, 1) a grid of shape (k, m). NaN, or
-    a probability outside [0, 1], gives NaN. `dist[i]` is one row's distribution, with scalar
-    results, and a slice or a mask selects rows.
+    It behaves like a frozen SciPy distribution whose parameters have shape (m,). An argument
+    broadcasts with the rows:
+
+    ================  =========================================  ============
+    argument's shape  meaning                                    result's
+    ================  =========================================  ============
+    a scalar          the same value at every row                (m,)
+    (m,)              one value for each row                     (m,)
+    (k, 1)            a grid, the same at every row              (k, m)
+    (k, m)            k values for each row                      (k, m)
+    ================  =========================================  ============
+
+    A frame with one column counts as a vector. NaN, a masked value, or a probability outside
+    [0, 1] gives NaN. If y was a time or a duration, so may an argument be; results are in seconds.
+
+    `dist[i]` is one row's distribution, with scalar results, and a slice or a mask selects rows. A
+    distribution can be pickled, and a later fit of its model does not change it.
 
     Examples
     --------
@@ -41,20 +62,35 @@ class Distribution:
     2
     """
 
-    def __init__(self, core: Estimator, points: Floats, n_jobs: int | None, signed: bool) -> None:
-        self._core, self._n_jobs, self._signed = core, n_jobs, signed
-        self._shape = points.shape[:-1]
-        self._points = np.ascontiguousarray(np.atleast_2d(points))
+    def __init__(
+        self,
+        law: Law,
+        *,
+        rows: int,
+        n_jobs: int | None,
+        y_type: ValueType = "number",
+        smooths_whole_numbers: bool = False,
+    ) -> None:
+        self._law = law
+        self._rows = rows
+        self._shape: tuple[Any, ...] = (rows,)
+        self._n_jobs = n_jobs
+        self._y_type = y_type
+        self._smooths_whole_numbers = smooths_whole_numbers
+        self._signed = law.signed
 
     def __len__(self) -> int:
         if not self._shape:
             raise TypeError("the distribution of a single row has no length")
-        return self._shape[0]
+        return self._rows
 
     def __getitem__(self, rows: Any) -> Distribution:
-        if not self._shape or isinstance(rows, tuple) or (points := self._points[rows]).ndim > 2:
+        if not self._shape or isinstance(rows, tuple) or np.ndim(rows) > 1 or rows is None:
             raise IndexError("a distribution's only index is over its rows")
-        return Distribution(self._core, points, self._n_jobs, self._signed)
+        numbers = self._row_numbers[rows]
+        selected = self._take(np.atleast_1d(numbers))
+        selected._shape = numbers.shape
+        return selected
 
     def __iter__(self) -> Iterator[Distribution]:
         return (self[row] for row in range(len(self)))
@@ -63,15 +99,35 @@ class Distribution:
         return f"<Distribution of y, shape {self._shape}>"
 
     def pdf(self, y: ArrayLike) -> Floats:
-        """The density. Ascending y of shape (k, 1) take the fastest route."""
+        """The density at `y`. Ascending y of shape (k, 1) take the fastest route.
+
+        Exactly at a point mass it is that mass. For a discrete response it is the probability of
+        the nearest whole number, so that it integrates to 1.
+        """
         return self._evaluate("pdf", y)
 
     def logpdf(self, y: ArrayLike) -> Floats:
-        """The log density, which stays accurate where the density underflows."""
+        """The logarithm of `pdf`, which stays accurate where the density underflows."""
         return self._evaluate("logpdf", y)
 
+    def pmf(self, y: ArrayLike) -> Floats:
+        """P(Y = y): the probability of a whole number or of a point mass, and 0 elsewhere.
+
+        Examples
+        --------
+        >>> from condens import ConditionalKDE
+        >>> model = ConditionalKDE().fit([0, 1] * 50, [0, 1, 0, 2] * 25)
+        >>> model.predict_dist([1])[0].pmf([1, 1.5, 2]).round(1)
+        array([0.5, 0. , 0.5])
+        """
+        return self._evaluate("pmf", y)
+
+    def logpmf(self, y: ArrayLike) -> Floats:
+        """The logarithm of `pmf`, which stays accurate where the probability underflows."""
+        return self._evaluate("logpmf", y)
+
     def cdf(self, y: ArrayLike) -> Floats:
-        """P(Y ≤ y)."""
+        """P(Y ≤ y). It jumps at a point mass, and at each whole number of a discrete response."""
         return self._evaluate("cdf", y)
 
     def logcdf(self, y: ArrayLike) -> Floats:
@@ -79,7 +135,7 @@ class Distribution:
         return self._evaluate("logcdf", y)
 
     def sf(self, y: ArrayLike) -> Floats:
-        """P(Y > y)."""
+        """P(Y > y), the survival function."""
         return self._evaluate("sf", y)
 
     def logsf(self, y: ArrayLike) -> Floats:
@@ -87,24 +143,36 @@ class Distribution:
         return self._evaluate("logsf", y)
 
     def ppf(self, q: ArrayLike) -> Floats:
-        """The quantile: the inverse of `cdf`."""
+        """The quantile at the level `q`: the least y whose `cdf` reaches it."""
         return self._evaluate("ppf", q)
 
     def isf(self, q: ArrayLike) -> Floats:
-        """The inverse of `sf`."""
+        """The least y whose `sf` is at most `q`. Use it in place of `ppf(1 - q)` for a tiny q."""
         return self._evaluate("isf", q)
 
     def crps(self, y: ArrayLike) -> Floats:
-        """The continuous ranked probability score of the outcome y. Lower is better."""
+        """The continuous ranked probability score of the outcome `y`. Lower is better.
+
+        It is the integral of (F(t) - [t ≥ y])² over t, in the units of y (Gneiting and Raftery,
+        2007, "Strictly proper scoring rules, prediction, and estimation").
+        """
         return self._evaluate("crps", y)
 
     def median(self) -> Floats:
-        """The quantile at one half."""
+        """The quantile at one half, of shape (m,)."""
         return self.ppf(0.5)
 
     def interval(self, confidence: ArrayLike) -> tuple[Floats, Floats]:
-        """The ends of the interval that holds this mass, and leaves equal tails."""
-        confidence = np.asarray(confidence, dtype=float)
+        """The interval that holds the probability `confidence`, and leaves equal tails.
+
+        Both ends belong to it. Where an end has a mass, the interval holds more than was asked.
+
+        Returns
+        -------
+        lower, upper : ndarray
+            Each has the shape that `ppf(confidence)` would have.
+        """
+        confidence = as_floats(confidence, "confidence")
         if ((confidence < 0) | (confidence > 1)).any():
             raise ValueError(f"confidence must be from 0 to 1, not {confidence}")
         tail = (1 - confidence.reshape(confidence.shape or (1,) * len(self._shape))) / 2
@@ -112,44 +180,95 @@ class Distribution:
         return lower, upper
 
     def support(self) -> tuple[Floats, Floats]:
-        """The least and the greatest possible y."""
+        """The least and the greatest possible y, each of shape (m,). They may be infinite."""
         return self.interval(1.0)
 
     def rvs(
         self,
         size: int | tuple[int, ...] | None = None,
-        random_state: Seed = None,
+        random_state: Seed | np.random.RandomState = None,
         *,
         rng: Seed = None,
     ) -> Floats:
-        """Draws: one for each row, or k for each with `size=(k, m)`.
+        """Random draws.
 
-        `random_state`, or its newer name `rng`, is a seed or a Generator.
+        Parameters
+        ----------
+        size : int or tuple of ints, optional
+            By default there is one draw for each row. `size=(k, m)` gives k for each.
+        random_state, rng : int, Generator or RandomState, optional
+            Two names for the source of randomness. Without one, draws follow `np.random.seed`.
+
+        Examples
+        --------
+        >>> from condens import ConditionalKDE
+        >>> from condens.datasets import load_geyser
+        >>> dist = ConditionalKDE().fit(*load_geyser()).predict_dist([55, 80])
+        >>> dist.rvs((1000, 2), random_state=0).shape
+        (1000, 2)
         """
-        generator = np.random.default_rng(random_state if rng is None else rng)
-        levels = np.asarray(generator.random(self._shape if size is None else size))
-        if self._shape not in ((), (1,), levels.shape[-1:]):
-            raise ValueError(
-                f"size must end in the number of rows, as (k, {len(self)}), not {size}"
-            )
-        return self.ppf(np.maximum(levels, 2.0**-54))
+        source = random_state if rng is None else rng
+        return self.ppf(uniform_levels(self._shape, size, source))
 
     def mean(self) -> Floats:
-        """The mean."""
+        """The mean, of shape (m,)."""
         return self._moments()[0]
 
     def var(self) -> Floats:
-        """The variance."""
-        return self.stats()[1]
+        """The variance, of shape (m,)."""
+        self._require_positive("variance")
+        return self._moments()[1]
 
     def std(self) -> Floats:
-        """The standard deviation."""
+        """The standard deviation, of shape (m,)."""
         return np.sqrt(self.var())
 
-    def stats(self) -> tuple[Floats, Floats]:
-        """The mean and the variance, at the cost of one."""
-        self._require_positive("variance")
-        return self._moments()
+    def stats(self, moments: str = "mv") -> Any:
+        """Some of the mean, the variance, the skewness and the excess kurtosis.
+
+        Parameters
+        ----------
+        moments : str
+            Any of the letters "m", "v", "s" and "k".
+
+        Returns
+        -------
+        tuple of ndarrays of shape (m,)
+            In the order above, whatever that of the letters. One letter gives one array.
+
+        Examples
+        --------
+        >>> from condens import ConditionalKDE
+        >>> from condens.datasets import load_geyser
+        >>> dist = ConditionalKDE().fit(*load_geyser()).predict_dist([55, 80])
+        >>> mean, variance, skewness = dist.stats("mvs")
+        >>> mean.round()
+        array([4., 3.])
+        """
+        if not (isinstance(moments, str) and moments and set(moments) <= set("mvsk")):
+            raise ValueError(f"moments must be some of the letters 'mvsk', not {moments!r}")
+        if set(moments) != {"m"}:
+            self._require_positive("variance")
+        mean, variance = self._moments()
+        results = {"m": mean, "v": variance}
+        if "s" in moments:
+            results["s"] = self._standardised_moment(3, mean, variance)
+        if "k" in moments:
+            results["k"] = self._standardised_moment(4, mean, variance) - 3
+        wanted = tuple(value for letter, value in results.items() if letter in moments)
+        return wanted if len(wanted) > 1 else wanted[0]
+
+    def moment(self, order: int) -> Floats:
+        """The mean of y to the power `order`, of shape (m,)."""
+        power = read_count("order", order, 0, MAX_ORDER)
+        return self.expect(lambda y: y**power)
+
+    def entropy(self) -> Floats:
+        """The mean of `-logpdf(Y)`, of shape (m,): the log score that the model expects, negated.
+
+        So it is Shannon's entropy of a discrete response, and the differential one of a density.
+        """
+        return self._per_row("entropy")
 
     def expect(
         self,
@@ -158,73 +277,184 @@ class Distribution:
         ub: ArrayLike | None = None,
         conditional: bool = False,
     ) -> Floats:
-        """The integral of `func` times the density from `lb` to `ub`; by default, the mean.
+        """The expectation of `func(Y)`, over the values from `lb` to `ub`.
 
-        With `conditional` it is divided by the mass of that interval, and is NaN if there is none.
+        Parameters
+        ----------
+        func : callable, optional
+            By default, y itself. It is fastest if it takes arrays.
+        lb, ub : float or array of shape (m,), optional
+            A mass at either end is included.
+        conditional : bool
+            Whether to divide by the probability of the interval. If there is none, that gives NaN.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+
+        Examples
+        --------
+        The mean of the longest tenth of the eruptions, which is their expected shortfall:
+
+        >>> from condens import ConditionalKDE
+        >>> from condens.datasets import load_geyser
+        >>> dist = ConditionalKDE().fit(*load_geyser()).predict_dist([55, 80])
+        >>> dist.expect(lb=dist.ppf(0.9), conditional=True).round()
+        array([5., 5.])
         """
         self._require_positive("expect")
-        count = len(self._points)
-        lower = np.broadcast_to(np.asarray(-np.inf if lb is None else lb, dtype=float), count)
-        upper = np.broadcast_to(np.asarray(np.inf if ub is None else ub, dtype=float), count)
+        lower = self._limit("lb", -np.inf if lb is None else lb)
+        upper = self._limit("ub", np.inf if ub is None else ub)
         if not (lower <= upper).all():
             raise ValueError(f"lb must not be over ub, but they are {lb!r} and {ub!r}")
-        results, rows = np.empty(count), slice(0, 2)
-        while rows.start < count:
-            panels = self._core.panels(self._points[rows], SHARES.tolist(), (self._n_jobs, None))
-            results[rows] = integrate(func, *panels, lower[rows], upper[rows], conditional)
-            fitting = _EXPECT_NUMBERS * (rows.stop - rows.start) // (len(panels[0]) + 1)
-            rows = slice(rows.stop, rows.stop + min(max(fitting, 1), _EXPECT_ROWS))
-        return results.reshape(self._shape)[()]
+        functions = [on_arrays(np.asarray if func is None else func)]
+        if not conditional:
+            return self._integrate(functions, lower, upper)[0]
+        sums, masses = self._integrate([*functions, on_arrays(np.ones_like)], lower, upper)
+        return np.divide(sums, masses, out=np.full(self._shape, np.nan), where=masses > 0)[()]
 
     def hdr(self, level: float = 0.95) -> Any:
-        """The highest-density region that holds the mass `level`.
+        """The highest-density region: the smallest set that holds the probability `level`.
 
-        For each row it is an array of shape (k, 2), whose rows are ascending intervals.
+        A region takes the point masses first, each as an interval with equal ends. For a discrete
+        response an interval is a run of whole numbers, both ends included. See Hyndman (1996),
+        "Computing and graphing highest density regions".
+
+        Returns
+        -------
+        list of m ndarrays of shape (k, 2)
+            For each row, its ascending intervals.
+
+        Examples
+        --------
+        >>> from condens import ConditionalKDE
+        >>> from condens.datasets import load_geyser
+        >>> dist = ConditionalKDE().fit(*load_geyser()).predict_dist([55, 80])
+        >>> [len(region) for region in dist.hdr(0.8)]
+        [1, 2]
         """
         self._require_positive("hdr")
         check_level(level)
-        with Watch("hdr", self._n_jobs) as threads:
-            require_room("hdr", lambda few: self._core.regions(few, level, threads), self._points)
-            ends, offsets = self._core.regions(self._points, level, threads)
-        return self._by_row(ends.reshape(-1, 2), offsets // 2)
+        return self._by_row("hdr", lambda evaluator, threads: evaluator.regions(level, threads))
+
+    def mode(self) -> Floats:
+        """The likeliest value, of shape (m,).
+
+        It is a point mass if one holds over half of the probability, and else the density's peak.
+        """
+        return self._per_row("mode")
 
     def modes(self) -> Any:
-        """For each row, the ascending local maxima that stand out by 0.1% of the highest."""
+        """The point masses, and the local maxima that stand out by 0.1% of the highest.
+
+        Returns
+        -------
+        list of m ndarrays
+            For each row, its ascending modes.
+        """
         self._require_positive("modes")
-        with Watch("modes", self._n_jobs) as threads:
-            require_room("modes", lambda few: self._core.modes(few, threads), self._points)
-            return self._by_row(*self._core.modes(self._points, threads))
+        return self._by_row("modes", Evaluator.modes)
 
-    def _by_row(self, values: Floats, offsets: Integers) -> Any:
-        rows = [values[start:end] for start, end in pairwise(offsets.tolist())]
-        return rows if self._shape else rows[0]
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        return Evaluator(self._law, self._rows)
 
-    def _moments(self) -> tuple[Floats, Floats]:
-        with Watch("moments", self._n_jobs) as threads:
-            mean, variance = self._core.moments(self._points, threads)
-        return mean.reshape(self._shape)[()], variance.reshape(self._shape)[()]
+    @cached_property
+    def _row_numbers(self) -> Integers:
+        return np.arange(self._rows)
+
+    def _take(self, rows: Integers) -> Distribution:
+        return Distribution(
+            self._law.take(rows),
+            rows=len(rows),
+            n_jobs=self._n_jobs,
+            y_type=self._y_type,
+            smooths_whole_numbers=self._smooths_whole_numbers,
+        )
 
     def _evaluate(self, function: str, argument: ArrayLike) -> Floats:
         if function not in ("pdf", "cdf"):
             self._require_positive(function)
-        values, count = np.asarray(argument, dtype=float), len(self._points)
-        if count == 1:
-            shape, rows = values.shape or self._shape, values.reshape(1, -1)
-        elif values.shape[-1:] in ((), (1,)):
-            shape, rows = (*values.shape[:-1], count), values.reshape(1, -1)
-        elif values.shape[-1] == count:
-            shape, rows = values.shape, values.reshape(-1, max(count, 1)).T[:count]
-        else:
+        if function in ("pmf", "logpmf") and self._smooths_whole_numbers:
             raise ValueError(
-                f"an argument of shape {values.shape} does not broadcast with {count} rows: pass "
-                "one value for each row, or shape (k, 1) for a grid"
+                "y holds whole numbers, but was fitted as continuous, so no value has a "
+                f"probability of its own: for {function}, fit with response='discrete'"
             )
-        results = np.empty((count, rows.shape[1]))
+        if function in ("ppf", "isf"):
+            values = read_argument(argument, "q", "number")
+        else:
+            values = read_argument(argument, "y", self._y_type)
+        shape, by_row = self._broadcast(values)
         with Watch(function, self._n_jobs) as threads:
-            self._core.evaluate(
-                function, self._points, np.require(rows, None, ["C", "A"]), results, threads
-            )
+            results = self._evaluator.evaluate(function, by_row, threads)
         return results.T.reshape(shape)[()]
+
+    def _broadcast(self, values: Floats) -> tuple[tuple[int, ...], Floats]:
+        """The shape of the result, and the values as one row for each law or one for all."""
+        rows = self._rows
+        if rows == 1:
+            return values.shape or self._shape, values.reshape(1, -1)
+        if values.shape[-1:] in ((), (1,)):
+            return (*values.shape[:-1], rows), values.reshape(1, -1)
+        if values.shape[-1] == rows:
+            return values.shape, values.reshape(-1, max(rows, 1)).T[:rows]
+        raise ValueError(
+            f"an argument of shape {values.shape} does not broadcast with {rows} rows: pass "
+            "one value for each row, or shape (k, 1) for a grid"
+        )
+
+    def _moments(self) -> tuple[Floats, Floats]:
+        with Watch("moments", self._n_jobs) as threads:
+            mean, variance = self._evaluator.moments(threads)
+        return mean.reshape(self._shape)[()], variance.reshape(self._shape)[()]
+
+    def _per_row(self, statistic: str) -> Floats:
+        self._require_positive(statistic)
+        compute = {"mode": Evaluator.mode, "entropy": Evaluator.entropy}[statistic]
+        with Watch(statistic, self._n_jobs) as threads:
+            return compute(self._evaluator, threads).reshape(self._shape)[()]
+
+    def _by_row(self, what: str, compute: Callable[[Evaluator, Threads], Ragged]) -> Any:
+        with Watch(what, self._n_jobs) as threads:
+            require_room(
+                what, lambda few: compute(self._take(few)._evaluator, threads), self._row_numbers
+            )
+            values, offsets = compute(self._evaluator, threads)
+        rows = [values[start:end] for start, end in pairwise(offsets.tolist())]
+        return rows if self._shape else rows[0]
+
+    def _limit(self, argument: str, values: ArrayLike) -> Floats:
+        limits = read_argument(values, argument, self._y_type)
+        if limits.shape not in ((), (1,), (self._rows,)):
+            raise ValueError(
+                f"{argument} must be one value, or one for each of the {self._rows} rows, but has "
+                f"shape {limits.shape}"
+            )
+        return np.broadcast_to(limits, self._rows)
+
+    def _standardised_moment(self, order: int, mean: Floats, variance: Floats) -> Floats:
+        means = np.atleast_1d(mean)
+        deviations = np.atleast_1d(np.sqrt(np.where(variance > 0, variance, np.nan)))
+        everywhere = np.full(self._rows, np.inf)
+
+        def power(y: Floats, rows: Integers) -> Floats:
+            return ((y - means[rows]) / deviations[rows]) ** order
+
+        return self._integrate([power], -everywhere, everywhere)[0]
+
+    def _integrate(self, functions: list[RowFunction], lower: Floats, upper: Floats) -> Floats:
+        """Each function's integral at each row. Rows go in batches, which bounds the memory."""
+        results = np.empty((len(functions), self._rows))
+        start, count = 0, 2
+        while start < self._rows:
+            batch = self._row_numbers[start : start + count]
+            measures = self._take(batch)._evaluator.measures(FRACTIONS, (self._n_jobs, None))
+            for result, function in zip(results, functions, strict=True):
+                result[batch] = integrate(function, measures, batch, lower[batch], upper[batch])
+            start += count
+            numbers = measures.atoms.values.size + measures.panels.values.size
+            count = min(1 + EXPECT_NUMBERS * len(batch) // (numbers + 1), MAX_EXPECT_ROWS)
+        return results.reshape(len(functions), *self._shape)
 
     def _require_positive(self, wanted: str) -> None:
         if self._signed:
@@ -232,3 +462,28 @@ class Distribution:
                 f"a local_linear density can be negative, so it has pdf, cdf and mean but no "
                 f"{wanted}; use method='rnw'"
             )
+
+    def _save(self) -> State:
+        return {
+            "law": save_law(self._law),
+            "shape": self._shape,
+            "n_jobs": self._n_jobs,
+            "y_type": self._y_type,
+            "smooths_whole_numbers": self._smooths_whole_numbers,
+        }
+
+    def _restore(self, state: State) -> None:
+        Distribution.__init__(
+            self,
+            restore_law(state["law"]),
+            rows=state["shape"][0] if state["shape"] else 1,
+            n_jobs=state["n_jobs"],
+            y_type=state["y_type"],
+            smooths_whole_numbers=state["smooths_whole_numbers"],
+        )
+        self._shape = state["shape"]
+
+
+def distribution_at(model: Model | BinnedModel, points: Floats, n_jobs: int | None) -> Distribution:
+    """The law of one of the core's models, as it is, at points of shape (m, predictors)."""
+    return Distribution(Fitted(model, points), rows=len(points), n_jobs=n_jobs)

@@ -1,80 +1,88 @@
-"""Integrals of a user's function against densities that are polynomials on panels."""
+"""E g(Y) for a user's function g: a sum over the atoms, and an integral over the panels.
+
+The core cuts the density into panels on which a polynomial of degree 11 matches it. Only g is then
+evaluated, as finely as it needs. Each panel is mapped to [0, 1], so y's units do not matter.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.polynomial import legendre
 
+from condens._backend.laws import Measures, Ragged
+from condens._distributions.quadrature import lobatto, subdivide
 from condens._types import Floats, Integers
 
-_DEGREE = 11
-_NODES = legendre.leggauss(_DEGREE + 1)[0]
-SHARES = (_NODES + 1) / 2
-_TO_SERIES = np.linalg.inv(legendre.legvander(_NODES, _DEGREE))
-# Lobatto's rule includes the ends, so that no jump of the function can hide beside one.
-_RULE = np.concatenate([[-1], legendre.Legendre.basis(8).deriv().roots().real, [1]])
-_WEIGHTS = 2 / (72 * legendre.Legendre.basis(8)(_RULE) ** 2)
-_MOST_HALVINGS, _MOST_PIECES = 45, 200_000
+DEGREE = 11
+# The error that a piece may add, as a share of E|g(Y)|.
+PRECISION = 1e-12
+
+_NODES = legendre.leggauss(DEGREE + 1)[0]
+_TO_SERIES = np.linalg.inv(legendre.legvander(_NODES, DEGREE))
+FRACTIONS = (_NODES + 1) / 2
+"""Where across each panel the core takes the density."""
+
+RowFunction: TypeAlias = Callable[[Floats, Integers], Floats]
+"""From values of y, and the row that each of the last axis belongs to, to g there."""
 
 
 def integrate(
-    func: Callable[[Any], Any] | None,
-    panels: Floats,
-    offsets: Integers,
-    lower: Floats,
-    upper: Floats,
-    conditional: bool,
+    function: RowFunction, measures: Measures, numbers: Integers, lower: Floats, upper: Floats
 ) -> Floats:
-    """For each row, ∫ func × density. A panel is its two ends, then the density at `SHARES`."""
-    count, panels = len(lower), panels.reshape(-1, 2 + len(SHARES))
-    rows = np.repeat(np.arange(count), np.diff(offsets) // panels.shape[1])
-    series = _TO_SERIES @ panels[:, 2:].T
-    starts, widths = panels[:, 0], panels[:, 1] - panels[:, 0]
+    """The integral against each law from `lower` to `upper`. Their rows have these `numbers`."""
+    rows = measures.atoms.rows
+    values, probabilities = measures.atoms.values.T
+    inside = (lower[rows] <= values) & (values <= upper[rows])
+    sums = _over_panels(function, measures.panels, numbers, lower, upper)
+    if inside.any():
+        terms = probabilities[inside] * function(values[inside], numbers[rows[inside]])
+        sums = sums + np.bincount(rows[inside], terms, len(lower))
+    return sums
 
-    def rule(
-        function: Callable[[Floats], Floats], panel: Integers, low: Floats, high: Floats
-    ) -> Floats:
-        y = low + (high - low) * (_RULE[:, None] + 1) / 2
-        # The function may be singular at a bound of y, so stay just inside.
-        y = y.clip(np.nextafter(low, high), np.nextafter(high, low))
-        places = 2 * (y - starts[panel]) / widths[panel] - 1
-        densities = legendre.legval(places, series[:, panel], tensor=False)
-        return _WEIGHTS @ (function(y) * densities) * (high - low) / 2
 
-    low, high = np.maximum(starts, lower[rows]), np.minimum(panels[:, 1], upper[rows])
-    panel = np.flatnonzero(low < high)
-    low, high, function = low[panel], high[panel], _on_arrays(func)
-    masses = np.bincount(rows[panel], rule(np.ones_like, panel, low, high), count)
-    whole, sums = rule(function, panel, low, high), np.zeros(count)
-    allowed = 1e-12 * np.bincount(rows[panel], np.abs(whole), count)
-    # Rounding y moves the density by this share, which no halving can mend.
+def _over_panels(
+    function: RowFunction, panels: Ragged, numbers: Integers, lower: Floats, upper: Floats
+) -> Floats:
+    count, rows = len(lower), panels.rows
+    starts, ends = panels.values[:, :2].T
+    widths = ends - starts
+    series = _TO_SERIES @ panels.values[:, 2:].T
+    first = np.maximum(starts, lower[rows])
+    last = np.minimum(ends, upper[rows])
+    used = np.flatnonzero(first < last)
+    if not len(used):
+        return np.zeros(count)
+
+    def integrand(panel: Integers, fractions: Floats) -> Floats:
+        y = starts[panel] + widths[panel] * fractions
+        # g may have a pole at a bound of y, onto which rounding must not carry a point.
+        inner_first = np.nextafter(first[panel], last[panel])
+        inner_last = np.nextafter(last[panel], first[panel])
+        y = np.where(inner_first <= inner_last, y.clip(inner_first, inner_last), y)
+        densities = legendre.legval(2 * fractions - 1, series[:, panel], tensor=False)
+        return function(y, numbers[rows[panel]]) * densities
+
+    low = (first[used] - starts[used]) / widths[used]
+    high = (last[used] - starts[used]) / widths[used]
+    whole = lobatto(integrand, used, low, high)
+    negligible = PRECISION * np.bincount(rows[used], np.abs(whole.integral), count)
+    # Rounding y makes steps in g of about this relative size, which no halving can mend.
     noise = 16 * np.spacing(np.abs(starts)) / widths
-    for _ in range(_MOST_HALVINGS):
-        middle = (low + high) / 2
-        left, right = rule(function, panel, low, middle), rule(function, panel, middle, high)
-        rough = np.abs(left + right - whole) > allowed[rows[panel]] + noise[panel] * np.abs(whole)
-        sums += np.bincount(rows[panel], np.where(rough, 0, left + right), count)
-        panel, whole = np.tile(panel[rough], 2), np.append(left[rough], right[rough])
-        low, high = np.append(low[rough], middle[rough]), np.append(middle[rough], high[rough])
-        if not 0 < len(panel) < _MOST_PIECES:
-            break
-    sums += np.bincount(rows[panel], whole, count)
-    return (
-        np.divide(sums, masses, out=np.full(count, np.nan), where=masses > 0)
-        if conditional
-        else sums
+    pieces = subdivide(
+        integrand,
+        whole,
+        lambda open: negligible[rows[open.panel]] + noise[open.panel] * np.abs(open.integral),
     )
+    return np.bincount(rows[pieces.panel], pieces.integral, count)
 
 
-def _on_arrays(func: Callable[[Any], Any] | None) -> Callable[[Floats], Floats]:
+def on_arrays(func: Callable[[Any], Any]) -> RowFunction:
     """SciPy passes scalars, so users' functions often take nothing else."""
 
-    def function(y: Floats) -> Floats:
-        if func is None:
-            return y
+    def function(y: Floats, _rows: Integers) -> Floats:
         try:
             return np.asarray(func(y), dtype=float).reshape(y.shape)
         except (TypeError, ValueError):

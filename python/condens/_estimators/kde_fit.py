@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from condens._backend.binned import BinnedModel
+from condens._backend.laws import Fitted
 from condens._backend.model import Model
 from condens._bandwidth.values import Bandwidths, Search
 from condens._distributions.distribution import Distribution
@@ -31,7 +32,8 @@ class KernelFit(Fit):
         return self.method == "local_linear"
 
     def distribution(self, coded: Floats, n_jobs: int | None) -> Distribution:
-        return Distribution(self.model, coded, n_jobs, self.signed)
+        law = Fitted(self.model, coded)
+        return Distribution(law, rows=len(coded), n_jobs=n_jobs, y_type=self.description.y_type)
 
     def model_with_rows(self, wanted: str) -> Model:
         if isinstance(self.model, BinnedModel):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._backend.model import Model, Settings
-from condens._distributions.distribution import Distribution
+from condens._distributions.distribution import distribution_at
 from condens._types import Floats
 
 CELLS = 4000
@@ -39,7 +39,7 @@ def roughness(kernel: str, bandwidth: float, bounds: tuple[float, float], y: Flo
 def _table(kernel: str) -> tuple[Floats, Floats]:
     # The estimate from one row at 0 is the kernel itself.
     core = Model([np.zeros(1)], Settings(kernel=kernel, y_bandwidth=1.0))
-    law = Distribution(core, np.empty(0), 1, signed=False)
+    law = distribution_at(core, np.empty((1, 0)), 1)[0]
     radius = min(float(law.support()[1]), GAUSSIAN_REACH)
     step = 2 * radius / CELLS
     heights = law.pdf(step * (np.arange(CELLS) + 0.5) - radius)

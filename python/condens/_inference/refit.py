@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from condens._backend.model import Model
-from condens._distributions.distribution import Distribution
+from condens._distributions.distribution import distribution_at
 from condens._inference.kernels import roughness
 from condens._input.training import LIGHTEST
 from condens._runtime.progress import Watch
@@ -48,7 +48,7 @@ class Refit:
             return Model(self.columns, new, sample_weight=masses, threads=threads)
 
     def pdf(self, core: Model, y: Floats) -> Floats:
-        return Distribution(core, self.points, self.n_jobs, signed=True).pdf(y)
+        return distribution_at(core, self.points, self.n_jobs).pdf(y)
 
     def dispersion(self, core: Model, factor: float, y: Floats) -> Floats:
         """The variance of the estimate over its mean, for a `core` that is scaled by `factor`.

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from condens._backend import statistics
+from condens._backend.laws import Evaluator, Fitted
 from condens._backend.leave_out import LeaveOut, Observations, Weighting
 from condens._backend.model import Model, Settings
 from condens._types import Floats, Threads
@@ -83,7 +84,9 @@ class Mixture:
         function, largest = (
             ("cdf", 1.0) if self._cumulative else ("pdf", 1 / width / math.sqrt(math.tau))
         )
-        model.evaluate(function, np.empty((1, 0)), points.T, values[None], threads)
+        values[:] = Evaluator(Fitted(model, np.empty((1, 0))), rows=1).evaluate(
+            function, points.T, threads
+        )[0]
         faint = values < FAINT * largest
         values[faint] = self._sum(points[faint], threads)
         return values

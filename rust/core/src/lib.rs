@@ -5,7 +5,6 @@
 //! [`model`] joins these into the estimator, and [`cv`] scores its bandwidths. Callers check
 //! their input: values are finite, and bandwidths and masses are positive.
 
-pub mod adaptive;
 pub mod binned;
 pub mod cv;
 pub mod index;

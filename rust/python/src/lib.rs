@@ -1,10 +1,10 @@
 //! Python's view of the core: converts arrays, releases the GIL and maps errors.
 
-mod adaptive;
 #[cfg(target_os = "linux")]
 mod allocator;
 mod convert;
 mod estimator;
+mod laws;
 mod leave_out;
 mod model;
 mod partitioned;
@@ -19,7 +19,7 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::adaptive::{stack, warp};
+    use super::laws::{Family, warp};
     #[pymodule_export]
     use super::{estimator::Estimator, model::Model};
 

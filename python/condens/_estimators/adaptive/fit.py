@@ -57,9 +57,8 @@ class AdaptiveFit(Fit):
         points = self.embedding(coded)
         predictions = self.stack.predictions(points, n_jobs)
         components = self.stack.components(predictions, self._doubt(points, predictions))
-        return self.response.distribution(
-            points, predictions, components, self.stack.shares, n_jobs
-        )
+        law = self.response.law(points, components, self.stack.shares, n_jobs)
+        return Distribution(law, rows=len(coded), n_jobs=n_jobs, y_type=self.description.y_type)
 
     def _doubt(self, points: Floats, predictions: Floats) -> Floats:
         """A trend that is followed beyond the data is in doubt by half of what it adds there."""

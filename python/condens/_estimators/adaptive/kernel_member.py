@@ -13,10 +13,11 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from condens._backend.laws import Fitted
 from condens._backend.model import Model, Settings
 from condens._bandwidth.search import Axis
 from condens._estimators.adaptive.local import MIN_SCALE
-from condens._estimators.adaptive.member import Component, Member, Residual, Target
+from condens._estimators.adaptive.member import Component, Member, Target
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.smoother import Smoother
 from condens._estimators.adaptive.tuning import REFERENCE_ROWS, SCORED_ROWS, Search
@@ -68,10 +69,11 @@ class KernelMember:
         location, scale = _location_and_scale(self.trend, points)
         if self.trend:
             scale = np.hypot(scale, doubt)
-        return Component(location + self.offset * scale, self.unit * scale, self._residual)
+        residual = Fitted(self._model, points[:, self.density.columns], self.density.widening)
+        return Component(location + self.offset * scale, self.unit * scale, residual)
 
     @cached_property
-    def _residual(self) -> Residual:
+    def _model(self) -> Model:
         density = self.density
         bandwidths, discrete = density.smoothing
         settings = Settings(
@@ -83,8 +85,7 @@ class KernelMember:
         )
         columns = [*density.predictors, (1 - density.shrinkage) * density.responses]
         sample_weight = density.sample.sample_weight
-        model = Model(columns, settings, sample_weight=sample_weight, threads=(1, None))
-        return Residual(model, density.columns, density.widening)
+        return Model(columns, settings, sample_weight=sample_weight, threads=(1, None))
 
     def save(self) -> State:
         trend = self.trend

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol, Self
 
-from condens._backend.model import Model
+from condens._backend.laws import Law
 from condens._saving.saved import State
 from condens._types import Floats, Integers
 
@@ -23,20 +23,12 @@ class Target:
     """The finite bounds, at which kernels are reflected."""
 
 
-class Residual(NamedTuple):
-    """The law of a standardised residual: a kernel estimator in some columns of the points."""
-
-    model: Model
-    columns: Integers
-    widening: tuple[float, float]
-
-
 class Component(NamedTuple):
     """At each of some points, the warped response is location + scale × residual."""
 
     location: Floats
     scale: Floats
-    residual: Residual
+    residual: Law
 
 
 class Member(Protocol):

@@ -11,11 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from condens import _core
-from condens._backend.estimator import Estimator
-from condens._backend.model import Model, Settings
+from condens._backend.laws import Law, Mixture, Normal, Transformed
 from condens._bandwidth.rules import centre_and_spread
-from condens._distributions.distribution import Distribution
 from condens._estimators.adaptive.member import Component, Target
 from condens._estimators.adaptive.probability import Probability
 from condens._estimators.adaptive.sample import Sample
@@ -102,31 +99,22 @@ class Response:
         )
         return response, sample, target
 
-    def distribution(
-        self,
-        points: Floats,
-        predictions: Floats,
-        components: list[Component],
-        shares: Floats,
-        n_jobs: int | None,
-    ) -> Distribution:
-        zeros, remaining, bumps = np.zeros(len(points)), np.ones(len(points)), []
-        for mass in self.point_masses:
+    def law(
+        self, points: Floats, components: list[Component], shares: Floats, n_jobs: int | None
+    ) -> Law:
+        """The law of y at embedded `points`, from the members' components and their shares."""
+        lower, upper = self.warp(np.array(self.smooth_bounds))
+        members = [
+            Transformed(residual, location.clip(lower, upper), scale, self.warp, self.smooth_bounds)
+            for location, scale, residual in components
+        ]
+        tail = Transformed(Normal(), warp=self.tail.warp, bounds=self.bounds)
+        law = Mixture([*members, tail], [*(1 - self.tail.weight) * shares, self.tail.weight])
+        for mass in reversed(self.point_masses):
             probability = mass.probability(points, n_jobs).clip(1e-9, 1 - 1e-9)
-            bumps += [remaining * probability, zeros, zeros + 1]
-            remaining = remaining * (1 - probability)
-        parts, members = [], []
-        for (location, scale, residual), share in zip(components, shares, strict=True):
-            model, columns, widening = residual
-            parts.append((model.core, columns.tolist(), widening, self.warp, self.smooth_bounds))
-            members += [share * (1 - self.tail.weight) * remaining, location, scale]
-        tail = [self.tail.weight * remaining, zeros, zeros + 1]
-        normal = Model([np.zeros(1)], Settings(y_bandwidth=1.0))
-        warps = [self.tail.warp, *(mass.bump for mass in self.point_masses)]
-        parts += [(normal.core, [], (0.0, 1.0), warp, self.bounds) for warp in warps]
-        law = Estimator(_core.stack(predictions.shape[1], parts))
-        placed = np.column_stack([predictions, *members, *tail, *bumps])
-        return Distribution(law, np.ascontiguousarray(placed), n_jobs, signed=False)
+            bump = Transformed(Normal(), warp=mass.bump, bounds=self.bounds)
+            law = Mixture([bump, law], [probability, 1 - probability])
+        return law
 
     def save(self) -> State:
         masses = [(mass.bump.save(), mass.probability.save()) for mass in self.point_masses]

@@ -1,12 +1,11 @@
 """Changes of scale that tame the skewness and the outliers of a predictor or the response."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from condens import _core
+from condens._backend.warps import Asinh
 from condens._bandwidth.rules import centre_and_spread
-from condens._saving.saved import State
 from condens._types import Floats
 
 # A logarithm's origin lies beyond the short tail, by these multiples of that tail's last decile.
@@ -22,18 +21,8 @@ def _skewness(values: Floats) -> float:
     return float((squares * deviations).mean() / squares.mean() ** 1.5)
 
 
-@dataclass(frozen=True)
-class Warp:
-    """t = (g(u) - shift)/stretch with u = (v - origin)/unit.
-
-    g is asinh over the interval `bend`, and follows its tangents beyond.
-    """
-
-    origin: float = 0.0
-    unit: float = 1.0
-    bend: tuple[float, float] = (0.0, 0.0)
-    shift: float = 0.0
-    stretch: float = 1.0
+class Warp(Asinh):
+    """A warp that is fitted to some values."""
 
     @classmethod
     def candidates(cls, values: Floats) -> list["Warp"]:
@@ -64,22 +53,3 @@ class Warp:
         """This linear warp, bent from half to twice as far from its origin as the values lie."""
         ends = np.outer([0.5, 2], self(np.array([values.min(), values.max()])))
         return replace(self, bend=(float(ends.min()), float(ends.max())))
-
-    def __call__(self, values: Floats) -> Floats:
-        return _core.warp(self, values)[0]
-
-    def slope(self, values: Floats) -> Floats:
-        return _core.warp(self, values)[1]
-
-    def save(self) -> State:
-        return {
-            "origin": self.origin,
-            "unit": self.unit,
-            "bend": self.bend,
-            "shift": self.shift,
-            "stretch": self.stretch,
-        }
-
-    @classmethod
-    def restore(cls, state: State) -> "Warp":
-        return cls(**state)

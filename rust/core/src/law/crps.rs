@@ -1,6 +1,10 @@
-//! The continuous ranked probability score, ∫ (F(t) - [t ≥ y])² dt.
+//! The continuous ranked probability score, CRPS(y) = ∫ (F(t) - [t ≥ y])² dt.
+//!
+//! F is smooth between knots, and jumps only at them. The integrals of F² and (1 - F)² over whole
+//! panels are summed once, so each y costs only the panel that it splits (Gneiting and Raftery, 2007).
 
-use super::{Law, gauss_legendre, knots};
+use super::quadrature::gauss_legendre;
+use super::{Law, knots};
 use crate::Result;
 use crate::kernel::Quantity;
 
@@ -15,13 +19,13 @@ pub struct Crps {
 impl Crps {
     pub fn of(law: &mut dyn Law) -> Result<Self> {
         let knots = knots(law);
-        let (mut below, mut above) = (vec![0.0], Vec::new());
-        for panel in knots.windows(2) {
-            let [lower, upper] = squares(law, panel[0], panel[1])?;
-            below.push(below[below.len() - 1] + lower);
-            above.push(upper);
+        let mut below = vec![0.0; knots.len()];
+        let mut above = vec![0.0; knots.len()];
+        for (panel, ends) in knots.windows(2).enumerate() {
+            let squares = Squares::over(law, ends[0], ends[1])?;
+            below[panel + 1] = below[panel] + squares.cdf;
+            above[panel] = squares.sf;
         }
-        above.push(0.0);
         for knot in (1..above.len()).rev() {
             above[knot - 1] += above[knot];
         }
@@ -32,9 +36,11 @@ impl Crps {
         let next = self.knots.partition_point(|&knot| knot < y);
         Ok(match (next.checked_sub(1), self.knots.get(next)) {
             (Some(last), Some(&end)) => {
-                let inside = squares(law, self.knots[last], y)?[0] + squares(law, y, end)?[1];
-                self.below[last] + inside + self.above[next]
+                let before = Squares::over(law, self.knots[last], y)?.cdf;
+                let after = Squares::over(law, y, end)?.sf;
+                self.below[last] + before + after + self.above[next]
             }
+            // Outside the knots, F is 0 or 1.
             (Some(last), None) => self.below[last] + (y - self.knots[last]),
             (None, _) => self.above[0] + (self.knots[0] - y),
         })
@@ -42,12 +48,20 @@ impl Crps {
 }
 
 /// ∫F² and ∫(1 - F)² over an interval without knots.
-fn squares(law: &mut dyn Law, from: f64, to: f64) -> Result<[f64; 2]> {
-    let mut sums = [0.0; 2];
-    for (y, weight) in gauss_legendre(from, to) {
-        let cdf = law.value(Quantity::Cdf, y)?;
-        sums[0] += weight * cdf * cdf;
-        sums[1] += weight * (1.0 - cdf) * (1.0 - cdf);
+#[derive(Default)]
+struct Squares {
+    cdf: f64,
+    sf: f64,
+}
+
+impl Squares {
+    fn over(law: &mut dyn Law, from: f64, to: f64) -> Result<Self> {
+        let mut sums = Self::default();
+        for (y, weight) in gauss_legendre(from, to) {
+            let cdf = law.value(Quantity::Cdf, y)?;
+            sums.cdf += weight * cdf * cdf;
+            sums.sf += weight * (1.0 - cdf) * (1.0 - cdf);
+        }
+        Ok(sums)
     }
-    Ok(sums)
 }

@@ -1,11 +1,36 @@
-//! The distribution of y at one x, and all that follows from its density and its tails.
+//! The distribution of y at each row, and all that follows from its density and its tails.
+//!
+//! A [`Law`] is one distribution, and a [`Family`] has one for each row of a query. Families nest:
+//! [`Fitted`], [`Normal`] and [`PointMass`] stand alone, while [`Transformed`], [`Mixture`] and
+//! [`Cells`] are made of others. [`Laws`] evaluates a family on many threads.
+//!
+//! Quantiles, regions, moments and the CRPS are written once, against [`Law`]. So for every family
+//! they describe the same distribution as its cdf.
 
 mod batch;
+mod cells;
 mod crps;
+mod elementary;
+mod evaluate;
+mod fitted;
+mod mixture;
+mod quadrature;
 mod quantile;
 mod shape;
+#[cfg(test)]
+mod tests;
+mod transformed;
+mod warp;
+mod whole;
 
-pub use batch::{Batch, Function, GRID, Values};
+pub use batch::Batch;
+pub use cells::Cells;
+pub use elementary::{Normal, PointMass};
+pub use evaluate::{Arguments, Function, GRID, Laws, Measure};
+pub use fitted::Fitted;
+pub use mixture::Mixture;
+pub use transformed::Transformed;
+pub use warp::{Asinh, Warp};
 
 use crate::Result;
 use crate::kernel::Quantity;
@@ -23,6 +48,64 @@ pub enum Need {
     Everything,
 }
 
+/// A value of y that has a probability of its own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Atom {
+    pub y: f64,
+    pub probability: f64,
+}
+
+/// One distribution: a density with perhaps a few atoms, or a law on the whole numbers.
+///
+/// The cdf is P(Y ≤ y), and includes the atoms. The pdf is the density of what they leave over. On
+/// the whole numbers it is the probability of the nearest one. Every y that a method gets is finite.
+pub trait Law {
+    /// Within the tolerance of the peak, or of 1.
+    fn value(&mut self, quantity: Quantity, y: f64) -> Result<f64>;
+
+    /// With a small relative error, however far in a tail.
+    fn log_value(&mut self, quantity: Quantity, y: f64) -> Result<f64>;
+
+    /// The densities at many ascending y.
+    fn densities(&mut self, y: &[f64], densities: &mut [f64]) -> Result<()> {
+        for (&y, density) in y.iter().zip(densities) {
+            *density = self.value(Quantity::Pdf, y)?;
+        }
+        Ok(())
+    }
+
+    /// The mean and the variance.
+    fn moments(&mut self) -> Result<(f64, f64)>;
+
+    /// A rough mean and variance, from which a search for a quantile can start.
+    fn rough_moments(&mut self) -> Result<(f64, f64)> {
+        self.moments()
+    }
+
+    /// The least and the greatest possible y, which may be infinite.
+    fn support(&mut self) -> (f64, f64);
+
+    /// A finite interval that holds all but a negligible probability. It may be far too wide.
+    fn span(&self) -> (f64, f64);
+
+    /// Adds points, in any order, that span all but a negligible probability and include the atoms.
+    /// Between two of them the density is as smooth as a normal's over one standard deviation.
+    fn add_knots(&mut self, knots: &mut Vec<f64>);
+
+    /// Adds the atoms, in any order. A law on the whole numbers lists none.
+    fn add_atoms(&self, _atoms: &mut Vec<Atom>) {}
+
+    /// Whether y is always a whole number.
+    fn is_whole(&self) -> bool {
+        false
+    }
+
+    /// Whether the density can be negative.
+    fn is_signed(&self) -> bool {
+        false
+    }
+}
+
 /// A fitted model.
 pub trait Estimator: Send + Sync {
     fn predictors(&self) -> usize;
@@ -31,43 +114,53 @@ pub trait Estimator: Send + Sync {
     fn cost(&self) -> usize;
 
     /// Buffers for one thread.
-    fn law(&self) -> Box<dyn Law + '_>;
+    fn law(&self) -> Box<dyn ConditionalLaw + '_>;
 
     /// Builds whatever a law missed when it gave [`crate::Error::NotIndexed`].
     fn index(&self, workers: &Workers) -> Result<()>;
 }
 
-/// Every y that these methods get is finite.
-pub trait Law {
+/// The law of a fitted model, which moves from one x to the next.
+pub trait ConditionalLaw: Law {
     fn condition_on(&mut self, x: &[f64], need: Need) -> Result<()>;
+}
 
-    /// Within the tolerance of the peak, or of 1.
-    fn value(&mut self, quantity: Quantity, y: f64) -> Result<f64>;
+/// A law for each row of a query.
+pub trait Family: Send + Sync {
+    /// About how many training rows it visits to prepare one law.
+    fn cost(&self) -> usize;
 
-    /// With a small relative error, however far in a tail.
-    fn log_value(&mut self, quantity: Quantity, y: f64) -> Result<f64>;
+    /// Buffers for one thread.
+    fn law(&self) -> Box<dyn RowLaw + '_>;
 
-    /// The densities at many ascending y.
-    fn densities(&mut self, y: &[f64], densities: &mut [f64]) -> Result<()>;
+    /// Builds whatever a law missed when it gave [`crate::Error::NotIndexed`].
+    fn index(&self, _workers: &Workers) -> Result<()> {
+        Ok(())
+    }
+}
 
-    /// The mean and the variance.
-    fn moments(&mut self) -> (f64, f64);
+/// The law of a family, which moves from one row to the next.
+pub trait RowLaw: Law {
+    fn select(&mut self, row: usize, need: Need) -> Result<()>;
+}
 
-    /// Its ends, which may be infinite.
-    fn support(&mut self) -> (f64, f64);
+/// A parameter of a family: one value for each row, or one for all.
+pub struct PerRow(pub Vec<f64>);
 
-    /// Adds points, in any order, that span all but a negligible mass, and between which the density
-    /// is as smooth as a normal density over one standard deviation.
-    fn add_knots(&mut self, knots: &mut Vec<f64>);
+impl PerRow {
+    fn at(&self, row: usize) -> f64 {
+        if let [shared] = self.0[..] { shared } else { self.0[row] }
+    }
+}
 
-    /// Whether the density can be negative.
-    fn is_signed(&self) -> bool {
-        false
+impl From<f64> for PerRow {
+    fn from(shared: f64) -> Self {
+        Self(vec![shared])
     }
 }
 
 /// The knots, ascending and distinct.
-pub fn knots(law: &mut dyn Law) -> Vec<f64> {
+fn knots(law: &mut dyn Law) -> Vec<f64> {
     let mut knots = Vec::new();
     law.add_knots(&mut knots);
     knots.sort_by(f64::total_cmp);
@@ -75,17 +168,24 @@ pub fn knots(law: &mut dyn Law) -> Vec<f64> {
     knots
 }
 
-/// The points and the weights of a rule that integrates between two knots.
-pub fn gauss_legendre(from: f64, to: f64) -> impl Iterator<Item = (f64, f64)> {
-    // Half of Gauss and Legendre's six-point rule on [-1, 1].
-    const RULE: [(f64, f64); 3] = [
-        (0.2386191860831969, 0.467913934572691),
-        (0.6612093864662645, 0.3607615730481386),
-        (0.932469514203152, 0.1713244923791703),
-    ];
+/// The atoms, ascending and distinct.
+fn atoms(law: &dyn Law) -> Vec<Atom> {
+    let mut atoms = Vec::new();
+    law.add_atoms(&mut atoms);
+    atoms.sort_by(|a, b| a.y.total_cmp(&b.y));
+    atoms.dedup_by(|next, kept| {
+        let is_same = next.y == kept.y;
+        if is_same {
+            kept.probability += next.probability;
+        }
+        is_same
+    });
+    atoms
+}
 
-    let half = 0.5 * (to - from);
-    RULE.into_iter().flat_map(move |(node, weight)| {
-        [1.0 - node, 1.0 + node].map(|place| (from + half * place, half * weight))
-    })
+/// ln Σ sign × exp(logarithm), over pairs of a sign and a logarithm. A sum under 0 counts as 0.
+fn log_sum(terms: &[(f64, f64)]) -> f64 {
+    let largest = terms.iter().map(|&(_, logarithm)| logarithm).fold(f64::MIN, f64::max);
+    let sum: f64 = terms.iter().map(|(sign, logarithm)| sign * (logarithm - largest).exp()).sum();
+    largest + sum.max(0.0).ln()
 }

@@ -1,20 +1,61 @@
-//! Quantiles, by Newton's method on the logarithm of the nearer tail, inside a bracket.
+//! Quantiles: the least y at which the cdf reaches a level.
+//!
+//! A level that falls in the jump of an atom gives that atom. Between atoms, Newton's method runs on
+//! the logarithm of the nearer tail, which is close to linear however deep the level. It never leaves
+//! a bracket of the root, and bisects where a step would (Press and others, 2007, section 9.4). On the
+//! whole numbers the search doubles its stride until it has a bracket, and then bisects.
 
-use super::Law;
+use super::whole::nearest;
+use super::{Atom, Law, atoms};
 use crate::Result;
 use crate::kernel::Quantity;
 
 /// Below this probability, values that are merely close in absolute terms will not do.
 const FAR_TAIL: f64 = 1e-3;
+/// The relative error that is left in the probability of a quantile.
+const PRECISION: f64 = 5e-11;
+/// Doubling and halving cross the whole range of doubles in fewer steps than this.
+const MAX_STEPS: usize = 4400;
 
-pub struct Quantiles {
-    mean: f64,
-    deviation: f64,
-    support: (f64, f64),
-    /// Some quantiles found so far, ascending, from which later ones start.
-    known: Vec<Known>,
+/// A level, as the probability of the nearer tail.
+#[derive(Clone, Copy)]
+struct Level {
+    tail: Quantity,
+    probability: f64,
 }
 
+impl Level {
+    fn new(tail: Quantity, probability: f64) -> Self {
+        let is_lower = (tail == Quantity::Cdf) == (probability <= 0.5);
+        let tail = if is_lower { Quantity::Cdf } else { Quantity::Sf };
+        Self { tail, probability: probability.min(1.0 - probability) }
+    }
+
+    /// 1 if the tail grows with y, and -1 if it shrinks.
+    fn direction(self) -> f64 {
+        if self.tail == Quantity::Cdf { 1.0 } else { -1.0 }
+    }
+
+    fn cdf(self) -> f64 {
+        if self.tail == Quantity::Cdf { self.probability } else { 1.0 - self.probability }
+    }
+
+    fn is_far(self) -> bool {
+        self.probability < FAR_TAIL
+    }
+
+    /// The logarithm of `quantity` at y, by the cheapest route that is accurate at this level.
+    fn log_value(self, law: &mut dyn Law, quantity: Quantity, y: f64) -> Result<f64> {
+        if self.is_far() { law.log_value(quantity, y) } else { law.value(quantity, y).map(f64::ln) }
+    }
+
+    /// How far the cdf has passed the level, in logarithms, where the tail has this logarithm.
+    fn excess(self, log_tail: f64) -> f64 {
+        self.direction() * (log_tail - self.probability.ln())
+    }
+}
+
+/// A point of the cdf.
 #[derive(Clone, Copy)]
 struct Known {
     cdf: f64,
@@ -22,84 +63,173 @@ struct Known {
     density: f64,
 }
 
+/// The quantiles of one law.
+pub struct Quantiles {
+    mean: f64,
+    deviation: f64,
+    support: (f64, f64),
+    atoms: Vec<Atom>,
+    /// Points of the cdf found so far, ascending, from which later searches start.
+    known: Vec<Known>,
+}
+
 impl Quantiles {
-    pub fn of(law: &mut dyn Law) -> Self {
-        let (mean, variance) = law.moments();
-        Self { mean, deviation: variance.sqrt(), support: law.support(), known: Vec::new() }
+    pub fn of(law: &mut dyn Law) -> Result<Self> {
+        let (mean, variance) = law.rough_moments()?;
+        let (support, atoms) = (law.support(), atoms(law));
+        Ok(Self { mean, deviation: variance.sqrt(), support, atoms, known: Vec::new() })
     }
 
-    /// The y at which `tail`, the cdf or the survival function, equals `probability`.
+    /// The y at which `tail`, the cdf or the survival function, reaches `probability`.
     pub fn solve(&mut self, law: &mut dyn Law, tail: Quantity, probability: f64) -> Result<f64> {
         if !(0.0..=1.0).contains(&probability) {
             return Ok(f64::NAN);
         }
-        let lower = (tail == Quantity::Cdf) == (probability <= 0.5);
-        let (tail, sign) = if lower { (Quantity::Cdf, 1.0) } else { (Quantity::Sf, -1.0) };
-        let probability = probability.min(1.0 - probability);
-        let (mut low, mut high) = self.support;
-        if probability == 0.0 {
-            return Ok(if lower { low } else { high });
+        let level = Level::new(tail, probability);
+        if level.probability == 0.0 {
+            return Ok(if level.tail == Quantity::Cdf { self.support.0 } else { self.support.1 });
         }
-        let mut log_value = |quantity, y| match probability < FAR_TAIL {
-            true => law.log_value(quantity, y),
-            false => law.value(quantity, y).map(f64::ln),
-        };
-        let cdf = if lower { probability } else { 1.0 - probability };
-        let place = self.known.partition_point(|known| known.cdf < cdf);
-        let mut y = match (place.checked_sub(1), self.known.get(place)) {
-            (Some(last), Some(&above)) => between(self.known[last], above, cdf),
+        if law.is_whole() {
+            return self.search_whole_numbers(law, level);
+        }
+        let (mut low, mut high) = self.support;
+        for atom in &self.atoms {
+            let tail = level.log_value(law, level.tail, atom.y)?.exp();
+            let passed_by = level.direction() * (tail - level.probability);
+            if passed_by < -PRECISION * level.probability {
+                low = atom.y.next_up();
+            } else if passed_by < atom.probability {
+                return Ok(atom.y);
+            } else {
+                high = atom.y.next_down();
+                break;
+            }
+        }
+        self.newton(law, level, low, high.max(low))
+    }
+
+    /// A start from the quantiles on either side, or else from a normal law.
+    fn guess(&self, level: Level, next: usize) -> f64 {
+        match (next.checked_sub(1), self.known.get(next)) {
+            (Some(last), Some(&above)) => interpolate(self.known[last], above, level.cdf()),
             (Some(last), None) => self.known[last].y,
             (None, Some(above)) => above.y,
-            (None, None) => {
-                // Close to a normal's quantile, at any depth.
-                let depth = (-1.6 * (4.0 * probability * (1.0 - probability)).ln()).sqrt();
-                (self.mean - sign * depth * self.deviation).clamp(low, high)
-            }
-        };
-        let (mut stride, mut last_move) = (self.deviation, f64::INFINITY);
-        let mut log_density = 0f64;
-        // Halving crosses the whole range of doubles in fewer steps than this.
-        for iteration in 0..4400 {
-            let log_tail = log_value(tail, y)?;
-            let excess = sign * (log_tail - probability.ln());
+            (None, None) => self.normal_quantile(level),
+        }
+    }
+
+    /// By Pólya's approximation, which is close at any depth.
+    fn normal_quantile(&self, level: Level) -> f64 {
+        let probability = level.probability;
+        let depth = (-1.6 * (4.0 * probability * (1.0 - probability)).ln()).sqrt();
+        self.mean - level.direction() * depth * self.deviation
+    }
+
+    fn newton(&mut self, law: &mut dyn Law, level: Level, low: f64, high: f64) -> Result<f64> {
+        let next = self.known.partition_point(|known| known.cdf < level.cdf());
+        let mut y = self.guess(level, next).max(low).min(high);
+        let mut bracket = Bracket { low, high, stride: self.deviation, last_move: f64::INFINITY };
+        let mut log_density = f64::NAN;
+        for iteration in 0..MAX_STEPS {
+            let log_tail = level.log_value(law, level.tail, y)?;
+            let excess = level.excess(log_tail);
             // Only a value that has been checked will do: beside a plateau, a last step can go far.
-            if excess.abs() < 5e-11 {
-                if iteration > 1 && probability >= FAR_TAIL {
-                    self.known.insert(place, Known { cdf, y, density: log_density.exp() });
+            if excess.abs() < PRECISION {
+                if iteration > 1 && !level.is_far() {
+                    let density = log_density.exp();
+                    self.known.insert(next, Known { cdf: level.cdf(), y, density });
                 }
                 break;
             }
-            *(if excess > 0.0 { &mut high } else { &mut low }) = y;
-            if high <= low.next_up() {
+            if !bracket.narrow(y, excess) {
                 break;
             }
-            log_density = log_value(Quantity::Pdf, y)?;
+            log_density = level.log_value(law, Quantity::Pdf, y)?;
             let step = -excess * (log_tail - log_density).exp();
-            let limit = if (high - low).is_finite() { 0.5 * last_move } else { 4.0 * stride };
-            let next = if (low..=high).contains(&(y + step)) && step.abs() <= limit {
-                // A step too small to move y says little where kernels are as narrow as rounding.
-                match y + step == y {
-                    true if excess > 0.0 => y.next_down(),
-                    true => y.next_up(),
-                    false => y + step,
-                }
-            } else if (high - low).is_finite() {
-                0.5 * low + 0.5 * high
-            } else {
-                stride = (2.0 * stride).max(y.abs() * f64::EPSILON);
-                y - stride.copysign(excess)
-            };
-            if next == y || !next.is_finite() {
-                break;
+            match bracket.advance(y, step, excess) {
+                Some(next) => y = next,
+                None => break,
             }
-            (last_move, y) = ((next - y).abs(), next);
         }
         Ok(y)
+    }
+
+    fn search_whole_numbers(&mut self, law: &mut dyn Law, level: Level) -> Result<f64> {
+        // The cdf is under the level at `below`, and has reached it at `reached`.
+        let (mut below, mut reached) = (self.support.0 - 1.0, self.support.1);
+        let mut stride = (0.25 * self.deviation).floor().max(1.0);
+        let mut k = nearest(self.normal_quantile(level));
+        if !level.is_far() {
+            let target = level.cdf() - PRECISION * level.probability;
+            let next = self.known.partition_point(|known| known.cdf < target);
+            below = next.checked_sub(1).map_or(below, |last| self.known[last].y);
+            reached = self.known.get(next).map_or(reached, |known| known.y);
+        }
+        for _ in 0..MAX_STEPS {
+            k = k.min(reached - 1.0).max(below + 1.0);
+            if !(below < k && k < reached) {
+                break;
+            }
+            let log_tail = level.log_value(law, level.tail, k)?;
+            if !level.is_far() {
+                self.remember(k, Level { probability: log_tail.exp(), ..level }.cdf());
+            }
+            let has_reached = level.excess(log_tail) >= -PRECISION;
+            *(if has_reached { &mut reached } else { &mut below }) = k;
+            let middle = (0.5 * below + 0.5 * reached).floor();
+            stride = stride.max(k.abs() * f64::EPSILON).ceil();
+            k = if has_reached { middle.max(k - stride) } else { middle.min(k + stride) };
+            stride *= 2.0;
+        }
+        Ok(reached)
+    }
+
+    fn remember(&mut self, y: f64, cdf: f64) {
+        let next = self.known.partition_point(|known| known.y < y);
+        self.known.insert(next, Known { cdf, y, density: f64::NAN });
+    }
+}
+
+/// An interval that holds the root, and the safeguards on a step within it.
+struct Bracket {
+    low: f64,
+    high: f64,
+    /// How far to go towards an infinite end.
+    stride: f64,
+    last_move: f64,
+}
+
+impl Bracket {
+    /// Moves one end to y, and says whether there is still a number between the ends.
+    fn narrow(&mut self, y: f64, excess: f64) -> bool {
+        *(if excess > 0.0 { &mut self.high } else { &mut self.low }) = y;
+        self.high > self.low.next_up()
+    }
+
+    /// The next y: Newton's if his step is safe. There is none once y cannot move.
+    fn advance(&mut self, y: f64, step: f64, excess: f64) -> Option<f64> {
+        let is_bounded = (self.high - self.low).is_finite();
+        let longest = if is_bounded { 0.5 * self.last_move } else { 4.0 * self.stride };
+        let next = if (self.low..=self.high).contains(&(y + step)) && step.abs() <= longest {
+            // A step too small to move y says little where kernels are as narrow as rounding.
+            match y + step == y {
+                true if excess > 0.0 => y.next_down(),
+                true => y.next_up(),
+                false => y + step,
+            }
+        } else if is_bounded {
+            0.5 * self.low + 0.5 * self.high
+        } else {
+            self.stride = (2.0 * self.stride).max(y.abs() * f64::EPSILON).max(f64::MIN_POSITIVE);
+            y - self.stride.copysign(excess)
+        };
+        self.last_move = (next - y).abs();
+        (next != y && next.is_finite()).then_some(next)
     }
 }
 
 /// Hermite's cubic for the quantile function, with its slopes limited so that it cannot fall.
-fn between(below: Known, above: Known, cdf: f64) -> f64 {
+fn interpolate(below: Known, above: Known, cdf: f64) -> f64 {
     let (width, rise) = (above.cdf - below.cdf, above.y - below.y);
     let [first, second] = [below, above].map(|end| (width / end.density).min(3.0 * rise) - rise);
     let t = (cdf - below.cdf) / width;

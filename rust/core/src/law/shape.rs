@@ -1,6 +1,11 @@
-//! Highest-density regions and modes, from a fine scan of the density.
+//! Highest-density regions and modes.
+//!
+//! The region at a level is {y : f(y) > c}, with c such that it holds that probability (Hyndman,
+//! 1996). An atom is an infinite density, so atoms come first, the heaviest before the rest. The
+//! density is scanned finely between knots, and c is found by bisection on the law's own cdf.
 
-use super::{Law, knots};
+use super::whole::Table;
+use super::{Atom, Law, atoms, knots};
 use crate::Result;
 use crate::kernel::Quantity;
 
@@ -8,15 +13,81 @@ use crate::kernel::Quantity;
 const PIECES: usize = 16;
 /// A mode must stand this far above the valleys around it, as a share of the peak.
 const PROMINENCE: f64 = 1e-3;
+/// An atom with less probability is in no region, and is no mode.
+const MIN_ATOM: f64 = 1e-3;
 
-pub struct Scan {
+/// The ascending ends of the disjoint intervals of highest density that hold at least `level`.
+pub fn region(law: &mut dyn Law, level: f64) -> Result<Vec<f64>> {
+    if law.is_whole() {
+        return Ok(join(Table::of(law)?.region(level), 1.0));
+    }
+    let mut atoms = atoms(law);
+    atoms.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+    let (mut intervals, mut missing) = (Vec::new(), level);
+    for atom in &atoms {
+        if missing > 0.0 && atom.probability >= MIN_ATOM.min(0.1 * (1.0 - level)) {
+            intervals.push([atom.y, atom.y]);
+            missing -= atom.probability;
+        }
+    }
+    if missing > 0.0 {
+        intervals.extend(Scan::of(law)?.region(law, &atoms, missing)?);
+    }
+    Ok(join(intervals, 0.0))
+}
+
+/// The atoms and the local maxima, ascending. A bound can be one.
+pub fn modes(law: &mut dyn Law) -> Result<Vec<f64>> {
+    let mut modes = Scan::of(law)?.peaks(law)?;
+    let heavy = atoms(law).into_iter().filter(|atom| atom.probability >= MIN_ATOM);
+    modes.extend(heavy.map(|atom| atom.y));
+    modes.sort_by(f64::total_cmp);
+    modes.dedup();
+    Ok(modes)
+}
+
+/// An atom that holds over half, or else the highest point of the density.
+pub fn mode(law: &mut dyn Law) -> Result<f64> {
+    if let Some(atom) = atoms(law).iter().find(|atom| atom.probability > 0.5) {
+        return Ok(atom.y);
+    }
+    let (mut best, mut height) = (f64::NAN, f64::NEG_INFINITY);
+    for peak in Scan::of(law)?.peaks(law)? {
+        let density = law.value(Quantity::Pdf, peak)?;
+        if density > height {
+            (best, height) = (peak, density);
+        }
+    }
+    Ok(best)
+}
+
+/// The ends of the union of intervals, where those at most `gap` apart count as one.
+fn join(mut intervals: Vec<[f64; 2]>, gap: f64) -> Vec<f64> {
+    intervals.sort_by(|a, b| a[0].total_cmp(&b[0]));
+    intervals.dedup_by(|next, kept| {
+        let touches = next[0] <= kept[1] + gap;
+        if touches {
+            kept[1] = kept[1].max(next[1]);
+        }
+        touches
+    });
+    intervals.into_flattened()
+}
+
+/// The density at ascending y.
+struct Scan {
     y: Vec<f64>,
     densities: Vec<f64>,
-    peak: f64,
 }
 
 impl Scan {
-    pub fn of(law: &mut dyn Law) -> Result<Self> {
+    fn of(law: &mut dyn Law) -> Result<Self> {
+        if law.is_whole() {
+            let blocks = Table::of(law)?.blocks;
+            let (y, densities) =
+                blocks.iter().map(|block| (block.middle().floor(), block.height())).unzip();
+            return Ok(Self { y, densities });
+        }
         let knots = knots(law);
         let pieces = (PIECES * 1024 / knots.len()).clamp(4, PIECES);
         let mut y = Vec::with_capacity(pieces * knots.len());
@@ -27,54 +98,62 @@ impl Scan {
         y.extend(knots.last());
         let mut densities = vec![0.0; y.len()];
         law.densities(&y, &mut densities)?;
-        let peak = densities.iter().copied().fold(0.0, f64::max);
-        Ok(Self { y, densities, peak })
+        Ok(Self { y, densities })
     }
 
-    /// The ends of the intervals of highest density that hold the mass `level`.
-    pub fn region(mut self, law: &mut dyn Law, level: f64) -> Result<Vec<f64>> {
-        // On a plateau the mass would jump with the threshold, so lean it a little.
-        let lean = 1e-7 / self.y.len() as f64;
-        (0..)
-            .zip(&mut self.densities)
-            .for_each(|(k, density)| *density *= 1.0 - lean * f64::from(k));
-        let (mut low, mut high, mut ends) = (0.0, self.peak, Vec::new());
+    fn highest(&self) -> f64 {
+        self.densities.iter().copied().fold(0.0, f64::max)
+    }
+
+    /// The intervals of highest density that hold `level`, not counting the atoms in them.
+    fn region(mut self, law: &mut dyn Law, atoms: &[Atom], level: f64) -> Result<Vec<[f64; 2]>> {
+        // On a plateau the probability would jump with the threshold, so tilt it a little.
+        let tilt = 1e-7 / self.y.len() as f64;
+        for (index, density) in self.densities.iter_mut().enumerate() {
+            *density *= 1.0 - tilt * index as f64;
+        }
+        let (mut low, mut high) = (0.0, self.highest());
+        let mut intervals = Vec::new();
         for _ in 0..100 {
             let threshold = 0.5 * (low + high);
-            self.cross(threshold, &mut ends);
-            let mut mass = 0.0;
-            for interval in ends.chunks(2) {
-                mass += law.value(Quantity::Cdf, interval[1])?
-                    - law.value(Quantity::Cdf, interval[0])?;
+            intervals = self.above(threshold);
+            let mut held = 0.0;
+            for &[from, to] in &intervals {
+                let inside = atoms.iter().filter(|atom| from < atom.y && atom.y <= to);
+                held += law.value(Quantity::Cdf, to)? - law.value(Quantity::Cdf, from)?;
+                held -= inside.map(|atom| atom.probability).sum::<f64>();
             }
-            if (mass - level).abs() < 1e-10 {
+            if (held - level).abs() < 1e-10 {
                 break;
             }
-            *(if mass > level { &mut low } else { &mut high }) = threshold;
+            *(if held > level { &mut low } else { &mut high }) = threshold;
         }
-        Ok(ends)
+        Ok(intervals)
     }
 
-    /// Sets `ends` to where the scan, joined by lines, rises over `threshold` and falls back.
-    fn cross(&self, threshold: f64, ends: &mut Vec<f64>) {
-        ends.clear();
+    /// The intervals on which the scan, joined by lines, lies above `threshold`.
+    fn above(&self, threshold: f64) -> Vec<[f64; 2]> {
+        let Self { y, densities } = self;
+        let mut ends = Vec::new();
         let (mut next, mut inside) = (0, false);
         while let Some(skipped) =
-            self.densities[next..].iter().position(|&f| (f > threshold) != inside)
+            densities[next..].iter().position(|&density| (density > threshold) != inside)
         {
-            (next, inside) = (next + skipped, !inside);
-            ends.push(next.checked_sub(1).map_or(self.y[0], |last| {
-                let share = (threshold - self.densities[last])
-                    / (self.densities[next] - self.densities[last]);
-                self.y[last] + share * (self.y[next] - self.y[last])
+            next += skipped;
+            inside = !inside;
+            ends.push(next.checked_sub(1).map_or(y[0], |last| {
+                let share = (threshold - densities[last]) / (densities[next] - densities[last]);
+                y[last] + share * (y[next] - y[last])
             }));
         }
-        ends.extend(self.y.last().filter(|_| inside));
+        ends.extend(y.last().filter(|_| inside));
+        ends.as_chunks().0.to_vec()
     }
 
-    /// The local maxima, ascending. A bound can be one.
-    pub fn modes(&self, law: &mut dyn Law) -> Result<Vec<f64>> {
-        let (mut modes, margin) = (Vec::new(), PROMINENCE * self.peak);
+    /// The prominent local maxima of the density, ascending.
+    fn peaks(&self, law: &mut dyn Law) -> Result<Vec<f64>> {
+        let margin = PROMINENCE * self.highest();
+        let mut peaks = Vec::new();
         let (mut valley, mut summit) = (0.0, None);
         for (index, &density) in self.densities.iter().chain(&[f64::MIN]).enumerate() {
             match summit {
@@ -82,20 +161,21 @@ impl Scan {
                 None => valley = density.min(valley),
                 Some(best) if density > self.densities[best] => summit = Some(index),
                 Some(best) if density < self.densities[best] - margin => {
-                    modes.push(self.climb(law, best)?);
+                    peaks.push(if law.is_whole() { self.y[best] } else { self.climb(law, best)? });
                     (valley, summit) = (density, None);
                 }
                 Some(_) => {}
             }
         }
-        Ok(modes)
+        Ok(peaks)
     }
 
     /// The maximum near a point of the scan, by halving a step to either side of it.
     fn climb(&self, law: &mut dyn Law, index: usize) -> Result<f64> {
-        let (low, high) =
-            (self.y[index.saturating_sub(1)], self.y[(index + 1).min(self.y.len() - 1)]);
-        let (mut best, mut step) = (self.y[index], 0.5 * (high - low));
+        let low = self.y[index.saturating_sub(1)];
+        let high = self.y[(index + 1).min(self.y.len() - 1)];
+        let mut step = 0.5 * (high - low);
+        let mut best = self.y[index];
         let mut height = law.value(Quantity::Pdf, best)?;
         for _ in 0..18 {
             step *= 0.5;

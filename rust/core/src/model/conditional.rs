@@ -4,10 +4,11 @@ use crate::binned::BinnedSample;
 use crate::index::{Neighbourhood, Tree};
 use crate::kernel::Quantity;
 use crate::kernel::product::ProductKernel;
-use crate::law::{GRID, Law, Need};
+use crate::law::{ConditionalLaw, GRID, Law, Need};
 use crate::model::tail::Tail;
 use crate::model::{Diagnostics, Model};
 use crate::response::Mixture;
+use crate::weights::widening::{Reach, Widening};
 use crate::weights::{Method, Reweighting};
 use crate::{Error, Result, reserved};
 
@@ -30,6 +31,7 @@ pub struct Conditional<'a> {
     noise: f64,
     /// Whether plain values that small are worth computing again.
     keeps_digits: bool,
+    widening: Option<(Widening, Reach)>,
 }
 
 impl<'a> Conditional<'a> {
@@ -44,17 +46,13 @@ impl<'a> Conditional<'a> {
             in_place: None,
             noise: 0.0,
             keeps_digits: false,
+            widening: None,
         }
     }
 
-    /// Multiplies each of the model's squared bandwidths by `variance`, at the points to come.
-    pub fn widen(&mut self, variance: f64) {
-        self.kernel = self.model.kernel.widened(variance);
-    }
-
-    /// The density, within the tolerance of its peak.
-    pub fn density(&self, y: f64) -> f64 {
-        self.sum(Quantity::Pdf, y)
+    /// The same, with bandwidths that widen where rows are sparse.
+    pub fn widened(self, widening: Widening) -> Self {
+        Self { widening: Some((widening, Reach::default())), ..self }
     }
 
     pub fn diagnostics(&mut self, x: &[f64]) -> Result<Diagnostics> {
@@ -200,10 +198,14 @@ impl<'a> Conditional<'a> {
     }
 }
 
-impl Law for Conditional<'_> {
+impl ConditionalLaw for Conditional<'_> {
     fn condition_on(&mut self, x: &[f64], need: Need) -> Result<()> {
         let (model, negligible) = (self.model, self.negligible(need));
         let tolerance = model.response.tolerance;
+        if let Some((widening, reach)) = self.widening.as_mut().filter(|_| !x.is_empty()) {
+            let variance = reach.variance_at(model.tree()?, &model.kernel, *widening, x);
+            self.kernel = model.kernel.widened(variance);
+        }
         self.model.kernel.approach(&self.model.ranges, x, &mut self.x);
         let tree = match &model.binned {
             Some(binned) if self.try_bins(binned, negligible, 1.0, |_, _| ())? => &binned.tree,
@@ -229,7 +231,9 @@ impl Law for Conditional<'_> {
         self.keeps_digits = tolerance == 0.0 && asks_few && !self.is_signed();
         Ok(())
     }
+}
 
+impl Law for Conditional<'_> {
     fn value(&mut self, quantity: Quantity, y: f64) -> Result<f64> {
         let value = self.sum(quantity, y);
         Ok(match quantity {
@@ -255,8 +259,14 @@ impl Law for Conditional<'_> {
         Ok(())
     }
 
-    fn moments(&mut self) -> (f64, f64) {
-        self.mixture.moments()
+    fn moments(&mut self) -> Result<(f64, f64)> {
+        Ok(self.mixture.moments())
+    }
+
+    fn span(&self) -> (f64, f64) {
+        let Model { ranges, response, .. } = self.model;
+        let (low, high) = ranges[ranges.len() - 1];
+        (low - response.reach, high + response.reach)
     }
 
     fn support(&mut self) -> (f64, f64) {

@@ -3,13 +3,14 @@
 pub(crate) mod conditional;
 mod crowd;
 mod tail;
+pub mod widened;
 
 use std::sync::OnceLock;
 
 use crate::binned::{BinnedSample, Bins, MOST_BLOCKS, Mesh};
 use crate::index::{Rows, Tree};
 use crate::kernel::product::ProductKernel;
-use crate::law::{Batch, Estimator, Law};
+use crate::law::{Batch, ConditionalLaw, Estimator};
 use crate::model::conditional::Conditional;
 use crate::response::{FINEST_TOLERANCE, Response, Slots};
 use crate::runtime::pool::Workers;
@@ -145,7 +146,7 @@ impl Estimator for Model {
         500 + self.binned.as_ref().map_or(self.rows.count(), |binned| binned.tree.order.len())
     }
 
-    fn law(&self) -> Box<dyn Law + '_> {
+    fn law(&self) -> Box<dyn ConditionalLaw + '_> {
         Box::new(Conditional::new(self))
     }
 

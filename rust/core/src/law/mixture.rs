@@ -1,0 +1,149 @@
+//! A finite mixture: F(y) = Σ shareₖ Fₖ(y), with shares that may differ from row to row.
+//!
+//! The shares are rescaled to add up to 1. A component whose share is 0 at a row is not prepared
+//! there. Either all components are on the whole numbers, or none is.
+
+use std::sync::Arc;
+
+use super::{Atom, Family, Law, Need, PerRow, RowLaw, log_sum};
+use crate::Result;
+use crate::kernel::Quantity;
+use crate::runtime::pool::Workers;
+
+pub struct Mixture {
+    /// Each with its share. At every row some share is positive.
+    pub components: Vec<(PerRow, Arc<dyn Family>)>,
+}
+
+impl Family for Mixture {
+    fn cost(&self) -> usize {
+        self.components.iter().map(|(_, family)| family.cost()).sum()
+    }
+
+    fn law(&self) -> Box<dyn RowLaw + '_> {
+        let components = (self.components.iter())
+            .map(|(shares, family)| Component { shares, share: 0.0, law: family.law() })
+            .collect();
+        Box::new(MixtureLaw { components, total: 1.0, terms: Vec::new() })
+    }
+
+    fn index(&self, workers: &Workers) -> Result<()> {
+        self.components.iter().try_for_each(|(_, family)| family.index(workers))
+    }
+}
+
+struct Component<'a> {
+    shares: &'a PerRow,
+    /// At the present row.
+    share: f64,
+    law: Box<dyn RowLaw + 'a>,
+}
+
+struct MixtureLaw<'a> {
+    components: Vec<Component<'a>>,
+    /// The sum of the shares. Dividing by it last makes a cdf end at exactly 1.
+    total: f64,
+    terms: Vec<(f64, f64)>,
+}
+
+impl<'a> MixtureLaw<'a> {
+    fn active(&mut self) -> impl Iterator<Item = &mut Component<'a>> {
+        self.components.iter_mut().filter(|component| component.share > 0.0)
+    }
+
+    /// The law of total variance, given how to get each component's mean and variance.
+    fn pool(&mut self, moments: fn(&mut dyn Law) -> Result<(f64, f64)>) -> Result<(f64, f64)> {
+        let total = self.total;
+        let parts = (self.active())
+            .map(|component| Ok((component.share / total, moments(&mut *component.law)?)))
+            .collect::<Result<Vec<_>>>()?;
+        let mean: f64 = parts.iter().map(|(share, (own_mean, _))| share * own_mean).sum();
+        let variance = (parts.iter())
+            .map(|(share, (own_mean, variance))| share * (variance + (own_mean - mean).powi(2)))
+            .sum();
+        Ok((mean, variance))
+    }
+}
+
+impl RowLaw for MixtureLaw<'_> {
+    fn select(&mut self, row: usize, need: Need) -> Result<()> {
+        for component in &mut self.components {
+            component.share = component.shares.at(row);
+        }
+        self.total = self.components.iter().map(|component| component.share).sum();
+        self.active().try_for_each(|component| component.law.select(row, need))
+    }
+}
+
+impl Law for MixtureLaw<'_> {
+    fn value(&mut self, quantity: Quantity, y: f64) -> Result<f64> {
+        let mut sum = 0.0;
+        for component in self.active() {
+            sum += component.share * component.law.value(quantity, y)?;
+        }
+        Ok(sum / self.total)
+    }
+
+    fn log_value(&mut self, quantity: Quantity, y: f64) -> Result<f64> {
+        let mut terms = std::mem::take(&mut self.terms);
+        terms.clear();
+        for component in self.active() {
+            terms.push((1.0, component.share.ln() + component.law.log_value(quantity, y)?));
+        }
+        self.terms = terms;
+        Ok(log_sum(&self.terms) - self.total.ln())
+    }
+
+    fn densities(&mut self, y: &[f64], densities: &mut [f64]) -> Result<()> {
+        densities.fill(0.0);
+        let total = self.total;
+        let mut own = vec![0.0; y.len()];
+        for component in self.active() {
+            component.law.densities(y, &mut own)?;
+            let share = component.share / total;
+            densities.iter_mut().zip(&own).for_each(|(sum, density)| *sum += share * density);
+        }
+        Ok(())
+    }
+
+    fn moments(&mut self) -> Result<(f64, f64)> {
+        self.pool(|law| law.moments())
+    }
+
+    fn rough_moments(&mut self) -> Result<(f64, f64)> {
+        self.pool(|law| law.rough_moments())
+    }
+
+    fn support(&mut self) -> (f64, f64) {
+        hull(self.active().map(|component| component.law.support()))
+    }
+
+    fn span(&self) -> (f64, f64) {
+        let active = self.components.iter().filter(|component| component.share > 0.0);
+        hull(active.map(|component| component.law.span()))
+    }
+
+    fn add_knots(&mut self, knots: &mut Vec<f64>) {
+        self.active().for_each(|component| component.law.add_knots(knots));
+    }
+
+    fn add_atoms(&self, atoms: &mut Vec<Atom>) {
+        for component in self.components.iter().filter(|component| component.share > 0.0) {
+            let first = atoms.len();
+            component.law.add_atoms(atoms);
+            for atom in &mut atoms[first..] {
+                atom.probability *= component.share / self.total;
+            }
+        }
+    }
+
+    fn is_whole(&self) -> bool {
+        self.components[0].law.is_whole()
+    }
+}
+
+/// The least interval that holds all of these.
+fn hull(intervals: impl Iterator<Item = (f64, f64)>) -> (f64, f64) {
+    let empty = (f64::INFINITY, f64::NEG_INFINITY);
+    intervals.fold(empty, |(low, high), (from, to)| (low.min(from), high.max(to)))
+}
