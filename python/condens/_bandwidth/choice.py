@@ -1,11 +1,11 @@
-"""The choice of bandwidths: given, by a rule, or by cross-validation."""
+"""The bandwidths of `ConditionalKDE`, by the name of a rule."""
 
 from __future__ import annotations
 
-from typing import Any
+import numpy as np
 
-from condens._bandwidth.cross_validation import cross_validate
-from condens._bandwidth.gap import choose_gap
+from condens._bandwidth.cross_validation import Choice, cross_validate
+from condens._bandwidth.dependence import find_dependence
 from condens._bandwidth.penalties import pooling
 from condens._bandwidth.plug_in import plug_in
 from condens._bandwidth.rules import reference_factor, standard_deviation
@@ -16,27 +16,35 @@ RULES = ("cv_ml", "cv_ls", "plug_in", "normal_reference")
 
 
 def choose(
-    training: Training, bandwidth: Any, gap: int | str, n_jobs: int | None, method: str, kernel: str
-) -> tuple[Bandwidths, Search]:
-    if not isinstance(bandwidth, str):
-        return Bandwidths.given(bandwidth, training), Search("given")
-    if bandwidth == "plug_in":
-        return plug_in(training, method, kernel, n_jobs)
-    if bandwidth == "normal_reference":
-        return normal_reference(training), Search(bandwidth)
-    return cross_validate(training, bandwidth, choose_gap(training, gap, n_jobs), n_jobs)
+    training: Training, rule: str, *, gap: int | str, method: str, kernel: str, n_jobs: int | None
+) -> Choice:
+    dependence = find_dependence(training, gap)
+    if rule == "normal_reference":
+        bandwidths, search = normal_reference(training), Search(rule)
+    elif rule == "plug_in":
+        bandwidths, search = plug_in(training, method, kernel, n_jobs)
+    else:
+        find_copies = gap == "auto" and dependence.groups is None
+        bandwidths, search, dependence = cross_validate(
+            training, rule, dependence, find_copies=find_copies, n_jobs=n_jobs
+        )
+    groups = 0 if dependence.groups is None else int(dependence.groups.max()) + 1
+    search = search._replace(dependence=dependence.kind, gap=dependence.gap, groups=groups)
+    return Choice(bandwidths, search, dependence)
 
 
 def normal_reference(training: Training) -> Bandwidths:
     """1.06 σ n^(-1/(5 + d)). A discrete column gets that rate squared, as a share of pooling."""
-    schema, masses = training.schema, training.sample_weight
-    d = len(schema.continuous)
-    factor = reference_factor(training.full_size, d + 1)
-    continuous = [factor * standard_deviation(values, masses) for values in training.predictors[:d]]
-    discrete = [
-        pooling(column.kind, column.n_levels) * training.full_size ** (-2 / (5 + d))
-        for column in schema.discrete
-    ]
-    return Bandwidths.of_used(
-        schema, continuous + discrete, factor * standard_deviation(training.y, masses)
-    )
+    schema, weights = training.schema, training.sample_weight
+    dimensions = len(schema.continuous) + 1
+    factor = reference_factor(training.full_size, dimensions)
+    share = reference_factor(training.full_size, dimensions, constant=1.0) ** 2
+    x = np.full(len(schema.columns), np.inf)
+    for column, values in zip(schema.used, training.predictors, strict=True):
+        if column.codes is None:
+            present = ~np.isnan(values)
+            spread = standard_deviation(values[present], None if weights is None else weights[present])
+            x[column.position] = factor * spread
+        else:
+            x[column.position] = share * pooling(column.kind, column.n_levels)
+    return Bandwidths.of_columns(schema, x, factor * standard_deviation(training.y, weights))

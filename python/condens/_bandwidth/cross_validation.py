@@ -1,30 +1,43 @@
-"""Leave-one-out searches, by L-BFGS over log bandwidths in units of each column's spread."""
+"""Bandwidths that minimise a leave-out loss (Hall, Racine and Li, 2004).
+
+Each row is predicted by Nadaraya-Watson from the others, less those that it depends on. With d
+columns the loss also has a cost of `PARSIMONY` ln(d) Σ ln(1 + 1/h²) / 2n: the best of many columns
+looks useful by chance, by about ln d in log likelihood (Foster and George, 1994).
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import Bounds, OptimizeResult, minimize
-from scipy.special import stdtr
+from scipy.spatial import KDTree
 
-from condens._backend.leave_out import Hidden, LeaveOut, Observations
-from condens._backend.statistics import GaussianKernel, LogDensity, Smoothing, SquaredError
-from condens._bandwidth.rules import centre_and_spread, reference_factor
-from condens._bandwidth.values import Bandwidths, Search, bandwidth_of, exponents
-from condens._errors import ConvergenceWarning, warn
-from condens._input.training import Training, effective_size
-from condens._runtime.blas import serial_blas
+from condens._backend.leave_out import Hidden, LeaveOut, Mean, Rows, Smoothing
+from condens._bandwidth.criteria import ContinuousCriterion, Criterion
+from condens._bandwidth.dependence import Dependence, find_clumps
+from condens._bandwidth.fine_structure import fine_width, zoom
+from condens._bandwidth.rules import reference_factor
+from condens._bandwidth.sample import MAX_WIDTH, MIN_WIDTH, SearchSample
+from condens._bandwidth.search import Axis, Minimum, Space, minimise, warn_if_stalled
+from condens._bandwidth.ties import TIE, minimise_despite_ties
+from condens._bandwidth.values import Bandwidths, Search
+from condens._input.training import Training
 from condens._runtime.progress import progress_bar
 from condens._types import Floats, Integers
 
-# Responses closer than this many spreads are tied.
-TIE = 1e-6
-# Bounds on a bandwidth, in spreads. A discrete column's rate is 1/(2 bandwidth²).
-NARROWEST, NARROWEST_DISCRETE, WIDEST = 1e-7, 0.1, 1e3
-# Values are clipped to this many spreads, where they are beyond the reach of any bandwidth.
-FARTHEST = 1e12
+# The least width of a discrete column, and the first. They are rates of 50 and 1.4.
+MIN_DISCRETE_WIDTH, START_DISCRETE_WIDTH = 0.1, 0.6
+PARSIMONY = 1.0
+# Slabs serve for bandwidths up to this share of their width.
+MAX_SHARE_OF_SLAB = 0.1
+
+
+class Choice(NamedTuple):
+    bandwidths: Bandwidths
+    search: Search
+    dependence: Dependence
 
 
 def search_rows(rule: str, predictors: int) -> int:
@@ -33,194 +46,154 @@ def search_rows(rule: str, predictors: int) -> int:
 
 
 def cross_validate(
-    training: Training, rule: str, gap: int, n_jobs: int | None
-) -> tuple[Bandwidths, Search]:
-    rows = sample_rows(training, search_rows(rule, len(training.predictors)))
-    with progress_bar("bandwidths") as bar, serial_blas():
-        criterion = Criterion(training, rows, rule, gap, n_jobs, bar.update)
-        result = _search(criterion)
-    if not result.success:
-        message = f"the {rule} search stopped early ({result.message}); see search_"
-        warn(message, ConvergenceWarning)
-    names = [c.position if c.name is None else c.name for c in training.schema.used]
-    ended = (result.x <= criterion.lowest) | (result.x >= criterion.highest)
-    at_bound = tuple(name for name, flag in zip([*names, "y"], ended, strict=True) if flag)
-    spread = criterion.spreads[-1]
-    loss = float(result.fun + math.log(spread) if rule == "cv_ml" else result.fun / spread)
+    training: Training,
+    rule: str,
+    dependence: Dependence,
+    *,
+    find_copies: bool,
+    n_jobs: int | None,
+    criterion_for: Callable[[SearchSample, str], Criterion] = ContinuousCriterion,
+) -> Choice:
+    """With `find_copies`, rows that come in clumps are hidden together as well."""
+    sample = SearchSample.draw(training, search_rows(rule, len(training.predictors)))
+    with progress_bar("bandwidths") as bar:
+
+        def search_on(sample: SearchSample) -> tuple[LeaveOutLoss, Minimum]:
+            loss = LeaveOutLoss(sample, criterion_for(sample, rule), dependence, n_jobs, bar.update)
+            return loss, loss.search()
+
+        loss, minimum = search_on(sample)
+        if zoomed := zoom(training, sample):
+            slabs, column, slab_width = zoomed
+            close, finer = search_on(slabs)
+            if slabs.in_units(finer.parameters[:-1])[0][column] < MAX_SHARE_OF_SLAB * slab_width:
+                sample, loss, minimum = slabs, close, finer
+        if find_copies and (clumps := _clumps(training, sample, minimum)) is not None:
+            dependence = Dependence("clumps", dependence.gap, clumps)
+            loss, minimum = search_on(sample)
+    warn_if_stalled(minimum, rule)
+
+    log_widths, y_parameter = minimum.parameters[:-1], minimum.parameters[-1]
+    widths, rates, log_factor = sample.for_all_rows(log_widths)
+    y_bandwidth = loss.criterion.bandwidth(y_parameter, log_factor)
     search = Search(
-        rule,
-        bool(result.success),
-        result.message,
-        criterion.evaluations,
-        loss,
-        at_bound,
-        gap,
-        criterion.rows,
+        rule=rule,
+        converged=minimum.converged,
+        message=minimum.message,
+        evaluations=loss.evaluations,
+        loss=loss.criterion.loss_in_units(minimum.loss - loss.cost(log_widths)[0]),
+        at_bound=sample.names(loss.space.on_bound(minimum.parameters)),
+        rows=len(sample.rows),
     )
-    return criterion.bandwidths(result.x, training.full_size), search
+    return Choice(Bandwidths(training.schema, widths, rates, y_bandwidth), search, dependence)
 
 
-def sample_rows(training: Training, most: int) -> Integers | slice:
-    """At most `most` rows, in a choice that does not depend on their order or units."""
-    n = len(training.y)
-    if n <= most:
-        return slice(None)
-    key = np.zeros(n)
-    for index, values in enumerate([training.y, *training.predictors]):
-        key += (values - values.mean()) * (math.sqrt(2 + index * math.pi) / values.std())
-    ranks = np.random.default_rng(0).choice(n, most, replace=False, shuffle=False)
-    # Each key carries its row's number in its last bits, since argsort is several times slower.
-    bits, mask = key.view(np.int64), (1 << n.bit_length()) - 1
-    bits &= ~mask
-    bits |= np.arange(n)
-    key.sort()
-    rows = bits[ranks] & mask
-    # A response that is nearly constant must still vary in the sample.
-    if np.ptp(training.y[rows]) == 0:
-        rows[0] = np.argmax(training.y != training.y[rows[0]])
-    return np.sort(rows)
+def _clumps(training: Training, sample: SearchSample, minimum: Minimum) -> Integers | None:
+    """A clump for every row. One that is not in the sample joins the nearest that is."""
+    expansion = training.schema.expansion
+    widths = expansion.smoothing(*sample.in_units(minimum.parameters[:-1]))[0]
+    clumps = find_clumps(expansion.rows(sample.training.predictors)[: len(widths)], widths)
+    if clumps is None or len(clumps) == len(training.y):
+        return clumps
+    points = np.column_stack(expansion.rows(training.predictors)[: len(widths)]) / widths
+    return clumps[KDTree(points[sample.rows]).query(points)[1]]
 
 
-class Criterion:
-    """The loss and its gradient, as functions of the log bandwidths of the predictors and of y."""
+class LeaveOutLoss:
+    """The loss as a function of the columns' log widths and, last, the criterion's parameter."""
 
     def __init__(
         self,
-        training: Training,
-        rows: Integers | slice,
-        rule: str,
-        gap: int,
+        sample: SearchSample,
+        criterion: Criterion,
+        dependence: Dependence,
         n_jobs: int | None,
         on_evaluation: Callable[[], object],
     ) -> None:
-        self.schema, self.gap, self.threads = training.schema, gap, (n_jobs, None)
-        self.d, self.evaluations, self.on_evaluation = len(self.schema.continuous), 0, on_evaluation
-        masses = None if training.sample_weight is None else training.sample_weight[rows]
-        columns, spreads = [], []
-        kinds = [column.kind for column in self.schema.used]
-        for kind, whole in zip([*kinds, "y"], [*training.predictors, training.y], strict=True):
-            centre, spread = (
-                centre_and_spread(whole[rows], masses) if kind != "unordered" else (0, 1)
-            )
-            spreads.append(spread or float(whole.std()))
-            with np.errstate(over="ignore"):
-                columns.append(((whole[rows] - centre) / spreads[-1]).clip(-FARTHEST, FARTHEST))
-        y, self.spreads = columns[-1], np.array(spreads)
-        self.rows, self.size = len(y), effective_size(masses, len(y))
-        lower, upper = ((bound - centre) / spreads[-1] for bound in training.y_bounds)
-        self.bounds = (
-            lower if lower > -FARTHEST else -math.inf,
-            upper if upper < FARTHEST else math.inf,
+        self.sample, self.criterion, self.evaluations = sample, criterion, 0
+        self._gap, self._threads, self._on_evaluation = dependence.gap, (n_jobs, None), on_evaluation
+        training = sample.training
+        least = np.where(sample.is_discrete, MIN_DISCRETE_WIDTH, MIN_WIDTH)
+        axes = [Axis(math.log(width), math.log(MAX_WIDTH), "predictor") for width in least]
+        self.space = Space.of([*axes, criterion.axis])
+        reference = reference_factor(training.size, sample.continuous + 1)
+        log_widths = np.log(np.where(sample.is_discrete, START_DISCRETE_WIDTH, reference))
+        self._start = np.append(log_widths, criterion.start)
+        self._parsimony = PARSIMONY * math.log(max(len(axes), 1)) / training.size
+        rows = Rows(
+            predictors=sample.core_columns(),
+            responses=[criterion.y],
+            sample_weight=training.sample_weight,
+            times=training.times,
+            groups=None if dependence.groups is None else dependence.groups[sample.rows],
         )
-        floors = _floors(y, self.bounds, self.size, training.full_size)
-        self.floors = floors if rule == "cv_ml" else None
-        self.steps = np.diff(np.sort(y))
-        self.has_ties = bool(self.steps.min() < TIE)
+        self._core = LeaveOut(rows, smoothing=self._smoothing(log_widths), threads=self._threads)
 
-        discrete = np.array([kind != "continuous" for kind in kinds] + [False])
-        self.lowest = np.log(np.where(discrete, NARROWEST_DISCRETE, NARROWEST))
-        self.highest = np.full(len(columns), math.log(WIDEST))
-        self.highest[-1] = math.log(min(WIDEST, upper - lower))
-        self.start = np.log(np.where(discrete, 0.6, reference_factor(self.size, self.d + 1)))
-        smoothing = self._smoothing(np.exp(self.start))
-        observations = Observations(
-            predictors=columns[:-1], responses=[y], sample_weight=masses, times=training.times[rows]
-        )
-        self.core = LeaveOut(observations, smoothing=smoothing, threads=self.threads)
+    def search(self) -> Minimum:
+        tied = [len(self._start) - 1] if self.criterion.has_ties else []
+        return minimise_despite_ties(self._search, self._start, self.space, tied)
 
-    def __call__(self, logs: Floats, tie: float) -> tuple[float, Floats]:
-        widths = np.exp(logs)
-        smoothing = self._smoothing(widths)
-        likelihood = LogDensity(GaussianKernel(widths[-1], self.bounds), self.floors)
-        estimates = self.core.evaluate(
-            SquaredError(widths[-1], self.bounds) if self.floors is None else likelihood,
+    def evaluate(self, parameters: Floats, hide_ties: bool) -> tuple[float, Floats]:
+        """The loss with its cost, and their gradient."""
+        log_widths = parameters[:-1]
+        smoothing = self._smoothing(log_widths)
+        estimates = self._core.evaluate(
+            self.criterion.statistic(parameters[-1]),
             smoothing=smoothing,
-            hide=Hidden(self.gap, tie),
-            threads=self.threads,
+            hide=Hidden(gap=self._gap, tie=TIE if hide_ties and self.criterion.has_ties else 0.0),
+            threads=self._threads,
         )
         self.evaluations += 1
-        self.on_evaluation()
-        sign, by = 1 if self.floors is None else -1, estimates.gradient()
-        slopes = [by.log_bandwidths, -2 * by.log_rates(smoothing), by.statistic[:1]]
-        return sign * estimates.mean(), sign * np.concatenate(slopes)
+        self._on_evaluation()
+        slopes = estimates.gradient()
+        penalties, decays = np.reshape(smoothing.discrete, (-1, 2)).T
+        # Penalties and decays go as 1/width².
+        by_discrete = -2 * (penalties * slopes.penalties + decays * slopes.decays)
+        by_column = np.bincount(
+            self.sample.training.schema.expansion.sources,
+            np.append(slopes.log_bandwidths, by_discrete),
+        )
+        cost, cost_slopes = self.cost(log_widths)
+        sign = self.criterion.sign
+        gradient = np.append(sign * by_column + cost_slopes, sign * slopes.statistic[0])
+        return sign * estimates.mean() + cost, gradient
 
-    def _smoothing(self, widths: Floats) -> Smoothing:
-        discrete = zip(self.schema.discrete, widths[self.d : -1], strict=True)
-        rates = [exponents(c, 0.5 / width**2) for c, width in discrete]
-        return Smoothing(widths[: self.d].tolist(), rates)
+    def cost(self, log_widths: Floats) -> tuple[float, Floats]:
+        precisions = np.exp(-2 * log_widths)
+        cost = self._parsimony * float(np.log1p(precisions).sum()) / 2
+        return cost, -self._parsimony * precisions / (1 + precisions)
 
-    def bandwidths(self, logs: Floats, size: float) -> Bandwidths:
-        """In the data's units, carried from the search's rows to `size` rows at their rate."""
-        widths, d = np.exp(logs), self.d
-        # A column that is smoothed away adds no dimension, and more rows would not bring it back.
-        relevance = 1 / (1 + widths[:-1] ** 4)
-        fall = math.log(size / self.size) / (5 + relevance[:d].sum())
-        continuous = widths[:d] * np.exp(-fall * relevance[:d]) * self.spreads[:d]
-        rates = (0.5 / widths[d:-1] ** 2 + 2 * max(fall, 0) * relevance[d:]) / self.spreads[d:-1]
-        discrete = map(bandwidth_of, self.schema.discrete, rates)
-        y = widths[-1] * math.exp(-fall)
-        if fall > 0 and self.has_ties:
-            y = max(y, min(widths[-1], _rounding(self.steps) / 2))
-        return Bandwidths.of_used(self.schema, [*continuous, *discrete], y * self.spreads[-1])
+    def _search(self, start: Floats, space: Space, hide_ties: bool) -> Minimum:
+        def descend(start: Floats) -> Minimum:
+            # The loss is a mean over rows, and its curvature falls as they grow in number.
+            gtol = 4e-3 / math.sqrt(len(self.sample.rows))
+            return minimise(lambda at: self.evaluate(at, hide_ties), start, space, gtol=gtol)
 
+        minimum = descend(start)
+        if hide_ties and (finer := self._finer_start(minimum.parameters)) is not None:
+            minimum = min(minimum, descend(finer), key=lambda end: end.loss)
+        return minimum
 
-def _rounding(steps: Floats) -> float:
-    """A typical row's distance to the next different response, which more rows do not shorten."""
-    rises = np.flatnonzero(steps >= TIE)
-    return float(np.median(steps[rises].repeat(np.diff(rises, prepend=-1)))) if rises.size else 0.0
+    def _finer_start(self, parameters: Floats) -> Floats | None:
+        """Narrower widths for the columns along which the residuals show fine structure."""
+        if not self.sample.continuous:
+            return None
+        means = self._core.evaluate(
+            Mean(prior=0.0),
+            smoothing=self._smoothing(parameters[:-1]),
+            hide=Hidden(gap=self._gap),
+            gradient=False,
+            threads=self._threads,
+        )
+        residuals = self.criterion.y - means.values
+        start = parameters.copy()
+        for column, coarse in enumerate(self.sample.in_units(parameters[:-1])[0]):
+            x = self.sample.training.predictors[column]
+            if width := fine_width(x, [residuals, np.abs(residuals)], coarse):
+                start[column] = math.log(width / self.sample.spreads[column])
+        return None if np.array_equal(start, parameters) else start
 
-
-def _floors(y: Floats, bounds: tuple[float, float], size: float, full_size: float) -> Floats:
-    """Student's t with three degrees of freedom, within the bounds, at a weight of one row."""
-    mass = stdtr(3, bounds[1]) - stdtr(3, bounds[0])
-    # Tails that are sparse in a sample are dense in the whole, so there they should count for less.
-    rows = max(1, min(2 * full_size / size - 1, size / 40))
-    return rows * 6 * math.sqrt(3) / (math.pi * mass * max(size - 1, 1)) / (3 + y * y) ** 2
-
-
-def _search(criterion: Criterion) -> OptimizeResult:
-    # Ties would drive y's bandwidth to 0, so they are left out at first.
-    result = _minimise(criterion, criterion.start, criterion.lowest, criterion.highest, TIE)
-    # Structure much finer than the start leaves no slope to follow, so look for it in each column.
-    narrow = -math.log(criterion.size) / 2
-    for column in np.flatnonzero(result.x[: criterion.d] > narrow + math.log(2)):
-        start = np.where(np.arange(len(result.x)) == column, narrow, result.x)
-        if criterion(start, TIE)[0] < result.fun:
-            result = _minimise(criterion, start, criterion.lowest, criterion.highest, TIE)
-    if criterion.has_ties:
-        lowest = np.append(result.x[:-1], result.x[-1] - math.log(2))
-        refit = _minimise(criterion, result.x, lowest, result.x, 0.0)
-        result.x, result.fun = refit.x, refit.fun
-    return result
-
-
-def _minimise(
-    criterion: Criterion, start: Floats, lowest: Floats, highest: Floats, tie: float
-) -> OptimizeResult:
-    # In log bandwidths the loss would flatten as a column is smoothed away. In ln(1 + 1/h²) it
-    # keeps a slope, so the search reaches the bound in a step or two. y needs no such help.
-    offsets = np.append(np.ones(len(start) - 1), 0)
-
-    def to_steps(logs: Floats) -> Floats:
-        return np.log(offsets + np.exp(-2 * logs)) / 2
-
-    def to_logs(steps: Floats) -> Floats:
-        return np.log(np.exp(2 * steps) - offsets) / -2
-
-    def loss(steps: Floats) -> tuple[float, Floats]:
-        value, gradient = criterion(logs := to_logs(steps), tie)
-        return value, gradient * (-1 - offsets * np.exp(2 * logs))
-
-    # The loss is a mean over rows, and its curvature falls as they grow in number.
-    options = {"ftol": 1e-9, "gtol": 4e-3 / math.sqrt(criterion.rows), "maxfun": 300}
-    low, high = to_steps(highest), to_steps(lowest)
-    result = minimize(
-        loss, to_steps(start), (), "L-BFGS-B", True, bounds=Bounds(low, high), options=options
-    )
-    # A line search that fails on a flat loss has met the rounding in it, which is no failure.
-    slope = np.abs(np.clip(result.x - result.jac, low, high) - result.x).max()
-    result.success = result.success or slope < 1e-2 * max(1, abs(result.fun))
-    result.x = np.where(
-        result.x <= low, highest, np.where(result.x >= high, lowest, to_logs(result.x))
-    )
-    return result
+    def _smoothing(self, log_widths: Floats) -> Smoothing:
+        expansion = self.sample.training.schema.expansion
+        _, discrete = expansion.smoothing(*self.sample.in_units(log_widths))
+        return Smoothing(self.sample.core_widths(log_widths).tolist(), discrete)

@@ -84,7 +84,7 @@ def dependence_in_order(
     columns: Sequence[Floats], y: Floats, *, times: Floats, unordered: Collection[int] = ()
 ) -> Dependence:
     """A series, a panel in order of subject, or one in order of time. Columns may hold NaN."""
-    response = _ranks(y[-RECENT_ROWS:])
+    response = centred_ranks(y[-RECENT_ROWS:])
     n = len(response)
     if n < MIN_ROWS or not columns:
         return Dependence()
@@ -95,7 +95,7 @@ def dependence_in_order(
         return Dependence()
 
     recent = [
-        _as_numbers(column[-n:], response) if position in unordered else _ranks(column[-n:])
+        _as_numbers(column[-n:], response) if position in unordered else centred_ranks(column[-n:])
         for position, column in enumerate(columns)
     ]
     if subjects and any(_follows_subjects(column, subjects) for column in recent):
@@ -120,7 +120,7 @@ def autocorrelations(values: Floats) -> Floats:
 
 def first_quiet_lag(values: Floats) -> int:
     """Where the rank autocorrelation is gone, up to a quarter of the rows. 0 if there is none."""
-    n, ranks = len(values), _ranks(values)
+    n, ranks = len(values), centred_ranks(values)
     if ranks[1:] @ ranks[:-1] <= SIGNIFICANT / math.sqrt(n) * (ranks @ ranks):
         return 0
     correlations = autocorrelations(ranks)[: (n - 1) // 4 + 1]
@@ -128,7 +128,7 @@ def first_quiet_lag(values: Floats) -> int:
     return int(quiet[0]) if quiet.size else len(correlations) - 1
 
 
-def _ranks(values: Floats) -> Floats:
+def centred_ranks(values: Floats) -> Floats:
     """Centred mid-ranks, from -1/2 to 1/2. Missing values share the highest."""
     _, of_row, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (np.cumsum(counts) - counts / 2)[of_row] / len(values) - 0.5
@@ -137,7 +137,7 @@ def _ranks(values: Floats) -> Floats:
 def _as_numbers(codes: Floats, response: Floats) -> Floats:
     """Unordered levels, ranked by their mean response."""
     _, of_row, counts = np.unique(codes, return_inverse=True, return_counts=True)
-    return _ranks((np.bincount(of_row, response) / counts)[of_row])
+    return centred_ranks((np.bincount(of_row, response) / counts)[of_row])
 
 
 def _is_in_runs(codes: Floats) -> bool:

@@ -8,117 +8,139 @@ fixed multiple of the answer, so the two are found in turns, from below, where n
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
 from scipy.stats import rankdata
 
 from condens._backend.model import Model
-from condens._bandwidth.cross_validation import NARROWEST, TIE, WIDEST, sample_rows
+from condens._bandwidth.overlap import overlap
 from condens._bandwidth.rules import centre_and_spread, reference_factor
-from condens._bandwidth.values import Bandwidths, Search, bandwidth_of
-from condens._distributions.distribution import Distribution, distribution_at
-from condens._errors import ConvergenceWarning, warn
-from condens._inference.asymptotics import pilot_method, pilot_ratio
-from condens._inference.kernels import overlap
+from condens._bandwidth.sample import MAX_WIDTH, MIN_WIDTH, SearchSample
+from condens._bandwidth.search import Axis, Minimum, Space, minimise, warn_if_stalled
+from condens._bandwidth.subsample import subsample
+from condens._bandwidth.ties import Ties
+from condens._bandwidth.values import Bandwidths, Search
+from condens._distributions.distribution import Distribution
 from condens._input.training import Training
 from condens._runtime.progress import progress_bar
 from condens._types import Floats
 
 # Each column costs a pilot fit in every turn.
-MOST_COLUMNS = 20
+MAX_COLUMNS = 20
 # The pilot sees this many values. Its error is averaged over the central share of the probe rows.
 PILOT_VALUES, PROBE_ROWS, CENTRAL = 40_000, 200, 0.8
+# A narrower pilot would take its own noise for curvature.
+MIN_PILOT_RATIO = 1.25
 # Integrals over y are means over the pilot's quantiles at these levels.
 LEVELS = (np.arange(24)[:, None] + 0.5) / 24
-# Slopes are differences over a fall in smoothing by this factor.
-FALL = 1.5
-# A turn moves a log smoothing by at most STRIDE, and the turns end when none moves by SETTLED.
-STRIDE, SETTLED, MOST_TURNS = 1.5, 0.02, 60
-LEAST_POOLING = 1e-6
+# Slopes are differences between smoothings that differ by this factor.
+STEP = 1.5
+# A turn moves a log smoothing by at most MAX_MOVE, and the turns end when none moves by SETTLED.
+MAX_MOVE, SETTLED, MAX_TURNS = 1.5, 0.02, 60
+# The least kernel of a neighbouring level, and the first.
+MIN_POOLING, START_POOLING = 1e-6, 0.05
+
+
+def pilot_ratio(size: float, continuous: int) -> float:
+    """How much wider a pilot for curvature is than the estimate: Sheather and Jones's rate."""
+    return max(size ** (1 / (5 + continuous) - 1 / (7 + continuous)), MIN_PILOT_RATIO)
+
+
+def pilot_method(method: str) -> str:
+    """The steadiest weights that have the asymptotic bias of `method`."""
+    return "nw" if method == "nw" else "rnw"
 
 
 def plug_in(
     training: Training, method: str, kernel: str, n_jobs: int | None
 ) -> tuple[Bandwidths, Search]:
-    if len(training.predictors) > MOST_COLUMNS:
+    columns = len(training.predictors)
+    if columns > MAX_COLUMNS:
         raise ValueError(
-            f"bandwidth='plug_in' takes up to {MOST_COLUMNS} columns, and X has "
-            f"{len(training.predictors)} that vary; use 'cv_ml'"
+            f"bandwidth='plug_in' takes up to {MAX_COLUMNS} columns, and X has {columns} that "
+            "vary; use 'cv_ml'"
         )
-    pilot = Pilot(training, method, kernel, n_jobs)
-    logs, turns, settled = pilot.start, 0, False
-    pace, move = np.ones_like(logs), np.zeros_like(logs)
-    with progress_bar("bandwidths") as bar:
-        while not settled and turns < MOST_TURNS:
-            wanted = pilot.best_near(logs) - logs
-            # A column that turns back has overshot, and goes at half the pace from then on.
-            pace = np.where(wanted * move < 0, pace / 2, pace)
-            move = pace * wanted
-            logs, turns = logs + move, turns + 1
-            settled = bool((np.abs(move) * pilot.relevance(logs)).max() < SETTLED)
-            bar.update()
-    message = "the bandwidths " + ("agree with their pilot" if settled else "were still moving")
-    if not settled:
-        warning = f"the plug_in search stopped early ({message}); see search_"
-        warn(warning, ConvergenceWarning)
-    names = [c.position if c.name is None else c.name for c in training.schema.used]
-    ended = (logs < pilot.lowest + SETTLED) | (logs > pilot.highest - SETTLED)
-    at_bound = tuple(name for name, flag in zip([*names, "y"], ended, strict=True) if flag)
-    search = Search("plug_in", settled, message, turns, None, at_bound, rows=len(pilot.sample.y))
-    return pilot.bandwidths(pilot.carried(logs, training.full_size)), search
+    sample = SearchSample.draw(training, PILOT_VALUES // (columns + 1))
+    pilot = Pilot(sample, method, kernel, n_jobs)
+    end = pilot.fixed_point()
+    warn_if_stalled(end, "plug_in")
+    search = Search(
+        rule="plug_in",
+        converged=end.converged,
+        message=end.message,
+        evaluations=end.evaluations,
+        at_bound=sample.names(pilot.space.on_bound(end.parameters, margin=SETTLED)),
+        rows=len(sample.rows),
+    )
+    return pilot.for_all_rows(end.parameters), search
 
 
 class Pilot:
     """Estimates of the squared error, as a function of the log smoothings of the columns and y."""
 
-    def __init__(self, training: Training, method: str, kernel: str, n_jobs: int | None) -> None:
-        self.sample = sample = _subset(training, PILOT_VALUES // (len(training.predictors) + 1))
-        self.method, self.n_jobs = pilot_method(method), n_jobs
-        self.d = d = len(training.schema.continuous)
-        self.probes, self.probe_masses = _probes(sample, d)
-        self.discrete = np.array([c.codes is not None for c in sample.schema.used] + [False])
-        wholes, parts = [*training.predictors, training.y], [*sample.predictors, sample.y]
-        self.spreads = np.array(
-            [
-                _spacing(whole)
-                if flag
-                else centre_and_spread(part, sample.sample_weight)[1] or whole.std()
-                for whole, part, flag in zip(wholes, parts, self.discrete, strict=True)
-            ]
-        )
-        self.widening = np.where(self.discrete, 0, 2 * math.log(pilot_ratio(sample.size, d)))
-        self.kernel_cost = float(overlap(kernel, 0) / overlap("gaussian", 0)) ** (d + 1)
+    def __init__(self, sample: SearchSample, method: str, kernel: str, n_jobs: int | None) -> None:
+        training, d = sample.training, sample.continuous
+        self._sample, self._method, self._n_jobs = sample, pilot_method(method), n_jobs
+        predictors = training.schema.expansion.rows(training.predictors)
+        self._columns = [*predictors, training.y]
+        self._probes, self._probe_weights = _probes(training, predictors)
+        self._is_discrete = np.append(sample.is_discrete, False)
+        self._y_spread = centre_and_spread(training.y, training.sample_weight)[1]
+        self._level_steps = np.array([_level_step(codes) for codes in training.predictors[d:]])
+        self._kernel_cost = float(overlap(kernel, 0) / overlap("gaussian", 0)) ** (d + 1)
 
-        reference = reference_factor(sample.size, d + 1)
-        self.lowest = np.log(np.where(self.discrete, LEAST_POOLING, NARROWEST**2))
-        self.highest = np.log(np.where(self.discrete, 1, WIDEST**2))
-        tied = _tie_width(sample.y, TIE * self.spreads[-1]) / self.spreads[-1]
-        self.highest[-1] = 2 * math.log(min(WIDEST, np.ptp(sample.y) / self.spreads[-1]))
-        self.lowest[-1] = min(2 * math.log(np.clip(tied, NARROWEST, reference)), self.highest[-1])
-        start = np.where(self.discrete, 0.05, reference**2 / 10 ** (2 / (d + 1)))
-        self.start = np.log(start).clip(self.lowest, self.highest)
+        reference = reference_factor(training.size, d + 1)
+        continuous = Axis(2 * math.log(MIN_WIDTH), 2 * math.log(MAX_WIDTH))
+        discrete = Axis(math.log(MIN_POOLING), 0.0)
+        widest = min(MAX_WIDTH, np.ptp(training.y) / self._y_spread)
+        heaps = _heap_width(Ties.find(training.y, self._y_spread)) / self._y_spread
+        narrowest = min(max(heaps, MIN_WIDTH), reference, widest)
+        response = Axis(2 * math.log(narrowest), 2 * math.log(widest))
+        self.space = Space.of([continuous] * d + [discrete] * len(self._level_steps) + [response])
+        # The first smoothings leave a tenth of the rule of thumb's rows under the kernel.
+        start = np.where(self._is_discrete, START_POOLING, reference**2 / 10 ** (2 / (d + 1)))
+        self._start = np.log(start).clip(self.space.lower, self.space.upper)
 
-    def bandwidths(self, logs: Floats) -> Bandwidths:
-        schema, widths = self.sample.schema, self.spreads * np.exp(logs / 2)
-        discrete = map(bandwidth_of, schema.discrete, (-logs / self.spreads)[self.d : -1])
-        return Bandwidths.of_used(schema, [*widths[: self.d], *discrete], widths[-1])
+    def fixed_point(self) -> Minimum:
+        """The log smoothings that their own pilot finds best."""
+        logs = self._start
+        pace, move = np.ones_like(logs), np.zeros_like(logs)
+        with progress_bar("bandwidths") as bar:
+            for turn in range(1, MAX_TURNS + 1):
+                best = self._best_near(logs)
+                wanted = best.parameters - logs
+                # A column that turns back has overshot, and goes at half the pace from then on.
+                pace = np.where(wanted * move < 0, pace / 2, pace)
+                move = pace * wanted
+                logs = logs + move
+                bar.update()
+                if (np.abs(move) * self._relevance(logs)).max() < SETTLED:
+                    message = "the bandwidths agree with their pilot"
+                    return Minimum(logs, best.loss, True, message, turn)
+        return Minimum(logs, best.loss, False, "the bandwidths were still moving", MAX_TURNS)
 
-    def relevance(self, logs: Floats) -> Floats:
-        """From 1, for a column that is smoothed little, to 0 for one that is smoothed away."""
+    def for_all_rows(self, logs: Floats) -> Bandwidths:
+        widths, rates, log_factor = self._sample.for_all_rows(self._log_widths(logs))
+        log_y = max(logs[-1] / 2 + log_factor, self.space.lower[-1] / 2)
+        schema = self._sample.training.schema
+        return Bandwidths(schema, widths, rates, self._y_spread * math.exp(log_y))
+
+    def _log_widths(self, logs: Floats) -> Floats:
+        """The predictors' log smoothings, as the log widths that `SearchSample` takes."""
+        d = self._sample.continuous
+        rates = -logs[d:-1] / self._level_steps * self._sample.spreads[d:]
+        discrete = np.log(2 * rates.clip(0.5 / MAX_WIDTH**2)) / -2
+        return np.append(logs[:d] / 2, discrete)
+
+    def _relevance(self, logs: Floats) -> Floats:
+        """The share of the rows that each column's kernel keeps out, roughly."""
         smoothing = np.exp(logs[:-1])
-        return np.append(np.where(self.discrete[:-1], 1 - smoothing, 1 / (1 + smoothing)), 1)
+        return np.append(np.where(self._is_discrete[:-1], 1 - smoothing, 1 / (1 + smoothing)), 1)
 
-    def carried(self, logs: Floats, size: float) -> Floats:
-        """From the pilot's rows to `size` rows, at Theorem 1's rate."""
-        relevance = self.relevance(logs)
-        fall = 2 * math.log(size / self.sample.size) / (5 + relevance[: self.d].sum())
-        return (logs - fall * relevance).clip(self.lowest, self.highest)
-
-    def best_near(self, logs: Floats) -> Floats:
+    def _best_near(self, logs: Floats) -> Minimum:
         """The smoothings with the least error, by a pilot that is made from `logs`."""
-        centre = logs + self.widening
+        ratio = pilot_ratio(self._sample.training.size, self._sample.continuous)
+        centre = logs + np.where(self._is_discrete, 0, 2 * math.log(ratio))
         products, variance, elasticities = self._measure(centre)
 
         def log_error(trial: Floats) -> tuple[float, Floats]:
@@ -128,79 +150,74 @@ class Pilot:
             error = squares.sum() + scatter
             return math.log(error), (2 * squares - scatter * elasticities) / error
 
-        box = Bounds(
-            np.maximum(logs - STRIDE, self.lowest), np.minimum(logs + STRIDE, self.highest)
+        near = self.space._replace(
+            lower=np.maximum(logs - MAX_MOVE, self.space.lower),
+            upper=np.minimum(logs + MAX_MOVE, self.space.upper),
         )
-        return minimize(log_error, logs, method="L-BFGS-B", jac=True, bounds=box).x
+        return minimise(log_error, logs, near, gtol=1e-5)
 
     def _measure(self, logs: Floats) -> tuple[Floats, float, Floats]:
         """The integrated products of the columns' biases, the integrated variance, and how fast
         its logarithm falls with each log smoothing."""
-        core, dist = self._fit(logs)
+        model, dist = self._fit(logs)
         y = dist.ppf(LEVELS)
-        densities, scatter = self.spreads[-1] * dist.pdf(y), self._squared_weights(core)
-        biases, elasticities = [], self.relevance(logs) / 2
-        for column, fall in enumerate(math.log(FALL) * np.eye(len(logs))):
-            core, dist = self._fit(logs - fall)
-            biases.append((densities - self.spreads[-1] * dist.pdf(y)).ravel() / (1 - 1 / FALL))
-            if self.discrete[column]:
-                elasticities[column] = max(math.log(self._squared_weights(core) / scatter, FALL), 0)
-        width = math.exp(logs[-1] / 2)
+        densities = self._y_spread * dist.pdf(y)
+        scatter = self._squared_weights(model)
+        biases, elasticities = [], self._relevance(logs) / 2
+        for column, step in enumerate(math.log(STEP) * np.eye(len(logs))):
+            model, dist = self._fit(logs - step)
+            biases.append((densities - self._y_spread * dist.pdf(y)).ravel() / (1 - 1 / STEP))
+            if self._is_discrete[column]:
+                rise = self._squared_weights(model) / scatter
+                elasticities[column] = max(math.log(rise, STEP), 0)
         # A quantile can fall in a gap between rows, where there is no density to divide by.
         floored = densities.clip(1e-2 * densities.mean(axis=0))
-        measure = self.probe_masses / len(LEVELS) / np.where(floored > 0, floored, np.inf)
+        measure = self._probe_weights / len(LEVELS) / np.where(floored > 0, floored, np.inf)
         products = (measure.ravel() * np.array(biases)) @ np.transpose(biases)
-        variance = self.kernel_cost * scatter * float(overlap("gaussian", 0)) / width
-        return products, variance, elasticities
+        roughness = self._kernel_cost * float(overlap("gaussian", 0)) / math.exp(logs[-1] / 2)
+        return products, roughness * scatter, elasticities
 
     def _fit(self, logs: Floats) -> tuple[Model, Distribution]:
-        sample = self.sample
-        settings = self.bandwidths(logs).settings(sample, self.method, "gaussian", 1e-3)
-        columns = [*sample.predictors, sample.y]
-        core = Model(
-            columns, settings, sample_weight=sample.sample_weight, threads=(self.n_jobs, None)
+        training = self._sample.training
+        widths, rates = self._sample.in_units(self._log_widths(logs))
+        y = self._y_spread * math.exp(logs[-1] / 2)
+        bandwidths = Bandwidths(training.schema, widths, rates, y)
+        model = Model(
+            self._columns,
+            bandwidths.settings(training, self._method, "gaussian", tol=1e-3),
+            sample_weight=training.sample_weight,
+            threads=(self._n_jobs, None),
         )
-        return core, distribution_at(core, self.probes, self.n_jobs)
+        return model, Distribution(model, self._probes, self._n_jobs, signed=False)
 
-    def _squared_weights(self, core: Model) -> float:
-        return float(
-            self.probe_masses
-            @ (1 / core.diagnostics(self.probes, (self.n_jobs, None)).effective_size)
-        )
+    def _squared_weights(self, model: Model) -> float:
+        sizes = model.diagnostics(self._probes, (self._n_jobs, None)).effective_size
+        return float(self._probe_weights @ (1 / sizes))
 
 
-def _subset(training: Training, most: int) -> Training:
-    rows = sample_rows(training, most)
-    return replace(
-        training,
-        predictors=[values[rows] for values in training.predictors],
-        y=training.y[rows],
-        sample_weight=None if training.sample_weight is None else training.sample_weight[rows],
-    )
-
-
-def _probes(sample: Training, d: int) -> tuple[Floats, Floats]:
+def _probes(training: Training, predictors: list[Floats]) -> tuple[Floats, Floats]:
     """Rows away from the edges, where the theorem holds, and their shares of the weight."""
-    few = _subset(sample, PROBE_ROWS)
-    points = np.reshape(few.predictors, (-1, len(few.y))).T
-    depths = np.abs(rankdata(points[:, :d], axis=0) - (len(points) + 1) / 2).max(axis=1, initial=0)
-    central = depths <= np.quantile(depths, CENTRAL)
-    masses = np.ones(central.sum()) if few.sample_weight is None else few.sample_weight[central]
-    return np.ascontiguousarray(points[central]), masses / masses.sum()
+    few = subsample(predictors, PROBE_ROWS, y=training.y, sample_weight=training.sample_weight)
+    points = np.reshape(predictors, (-1, len(training.y))).T[few.rows]
+    ranks = rankdata(points[:, : training.schema.expansion.n_tilted], axis=0)
+    depths = np.abs(ranks - (len(points) + 1) / 2).max(axis=1, initial=0)
+    is_central = depths <= np.quantile(depths, CENTRAL)
+    weights = (1 if few.sample_weight is None else few.sample_weight) / few.oversampling
+    return np.ascontiguousarray(points[is_central]), weights[is_central] / weights[is_central].sum()
 
 
-def _spacing(codes: Floats) -> float:
-    return float(np.median(np.diff(np.unique(codes))))
+def _level_step(codes: Floats) -> float:
+    steps = np.diff(np.unique(codes[~np.isnan(codes)]))
+    return float(np.median(steps)) if steps.size else 1.0
 
 
-def _tie_width(y: Floats, tie: float) -> float:
+def _heap_width(ties: Ties) -> float:
     """The bandwidth below which heaps of tied values would pass for peaks of the density.
 
     A heap of c rows is taken to have come from as far as the c/2 rows on each side of it reach.
     """
-    ordered = np.sort(y)
-    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > tie)
-    counts = np.diff(starts, append=len(y))
-    below = ordered.take(starts - counts // 2, mode="clip")
-    above = ordered.take(starts + counts - 1 + counts // 2, mode="clip")
+    ordered, counts = np.repeat(ties.values, ties.counts), ties.counts
+    ends = np.cumsum(counts)
+    below = ordered.take(ends - counts - counts // 2, mode="clip")
+    above = ordered.take(ends - 1 + counts // 2, mode="clip")
     return float(np.average(above - below, weights=counts * counts)) / 4

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from condens._backend.model import Settings
+from condens._bandwidth.penalties import bandwidth_of, pooling, rate_of
 from condens._input.columns import Column
 from condens._input.schema import Schema
 from condens._input.training import Training
 from condens._types import Floats
 
-# Stands for the infinite penalty of a discrete bandwidth of 0.
-SEPARATION = 1e6
-# Limits that keep squared bandwidths finite, and reflections few.
-SMALLEST, LARGEST, WIDEST_IN_BOUNDS = 1e-150, 1e150, 100
+# These keep a bandwidth's square finite.
+MIN_BANDWIDTH, MAX_BANDWIDTH = 1e-150, 1e150
+# A kernel that is this many times as wide as `y_bounds` needs too many reflections.
+MAX_WIDTH_IN_BOUNDS = 100
 
 
 class Search(NamedTuple):
@@ -33,93 +35,93 @@ class Search(NamedTuple):
     at_bound: tuple[Hashable, ...] = ()
     """The columns whose bandwidth ended on a bound. An irrelevant column's ends on its upper."""
     gap: int = 0
+    """How many rows on each side were hidden with each row."""
     rows: int = 0
     """How many rows the search used."""
+    dependence: str = "independent"
+    """What the rows were taken for: "independent", a "series" (or a panel in order of subject), a
+    "panel" in order of time, "clumps" of near-copies, or the "groups" that `fit` was given."""
+    groups: int = 0
+    """How many groups there were, if each row's group was hidden with it."""
 
 
-class Bandwidths(NamedTuple):
-    x: Floats
-    """One for each column of the input."""
+@dataclass(frozen=True)
+class Bandwidths:
+    schema: Schema
+    widths: Floats
+    """Of the continuous columns."""
+    rates: Floats
+    """Of the discrete columns. λ cannot stand in for them, since exp(-rate) may underflow."""
     y: float
 
-    @classmethod
-    def of_used(cls, schema: Schema, used: Iterable[float], y: float) -> Bandwidths:
-        """From those of `schema.used`."""
-        x = np.full(len(schema.columns), np.inf)
-        x[[column.position for column in schema.used]] = list(used)
-        return cls(x, float(y))
+    @property
+    def x(self) -> Floats:
+        """One for each column of the input, with λ for a discrete one."""
+        discrete = zip(self.schema.discrete, self.rates.tolist(), strict=True)
+        shares = [bandwidth_of(rate, column.kind, column.n_levels) for column, rate in discrete]
+        x = np.full(len(self.schema.columns), np.inf)
+        x[[column.position for column in self.schema.used]] = [*self.widths, *shares]
+        return x
 
     @classmethod
-    def given(cls, bandwidth: Any, training: Training) -> Bandwidths:
-        columns = training.schema.columns
-        try:
-            given_x, given_y = bandwidth
-            if hasattr(given_x, "keys"):
-                given_x = [given_x[c.position if c.name is None else c.name] for c in columns]
-            x, y = np.array(given_x, dtype=float), np.array(given_y, dtype=float).item()
-        except (TypeError, ValueError, KeyError):
-            raise ValueError(
-                f"bandwidth must be the name of a rule or (h_x, h_y), not {bandwidth!r}"
-            ) from None
-        if x.ndim == 0:
-            x = np.full(len(columns), x)
-        if x.shape != (len(columns),):
-            raise ValueError(f"bandwidth has {x.size} values for the {len(columns)} columns of X")
-        if not 0 < y < math.inf:
-            raise ValueError(f"the bandwidth of y must be positive and finite, not {y}")
-        for column, value in zip(columns, x.tolist(), strict=True):
-            if column.codes is None or not column.varies:
-                valid, wanted = value > 0 or (value == 0 and column.codes), "positive"
-            else:
-                largest = pooling(column)
-                valid, wanted = 0 <= value <= largest + 1e-12, f"from 0 to {largest:.6g}"
-            if not valid:
-                raise ValueError(f"the bandwidth of {column.label} must be {wanted}, not {value}")
-        return cls(x, y)
+    def of_columns(cls, schema: Schema, x: Iterable[float], y: float) -> Bandwidths:
+        """The inverse of `x`."""
+        x = list(x)
+        widths = [x[column.position] for column in schema.continuous]
+        rates = [rate_of(x[c.position], c.kind, c.n_levels) for c in schema.discrete]
+        return cls(schema, np.array(widths), np.array(rates), float(y))
 
     def settings(self, training: Training, method: str, kernel: str, tol: float) -> Settings:
         """The core's settings."""
-        schema, (lower, upper) = training.schema, training.y_bounds
-        continuous = [float(self.x[column.position]) for column in schema.continuous]
-        if (smallest := min([*continuous, self.y])) < SMALLEST:
-            raise ValueError(f"a bandwidth ({smallest:g}) is too small: under {SMALLEST:g}")
-        if self.y > min(LARGEST, WIDEST_IN_BOUNDS * (upper - lower)):
+        lower, upper = training.y_bounds
+        if (smallest := min([*self.widths, self.y])) < MIN_BANDWIDTH:
+            raise ValueError(f"a bandwidth ({smallest:g}) is too small: under {MIN_BANDWIDTH:g}")
+        if self.y > min(MAX_BANDWIDTH, MAX_WIDTH_IN_BOUNDS * (upper - lower)):
             raise ValueError(
-                f"the bandwidth of y ({self.y:g}) is over {LARGEST:g}, or over {WIDEST_IN_BOUNDS} "
-                "times the distance between y_bounds"
+                f"the bandwidth of y ({self.y:g}) is over {MAX_BANDWIDTH:g}, or over "
+                f"{MAX_WIDTH_IN_BOUNDS} times the distance between y_bounds"
             )
+        finite = self.widths.clip(max=MAX_BANDWIDTH**2)
+        bandwidths, discrete = self.schema.expansion.smoothing(finite, self.rates)
         return Settings(
             method=method,
             kernel=kernel,
-            bandwidths=[min(width, 1e300) for width in continuous],
-            discrete=[exponents(c, rate_of(c, self.x[c.position])) for c in schema.discrete],
+            bandwidths=bandwidths,
+            discrete=discrete,
             y_bandwidth=self.y,
             y_bounds=(lower, upper),
             tolerance=float(tol),
         )
 
 
-def pooling(column: Column) -> float:
-    """The bandwidth at which a discrete column has no effect."""
-    return 1.0 if column.kind == "ordered" else 1 - 1 / column.n_levels
+def read_bandwidths(bandwidth: Any, schema: Schema) -> tuple[Floats, float]:
+    """A user's `(h_x, h_y)`, with one `h_x` for each column of the input."""
+    columns = schema.columns
+    try:
+        given_x, given_y = bandwidth
+        if hasattr(given_x, "keys"):
+            given_x = [given_x[column.key] for column in columns]
+        x, y = np.array(given_x, dtype=float), np.array(given_y, dtype=float).item()
+    except (TypeError, ValueError, KeyError):
+        raise ValueError(
+            f"bandwidth must be the name of a rule or (h_x, h_y), not {bandwidth!r}"
+        ) from None
+    if x.ndim == 0:
+        x = np.full(len(columns), x)
+    if x.shape != (len(columns),):
+        raise ValueError(f"bandwidth has {x.size} values for the {len(columns)} columns of X")
+    if not 0 < y < math.inf:
+        raise ValueError(f"the bandwidth of y must be positive and finite, not {y}")
+    for column, value in zip(columns, x.tolist(), strict=True):
+        _check_bandwidth(column, value)
+    return x, y
 
 
-def rate_of(column: Column, bandwidth: float) -> float:
-    """How far a discrete column's log kernel falls for a mismatch, or for one unit if ordered."""
-    ratio = bandwidth
-    if column.kind == "unordered":
-        ratio /= (column.n_levels - 1) * (1 - bandwidth)
-    return max(-math.log(ratio), 0.0) if ratio > 0 else SEPARATION
-
-
-def bandwidth_of(column: Column, rate: float) -> float:
-    """The inverse of `rate_of`."""
-    if column.kind == "ordered":
-        return math.exp(-rate)
-    odds = (column.n_levels - 1) * math.exp(-rate)
-    return odds / (1 + odds)
-
-
-def exponents(column: Column, rate: float) -> tuple[float, float]:
-    """The core's penalty and decay."""
-    return (0.0, rate) if column.kind == "ordered" else (rate, 0.0)
+def _check_bandwidth(column: Column, value: float) -> None:
+    if column.codes is None or not column.varies:
+        valid, wanted = value > 0 or (value == 0 and column.codes is not None), "positive"
+    else:
+        largest = pooling(column.kind, column.n_levels)
+        valid, wanted = 0 <= value <= largest + 1e-12, f"from 0 to {largest:.6g}"
+    if not valid:
+        raise ValueError(f"the bandwidth of {column.label} must be {wanted}, not {value}")
