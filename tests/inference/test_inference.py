@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from condens import ConditionalKDE
-from condens._inference.kernels import roughness
+from condens._bandwidth.overlap import roughness
 from scipy.stats import norm
 from sklearn.exceptions import NotFittedError
 

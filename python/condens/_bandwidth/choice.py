@@ -28,8 +28,6 @@ def choose(
         bandwidths, search, dependence = cross_validate(
             training, rule, dependence, find_copies=find_copies, n_jobs=n_jobs
         )
-    groups = 0 if dependence.groups is None else int(dependence.groups.max()) + 1
-    search = search._replace(dependence=dependence.kind, gap=dependence.gap, groups=groups)
     return Choice(bandwidths, search, dependence)
 
 
@@ -43,7 +41,9 @@ def normal_reference(training: Training) -> Bandwidths:
     for column, values in zip(schema.used, training.predictors, strict=True):
         if column.codes is None:
             present = ~np.isnan(values)
-            spread = standard_deviation(values[present], None if weights is None else weights[present])
+            spread = standard_deviation(
+                values[present], None if weights is None else weights[present]
+            )
             x[column.position] = factor * spread
         else:
             x[column.position] = share * pooling(column.kind, column.n_levels)

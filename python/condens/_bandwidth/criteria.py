@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import stdtr
 
-from condens._backend.leave_out import GaussianKernel, LogDensity, SquaredError, Statistic
+from condens._backend.statistics import GaussianKernel, LogDensity, SquaredError, Statistic
 from condens._bandwidth.rules import centre_and_spread, reference_factor
 from condens._bandwidth.sample import MAX_SPREADS, MAX_WIDTH, MIN_WIDTH, SearchSample, in_spreads
 from condens._bandwidth.search import Axis

@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from condens._backend.leave_out import Hidden, LeaveOut, Mean, Rows, Smoothing
+from condens._backend.leave_out import Hidden, LeaveOut, Observations
+from condens._backend.statistics import Mean, Smoothing
 from condens._bandwidth.criteria import ContinuousCriterion, Criterion
 from condens._bandwidth.dependence import Dependence, find_clumps
 from condens._bandwidth.fine_structure import fine_width, zoom
@@ -111,7 +112,11 @@ class LeaveOutLoss:
         on_evaluation: Callable[[], object],
     ) -> None:
         self.sample, self.criterion, self.evaluations = sample, criterion, 0
-        self._gap, self._threads, self._on_evaluation = dependence.gap, (n_jobs, None), on_evaluation
+        self._gap, self._threads, self._on_evaluation = (
+            dependence.gap,
+            (n_jobs, None),
+            on_evaluation,
+        )
         training = sample.training
         least = np.where(sample.is_discrete, MIN_DISCRETE_WIDTH, MIN_WIDTH)
         axes = [Axis(math.log(width), math.log(MAX_WIDTH), "predictor") for width in least]
@@ -120,7 +125,7 @@ class LeaveOutLoss:
         log_widths = np.log(np.where(sample.is_discrete, START_DISCRETE_WIDTH, reference))
         self._start = np.append(log_widths, criterion.start)
         self._parsimony = PARSIMONY * math.log(max(len(axes), 1)) / training.size
-        rows = Rows(
+        rows = Observations(
             predictors=sample.core_columns(),
             responses=[criterion.y],
             sample_weight=training.sample_weight,
@@ -146,9 +151,8 @@ class LeaveOutLoss:
         self.evaluations += 1
         self._on_evaluation()
         slopes = estimates.gradient()
-        penalties, decays = np.reshape(smoothing.discrete, (-1, 2)).T
         # Penalties and decays go as 1/width².
-        by_discrete = -2 * (penalties * slopes.penalties + decays * slopes.decays)
+        by_discrete = -2 * slopes.log_rates(smoothing)
         by_column = np.bincount(
             self.sample.training.schema.expansion.sources,
             np.append(slopes.log_bandwidths, by_discrete),
@@ -179,7 +183,7 @@ class LeaveOutLoss:
         if not self.sample.continuous:
             return None
         means = self._core.evaluate(
-            Mean(prior=0.0),
+            Mean(),
             smoothing=self._smoothing(parameters[:-1]),
             hide=Hidden(gap=self._gap),
             gradient=False,

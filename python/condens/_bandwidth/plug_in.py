@@ -20,7 +20,7 @@ from condens._bandwidth.search import Axis, Minimum, Space, minimise, warn_if_st
 from condens._bandwidth.subsample import subsample
 from condens._bandwidth.ties import Ties
 from condens._bandwidth.values import Bandwidths, Search
-from condens._distributions.distribution import Distribution
+from condens._distributions.distribution import Distribution, distribution_at
 from condens._input.training import Training
 from condens._runtime.progress import progress_bar
 from condens._types import Floats
@@ -188,7 +188,7 @@ class Pilot:
             sample_weight=training.sample_weight,
             threads=(self._n_jobs, None),
         )
-        return model, Distribution(model, self._probes, self._n_jobs, signed=False)
+        return model, distribution_at(model, self._probes, self._n_jobs)
 
     def _squared_weights(self, model: Model) -> float:
         sizes = model.diagnostics(self._probes, (self._n_jobs, None)).effective_size

@@ -71,7 +71,9 @@ class SearchSample:
         expansion = self.training.schema.expansion
         columns = expansion.rows(self.training.predictors)
         for place, source in enumerate(expansion.sources[: expansion.n_continuous]):
-            columns[place] = in_spreads(columns[place], np.median(columns[place]), self.spreads[source])
+            columns[place] = in_spreads(
+                columns[place], np.median(columns[place]), self.spreads[source]
+            )
         return columns
 
     def core_widths(self, log_widths: Floats) -> Floats:
@@ -89,7 +91,9 @@ class SearchSample:
         rescaled = rescale(log_widths, self.is_discrete, growth=self.growth)
         widths, rates = self.in_units(rescaled.log_widths)
         # Among all rows a small group is more outnumbered, and must be kept further apart.
-        outnumbered = [self._oversampling_of(v) for v in self.training.predictors[self.continuous :]]
+        outnumbered = [
+            self._oversampling_of(v) for v in self.training.predictors[self.continuous :]
+        ]
         relevance = (relevance_of(log_widths) / self.spreads)[self.continuous :]
         return widths, rates + relevance * np.log(outnumbered), rescaled.log_factor
 

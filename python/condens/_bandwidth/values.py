@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from condens._backend.model import Settings
+from condens._bandwidth.dependence import Dependence
 from condens._bandwidth.penalties import bandwidth_of, pooling, rate_of
 from condens._input.columns import Column
 from condens._input.schema import Schema
@@ -43,6 +44,11 @@ class Search(NamedTuple):
     "panel" in order of time, "clumps" of near-copies, or the "groups" that `fit` was given."""
     groups: int = 0
     """How many groups there were, if each row's group was hidden with it."""
+
+
+def with_dependence(search: Search, dependence: Dependence) -> Search:
+    groups = 0 if dependence.groups is None else int(dependence.groups.max()) + 1
+    return search._replace(dependence=dependence.kind, gap=dependence.gap, groups=groups)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from condens._bandwidth.gap import MOST_ROWS as RECENT_ROWS
+from condens._bandwidth.dependence import RECENT_ROWS
 from condens._dask.partitions import Part, Partitions, concatenate, count, take
 from condens._input.schema import Categorical, Schema, describe_all, learn_schema
 from condens._input.tables import split

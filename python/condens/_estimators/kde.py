@@ -12,7 +12,8 @@ from condens import _dask
 from condens._backend.binned import BinnedModel
 from condens._backend.model import Model
 from condens._bandwidth.choice import RULES, choose
-from condens._bandwidth.values import Bandwidths, Search
+from condens._bandwidth.dependence import find_dependence
+from condens._bandwidth.values import Bandwidths, Search, read_bandwidths, with_dependence
 from condens._estimators.base import ConditionalDensity
 from condens._estimators.fit import Description
 from condens._estimators.kde_fit import KernelFit
@@ -109,7 +110,7 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         categorical: Categorical = None,
         circular: Circular = None,
         y_bounds: tuple[float, float] | None = None,
-        gap: int | str = 0,
+        gap: int | str = "auto",
         guard: bool = True,
         tol: float = 1e-4,
         n_jobs: int | None = None,
@@ -139,17 +140,33 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         training = self._read(
             X, y, sample_weight, groups, bins=smooth and self.kernel == "gaussian"
         )
-        bandwidths, search = choose(
-            training, self.bandwidth, self.gap, self.n_jobs, self.method, self.kernel
-        )
+        if isinstance(self.bandwidth, str):
+            bandwidths, search, dependence = choose(
+                training,
+                self.bandwidth,
+                gap=self.gap,
+                method=self.method,
+                kernel=self.kernel,
+                n_jobs=self.n_jobs,
+            )
+            bandwidth_x = bandwidths.x
+        else:
+            bandwidth_x, bandwidth_y = read_bandwidths(self.bandwidth, training.schema)
+            bandwidths = Bandwidths.of_columns(training.schema, bandwidth_x, bandwidth_y)
+            # Given bandwidths mean the formula, so only what the user declares counts.
+            dependence = find_dependence(training, 0 if self.gap == "auto" else self.gap)
+            search = Search("given")
         model = self._build(training, bandwidths)
+        has_rows = isinstance(model, Model)
         fit = KernelFit(
             description=Description.of(training),
             method=self.method,
-            bandwidths=bandwidths,
-            search=search,
+            bandwidth_x=bandwidth_x,
+            bandwidth_y=bandwidths.y,
+            search=with_dependence(search, dependence),
             model=model,
-            kept=training.kept if isinstance(model, Model) else None,
+            blocks=dependence.blocks(training.times) if has_rows else None,
+            kept=training.kept if has_rows else None,
             given=training.given,
         )
         self._adopt(fit)
@@ -157,7 +174,8 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
 
     def weights(self, X: Any) -> csr_array:
         """The weight of each training row (columns) at each row of `X` (rows). Rows sum to 1."""
-        fit, points = self._query(X)
+        fit, coded = self._query(X)
+        points = fit.points(coded)
         with Watch("weights", check_jobs(self.n_jobs)) as threads:
             core = fit.model_with_rows("weights")
             require_room("weights", lambda few: core.weights(few, threads), points)
@@ -167,15 +185,14 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
 
     def diagnostics(self, X: Any) -> Diagnostics:
         """The tilt, the effective number of rows and the guard's state at each row of `X`."""
-        fit, points = self._query(X)
+        fit, coded = self._query(X)
+        schema = fit.description.schema
         with Watch("diagnostics", check_jobs(self.n_jobs)) as threads:
-            tilts, sizes, guarded, _ = fit.model_with_rows("diagnostics").diagnostics(
-                points, threads
-            )
-        tilted = [column.position for column in fit.description.schema.continuous]
-        tilt = np.zeros((len(points), len(fit.bandwidths.x)))
-        tilt[:, tilted] = tilts
-        return Diagnostics(tilt, sizes, guarded)
+            found = fit.model_with_rows("diagnostics").diagnostics(fit.points(coded), threads)
+        tilted = [column.position for column in schema.used[: schema.expansion.n_tilted]]
+        tilt = np.zeros((len(coded), len(schema.columns)))
+        tilt[:, tilted] = found.tilt[:, : len(tilted)]
+        return Diagnostics(tilt, found.effective_size, found.guarded)
 
     def asymptotics(self, X: Any, y: ArrayLike) -> Asymptotics:
         """Estimates of the leading `bias` and `variance` of `predict_dist(X).pdf(y)`.
@@ -206,8 +223,9 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         return band(self._refit(x), y, level)
 
     def _refit(self, X: Any) -> Refit:
-        fit, points = self._query(X)
-        return Refit(fit.model_with_rows("inference"), points, check_jobs(self.n_jobs))
+        fit, coded = self._query(X)
+        model = fit.model_with_rows("inference")
+        return Refit(model, fit.points(coded), blocks=fit.blocks, n_jobs=check_jobs(self.n_jobs))
 
     def _build(self, training: Training, bandwidths: Bandwidths) -> Model | BinnedModel:
         method = "unguarded" if self.method == "rnw" and not self.guard else self.method
@@ -215,5 +233,5 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         if isinstance(training, _dask.Subsample):
             return _dask.reduce_to_bins(training, settings, self.n_jobs)
         with Watch("fit", self.n_jobs) as threads:
-            columns = [*training.predictors, training.y]
+            columns = [*training.schema.expansion.rows(training.predictors), training.y]
             return Model(columns, settings, sample_weight=training.sample_weight, threads=threads)

@@ -1,33 +1,35 @@
 """Confidence limits for the density.
 
-An estimate divided by its dispersion behaves like a Poisson count, so limits are set on counts.
+The estimate with narrower bandwidths, divided by its dispersion, behaves like a Poisson count, so
+limits are set on counts: Wilson's (1927) score interval for a point, and Hotelling's (1939) tube
+about the square root for a band. Each limit then moves out by the bias that a kink would leave.
+
+Invariant: a band holds the intervals at the same level.
 """
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import erfcx, ndtri
 
-from condens._inference.kernels import overlap
+from condens._bandwidth.overlap import overlap
 from condens._inference.refit import Refit
 from condens._input.arrays import numbers
 from condens._input.scalars import check_level
 from condens._input.tables import vector
 from condens._types import Floats
 
-# Narrower kernels halve the bias, which the limits then ignore.
+# Narrower kernels halve the bias where the density is smooth.
 UNDERSMOOTHING = 0.7
+# At a kink the bias is proportional to the bandwidth, and so this multiple of the change in it.
+KINK = UNDERSMOOTHING / (1 - UNDERSMOOTHING)
 # With this added, a count's square root is close to normal with variance 1/4.
 ANSCOMBE = 3 / 8
 # Where full bandwidths raise the estimate by this share, all of it may have leaked from nearby.
 LEAK = 0.4
-# At a kink the bias is proportional to the bandwidth, and so this multiple of the change in it.
-KINK = UNDERSMOOTHING / (1 - UNDERSMOOTHING)
-# Allowances for bias stop where a band is this many times as wide as the pointwise limits.
-WIDEST = 1.99
 
 
 class Limits(NamedTuple):
@@ -35,67 +37,76 @@ class Limits(NamedTuple):
     upper: Floats
 
 
+class Counts(NamedTuple):
+    """The undersmoothed estimate as a count of rows."""
+
+    values: Floats
+    blur: Floats
+    """How much the full bandwidths raise it, which shows its bias."""
+    unit: Floats
+    """The density that one count stands for."""
+
+    @classmethod
+    def of(cls, refit: Refit, y: Floats) -> Counts:
+        narrow = refit.scaled(UNDERSMOOTHING, discrete=UNDERSMOOTHING**-2)
+        unit = refit.dispersion(narrow, y)
+        values = _ratio(refit.pdf(narrow, y).clip(0), unit)
+        return cls(values, _ratio(refit.pdf(refit.model, y).clip(0), unit) - values, unit)
+
+    def unbiased(self) -> Limits:
+        """The fewest and the most that there would be without bias."""
+        at_a_kink = (self.values - KINK * self.blur).clip(0)
+        return Limits(np.minimum(self.values, at_a_kink), np.maximum(self.values, at_a_kink))
+
+    def as_densities(self, limits: Limits) -> Limits:
+        finite = np.where(np.isinf(self.unit), 0, self.unit)
+        return Limits(limits.lower * finite, limits.upper * self.unit)
+
+
 def interval(refit: Refit, y: ArrayLike, level: float) -> Limits:
-    z = _normal_quantile(level)
-    counts, unit = _counts(refit, np.asarray(y, dtype=float))
-    return _as_densities(_score_limits(counts, z), unit)
+    check_level(level)
+    counts = Counts.of(refit, np.asarray(y, dtype=float))
+    return counts.as_densities(_pointwise(counts, level))
 
 
 def band(refit: Refit, y: ArrayLike, level: float) -> Limits:
-    z = _normal_quantile(level)
-    ascending, places = np.unique(numbers(vector(y, "y").values, "y"), return_inverse=True)
-    grid = ascending[:, None]
-    counts, unit = _counts(refit, grid)
-    critical = _critical_values(_path_lengths(refit, ascending, counts), len(grid), level)
-
-    blur = _in_units(refit.pdf(refit.core, grid), unit) - counts
-    limits = _band_limits(counts, blur, critical, _score_limits(counts, z))
-    shape = np.shape(y) if len(refit.points) == 1 else (len(places), len(refit.points))
-    return Limits(*(ends[places].reshape(shape) for ends in _as_densities(limits, unit)))
-
-
-def _normal_quantile(level: Any) -> float:
     check_level(level)
+    ascending, places = np.unique(numbers(vector(y, "y").values, "y"), return_inverse=True)
+    counts = Counts.of(refit, ascending[:, None])
+    lengths = _path_lengths(refit, ascending, counts.values)
+    tube = _tube(counts, _critical_values(lengths, len(ascending), level))
+    pointwise = _pointwise(counts, level)
+    both = Limits(np.minimum(tube.lower, pointwise.lower), np.maximum(tube.upper, pointwise.upper))
+    shape = np.shape(y) if len(refit.points) == 1 else (len(places), len(refit.points))
+    return Limits(*(ends[places].reshape(shape) for ends in counts.as_densities(both)))
+
+
+def _normal_quantile(level: float) -> float:
     return -ndtri((1 - float(level)) / 2)
 
 
-def _counts(refit: Refit, y: Floats) -> tuple[Floats, Floats]:
-    """The undersmoothed estimate as counts, and the density that one count stands for."""
-    narrow = refit.scaled(UNDERSMOOTHING, discrete=UNDERSMOOTHING**-2)
-    estimate, unit = refit.pdf(narrow, y), refit.dispersion(narrow, UNDERSMOOTHING, y)
-    return _in_units(estimate.clip(0), unit), unit
-
-
-def _in_units(values: Floats, unit: Floats) -> Floats:
+def _ratio(values: Floats, unit: Floats) -> Floats:
     return values / np.where(unit > 0, unit, np.inf)
 
 
-def _as_densities(limits: Limits, unit: Floats) -> Limits:
-    return Limits(limits.lower * np.where(np.isinf(unit), 0, unit), limits.upper * unit)
+def _pointwise(counts: Counts, level: float) -> Limits:
+    """The means μ with (count - μ)² = z² μ. The two roots multiply to count²."""
+    z = _normal_quantile(level)
+
+    def larger_root(count: Floats) -> Floats:
+        return (z / 2 + np.sqrt(z * z / 4 + count)) ** 2
+
+    fewest, most = counts.unbiased()
+    return Limits(_ratio(fewest * fewest, larger_root(fewest)), larger_root(most))
 
 
-def _score_limits(counts: Floats, z: float) -> Limits:
-    """The two means μ with (count - μ)² = z² μ."""
-    upper = (z / 2 + np.sqrt(z * z / 4 + counts)) ** 2
-    return Limits(_in_units(counts * counts, upper), upper)
-
-
-def _band_limits(counts: Floats, blur: Floats, critical: Floats, pointwise: Limits) -> Limits:
-    """`blur` is how much the full bandwidths raise the counts, which shows their bias."""
-
-    def root_limits(fewest: Floats, most: Floats) -> Limits:
-        lower = (np.sqrt(fewest + ANSCOMBE) - critical / 2).clip(0) ** 2 - ANSCOMBE
-        upper = (np.sqrt(most + ANSCOMBE) + critical / 2) ** 2 - ANSCOMBE
-        return Limits(lower.clip(0, pointwise.lower), np.maximum(upper, pointwise.upper))
-
-    # A band fails at its worst point, so it allows for the bias at edges and at sharp peaks.
-    leaked = _in_units((blur.clip(0) / LEAK) ** 2, counts).clip(max=counts)
-    plain = root_limits(counts, counts)
-    wary = root_limits(counts - leaked, counts - KINK * blur.clip(max=0))
-    room = (WIDEST * (pointwise.upper - pointwise.lower) - (plain.upper - plain.lower)).clip(0)
-    return Limits(
-        np.maximum(wary.lower, plain.lower - room), np.minimum(wary.upper, plain.upper + room)
-    )
+def _tube(counts: Counts, critical: Floats) -> Limits:
+    # A band fails at its worst point, which may lie just past an edge of the density.
+    leaked = _ratio((counts.blur.clip(0) / LEAK) ** 2, counts.values)
+    fewest, most = (counts.values - leaked).clip(0), counts.unbiased().upper
+    lower = (np.sqrt(fewest + ANSCOMBE) - critical / 2).clip(0) ** 2 - ANSCOMBE
+    upper = (np.sqrt(most + ANSCOMBE) + critical / 2) ** 2 - ANSCOMBE
+    return Limits(lower.clip(0), upper)
 
 
 def _path_lengths(refit: Refit, y: Floats, counts: Floats) -> Floats:

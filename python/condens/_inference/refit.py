@@ -1,4 +1,8 @@
-"""A fitted estimator at some points, made again with other bandwidths."""
+"""A fitted estimator at some points: made again with other bandwidths, and its variance.
+
+The estimate's variance is u f, where the *dispersion* u is Σw² ∫K² / h_y for independent rows of
+equal weight. Sample weights and dependent rows each put a factor on it.
+"""
 
 from __future__ import annotations
 
@@ -8,21 +12,26 @@ from dataclasses import replace
 import numpy as np
 
 from condens._backend.model import Model
+from condens._bandwidth.overlap import roughness
 from condens._distributions.distribution import distribution_at
-from condens._inference.kernels import roughness
+from condens._inference.blocks import design_effect
 from condens._input.training import LIGHTEST
 from condens._runtime.progress import Watch
-from condens._types import Floats
+from condens._types import Floats, Integers
 
 # Where all kernels together weigh less than one row at 4 bandwidths, the rows say nothing.
-LEAST_LOG_MASS = -8.0
+MIN_LOG_WEIGHT = -8.0
 
 
 class Refit:
-    def __init__(self, core: Model, points: Floats, n_jobs: int | None) -> None:
-        self.columns, self.masses = core.rows()
-        self.settings = core.settings
-        self.core, self.points, self.n_jobs = core, points, n_jobs
+    """`blocks` has each row's block of dependent rows, if there are any."""
+
+    def __init__(
+        self, model: Model, points: Floats, *, blocks: Integers | None, n_jobs: int | None
+    ) -> None:
+        self.model, self.settings, self.points = model, model.settings, points
+        self.columns, self.sample_weight = model.rows()
+        self._blocks, self._n_jobs = blocks, n_jobs
 
     def scaled(
         self,
@@ -31,7 +40,7 @@ class Refit:
         discrete: float = 1.0,
         method: str | None = None,
         kernel: str | None = None,
-        masses: Floats | None = None,
+        sample_weight: Floats | None = None,
     ) -> Model:
         """With continuous bandwidths times `factor`, and discrete exponents times `discrete`."""
         old = self.settings
@@ -43,35 +52,36 @@ class Refit:
             method=method or old.method,
             kernel=kernel or old.kernel,
         )
-        masses = self.masses if masses is None else masses
-        with Watch("refit", self.n_jobs) as threads:
-            return Model(self.columns, new, sample_weight=masses, threads=threads)
+        weights = self.sample_weight if sample_weight is None else sample_weight
+        with Watch("refit", self._n_jobs) as threads:
+            return Model(self.columns, new, sample_weight=weights, threads=threads)
 
-    def pdf(self, core: Model, y: Floats) -> Floats:
-        return distribution_at(core, self.points, self.n_jobs).pdf(y)
+    def pdf(self, model: Model, y: Floats) -> Floats:
+        return distribution_at(model, self.points, self._n_jobs).pdf(y)
 
-    def dispersion(self, core: Model, factor: float, y: Floats) -> Floats:
-        """The variance of the estimate over its mean, for a `core` that is scaled by `factor`.
-
-        It is Σw² k₂/h_y, and infinite at a point with no rows near it.
-        """
+    def dispersion(self, model: Model, y: Floats) -> Floats:
+        """The variance of `model`'s estimate over its mean. It is infinite far from all rows."""
         distinct, of_point = np.unique(self.points, axis=0, return_inverse=True)
-        with Watch("effective sizes", self.n_jobs) as threads:
-            _, sizes, _, log_marginals = core.diagnostics(distinct, threads)
-        sizes, log_marginals = sizes[of_point.ravel()], log_marginals[of_point.ravel()]
-        kernel, bounds = self.settings.kernel, self.settings.y_bounds
-        rough = roughness(kernel, factor * self.settings.y_bandwidth, bounds, y)
-        dispersion = rough / sizes
-        if self.masses is not None:
-            dispersion = dispersion * self._relative_weight(self.masses, y, dispersion)
-        is_far = log_marginals + math.log(len(self.columns[0])) < LEAST_LOG_MASS
-        return np.where(is_far & (rough > 0), np.inf, dispersion)
+        with Watch("effective sizes", self._n_jobs) as threads:
+            found = model.diagnostics(distinct, threads)
+        sizes = found.effective_size
+        if self._blocks is not None:
+            effects = [design_effect(model, x, self.columns[-1], self._blocks) for x in distinct]
+            sizes = sizes / effects
+        settings = model.settings
+        rough = roughness(settings.kernel, settings.y_bandwidth, settings.y_bounds, y)
+        dispersion = rough / sizes[of_point.ravel()]
+        if self.sample_weight is not None:
+            dispersion = dispersion * self._relative_weight(self.sample_weight, y, dispersion)
+        is_far = found.log_marginal + math.log(len(self.columns[0])) < MIN_LOG_WEIGHT
+        return np.where(is_far[of_point.ravel()] & (rough > 0), np.inf, dispersion)
 
-    def _relative_weight(self, masses: Floats, y: Floats, one_row: Floats) -> Floats:
+    def _relative_weight(self, sample_weight: Floats, y: Floats, one_row: Floats) -> Floats:
         """How heavy the rows near y are, beside all rows near x. Where there are few it is 1."""
-        plain, squared = (
-            self.pdf(self.scaled(1.0, method="nw", masses=(masses**power).clip(LIGHTEST)), y)
-            + one_row
-            for power in (1, 2)
-        )
-        return np.divide(squared, plain, out=np.ones_like(plain), where=plain > 0)
+
+        def density(power: int) -> Floats:
+            weights = (sample_weight**power).clip(LIGHTEST)
+            return self.pdf(self.scaled(1.0, method="nw", sample_weight=weights), y) + one_row
+
+        plain = density(1)
+        return np.divide(density(2), plain, out=np.ones_like(plain), where=plain > 0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-from condens._bandwidth.gap import choose_gap
+from condens._bandwidth.dependence import find_dependence
 from condens._estimators.adaptive.fit import AdaptiveFit
 from condens._estimators.adaptive.importance import column_importances
 from condens._estimators.base import ConditionalDensity
@@ -76,7 +76,7 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the trends and the members, and stack them. A 1-D `X` is one predictor."""
         training = self._read(X, y, sample_weight, groups)
-        gap, n_jobs = choose_gap(training, self.gap, self.n_jobs), check_jobs(self.n_jobs)
+        gap, n_jobs = find_dependence(training, self.gap).gap, check_jobs(self.n_jobs)
         with serial_blas():
             fit = AdaptiveFit.of(training, gap=gap, tolerance=float(self.tol), n_jobs=n_jobs)
         self._adopt(fit)

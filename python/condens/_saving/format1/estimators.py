@@ -31,12 +31,14 @@ def _description(old: State) -> State:
 
 def _kernel_fit(old: State) -> State:
     model = upgrade_model(old.pop("_core"))
+    search = old.pop("search_")
     del old["_signed"]
     return {
         "method": model["settings"]["method"].replace("unguarded", "rnw"),
         "bandwidth_x": old.pop("bandwidth_x_"),
         "bandwidth_y": old.pop("bandwidth_y_"),
-        "search": old.pop("search_"),
+        "search": search | {"dependence": "series" if search["gap"] else "independent"},
+        "blocks": None,
         "model": model,
         "kept_rows": old.pop("_kept"),
         "given_rows": old.pop("_given"),

@@ -11,8 +11,8 @@ from condens._backend.model import Model, Settings
 from condens._distributions.distribution import distribution_at
 from condens._types import Floats
 
-CELLS = 4000
-GAUSSIAN_REACH = 7.0
+# The kernel is tabulated in this many cells, out to at most this many standard deviations.
+CELLS, MAX_RADIUS = 4000, 7.0
 
 
 def overlap(kernel: str, shift: ArrayLike) -> Floats:
@@ -40,7 +40,7 @@ def _table(kernel: str) -> tuple[Floats, Floats]:
     # The estimate from one row at 0 is the kernel itself.
     core = Model([np.zeros(1)], Settings(kernel=kernel, y_bandwidth=1.0))
     law = distribution_at(core, np.empty((1, 0)), 1)[0]
-    radius = min(float(law.support()[1]), GAUSSIAN_REACH)
+    radius = min(float(law.support()[1]), MAX_RADIUS)
     step = 2 * radius / CELLS
     heights = law.pdf(step * (np.arange(CELLS) + 0.5) - radius)
     overlaps = step * np.correlate(heights, heights, "full")[CELLS - 1 :]
