@@ -26,6 +26,8 @@ from condens._types import Floats
 UNDERSMOOTHING = 0.7
 # At a kink the bias is proportional to the bandwidth, and so this multiple of the change in it.
 KINK = UNDERSMOOTHING / (1 - UNDERSMOOTHING)
+# At a sharp peak the bias grows a little more slowly than that, so the change understates it.
+PEAK = 3.0
 # With this added, a count's square root is close to normal with variance 1/4.
 ANSCOMBE = 3 / 8
 # Where full bandwidths raise the estimate by this share, all of it may have leaked from nearby.
@@ -55,8 +57,8 @@ class Counts(NamedTuple):
 
     def unbiased(self) -> Limits:
         """The fewest and the most that there would be without bias."""
-        at_a_kink = (self.values - KINK * self.blur).clip(0)
-        return Limits(np.minimum(self.values, at_a_kink), np.maximum(self.values, at_a_kink))
+        raised, blunted = self.blur.clip(min=0), -self.blur.clip(max=0)
+        return Limits((self.values - KINK * raised).clip(0), self.values + PEAK * blunted)
 
     def as_densities(self, limits: Limits) -> Limits:
         finite = np.where(np.isinf(self.unit), 0, self.unit)
