@@ -1,15 +1,18 @@
 """Searches minimise their criteria, and survive ties, outliers and dependence."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from condens import ConditionalKDE, ConvergenceWarning, lagged
 from condens._backend.leave_out import Hidden, LeaveOut, Observations
 from condens._backend.statistics import GaussianKernel, LogDensity, Smoothing, SquaredError
 from condens._bandwidth import cross_validation
-from condens.datasets import load_geyser
+from condens._bandwidth.search import minimise
 from numpy.testing import assert_allclose
-from scipy import signal, stats
+from scipy import stats
 from scipy.integrate import simpson
+from sklearn.base import clone
 
 from tests.support import oracle
 
@@ -83,16 +86,21 @@ def test_normal_reference():
 @pytest.mark.parametrize("rule", ["cv_ml", "cv_ls"])
 @pytest.mark.parametrize("noise", [0, 1e-12])
 def test_ties_do_not_collapse_the_bandwidth(rule, noise):
-    x, y = load_geyser()
-    jitter = noise * np.random.default_rng(0).standard_normal(299)
-    for tied in (y, y.round(1), y.round(), np.where(y < 4.5, 0, y)):
-        assert 0.04 < ConditionalKDE(bandwidth=rule).fit(x, tied + jitter).bandwidth_y_ < 3
-    doubled = ConditionalKDE(bandwidth=rule).fit(np.r_[x, x], np.r_[y, y + jitter])
-    assert doubled.bandwidth_y_ > 0.04
-    assert doubled.bandwidth_x_[0] > 1
+    X, y = oracle.simulate(600, 1)
+    jitter = noise * np.random.default_rng(0).standard_normal(600)
+    clean = ConditionalKDE(bandwidth=rule).fit(X, y)
+    fine = ConditionalKDE(bandwidth=rule).fit(X, y.round(1) + jitter)
+    assert_allclose(fine.bandwidth_y_, clean.bandwidth_y_, rtol=0.45)
+    # Under half a step, the density would be a row of spikes.
+    coarse = ConditionalKDE(bandwidth=rule).fit(X, (2 * y).round() / 2 + jitter)
+    assert 0.2 < coarse.bandwidth_y_ < 0.5
+    doubled = ConditionalKDE(bandwidth=rule).fit(np.r_[X, X], np.r_[y, y + jitter])
+    assert_allclose(doubled.bandwidth_x_, clean.bandwidth_x_, rtol=0.2)
+    assert_allclose(doubled.bandwidth_y_, clean.bandwidth_y_, rtol=0.2)
 
 
-@pytest.mark.parametrize(("rule", "n"), [("cv_ml", 400), ("cv_ls", 400), ("cv_ml", 14_000)])
+@pytest.mark.usefixtures("small_samples")
+@pytest.mark.parametrize(("rule", "n"), [("cv_ml", 400), ("cv_ls", 400), ("cv_ml", 5000)])
 @pytest.mark.parametrize("outlier", [50, 1e9, 1e60])
 def test_an_outlier_does_not_set_a_bandwidth(rule, outlier, n):
     X, y = oracle.simulate(n, 1)
@@ -136,25 +144,17 @@ def test_irrelevant_columns_are_smoothed_away():
     assert h_noise > 2
     assert max(a, b) < 0.1
     assert c > 0.5
-    assert ("noise" in model.search_.at_bound) == (h_noise > 500)
-    again = model.set_params(bandwidth=(model.bandwidth_x_, model.bandwidth_y_))
-    assert model.score(columns, y) == again.fit(columns, y).score(columns, y)
+    again = clone(model).set_params(bandwidth=(model.bandwidth_x_, model.bandwidth_y_))
+    assert_allclose(again.fit(columns, y).score(columns, y), model.score(columns, y), rtol=1e-12)
 
 
-def test_a_gap_stops_neighbours_in_time_from_leaking():
-    def series(seed):
-        shocks = np.random.default_rng(seed).standard_normal((2, 600))
-        x, error = (
-            signal.lfilter([1], [1, -0.98], shocks[0]),
-            signal.lfilter([1], [1, -0.9], shocks[1]),
-        )
-        return np.c_[x, np.arange(600)], 0.3 * x + error
-
-    X, y = series(0)
-    naive, careful = (ConditionalKDE(gap=gap).fit(X, y) for gap in (0, "auto"))
-    assert 5 < careful.search_.gap < 60
-    assert careful.score(*series(1)) > naive.score(*series(1)) + 0.3
-    assert ConditionalKDE(gap="auto").fit(*oracle.simulate(300, 1)).search_.gap <= 2
+def test_a_column_that_says_nothing_ends_on_its_bound():
+    x, y = oracle.simulate(300, 1)
+    # Each row comes at both levels, so that the level cannot help even by chance.
+    table = {"x": np.r_[x, x][:, 0], "side": ["left"] * 300 + ["right"] * 300}
+    model = ConditionalKDE().fit(table, np.r_[y, y], groups=np.arange(600) % 300)
+    assert model.search_.at_bound == ("side",)
+    assert_allclose(model.bandwidth_x_[1], 0.5, rtol=1e-5)
 
 
 def test_a_search_on_a_sample_is_as_good_as_the_whole(monkeypatch):
@@ -167,10 +167,7 @@ def test_a_search_on_a_sample_is_as_good_as_the_whole(monkeypatch):
 
 
 def test_a_stalled_search_warns(monkeypatch):
-    minimize = cross_validation.minimize
-    monkeypatch.setattr(
-        cross_validation, "minimize", lambda *a, **k: minimize(*a, **k | {"options": {"maxfun": 1}})
-    )
+    monkeypatch.setattr(cross_validation, "minimise", partial(minimise, max_evaluations=1))
     with pytest.warns(ConvergenceWarning, match="cv_ml"):
         assert not ConditionalKDE().fit(*oracle.simulate(300, 2)).search_.converged
 

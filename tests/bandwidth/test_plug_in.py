@@ -6,8 +6,7 @@ from condens import ConditionalKDE
 from condens.datasets import load_geyser
 from scipy.stats import norm
 
-from benches.accuracy import inference as inference_study
-from tests.support import oracle
+from tests.support import density_cases, oracle
 from tests.support.designs import DESIGNS
 
 
@@ -33,10 +32,9 @@ def test_it_finds_the_optimum_of_theorem_1(n):
 
 @pytest.mark.parametrize("name", DESIGNS)
 def test_it_is_about_as_accurate_as_cross_validation(name):
-    case = inference_study.design_case(name)
+    case = density_cases.design_case(name)
     errors = [
-        inference_study.squared_error(case, 1000, 4, bandwidth=rule)
-        for rule in ("plug_in", "cv_ml")
+        density_cases.squared_error(case, 1000, 4, bandwidth=rule) for rule in ("plug_in", "cv_ml")
     ]
     assert errors[0] < 1.35 * errors[1]
 

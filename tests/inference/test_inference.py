@@ -10,9 +10,7 @@ from condens._bandwidth.overlap import roughness
 from scipy.stats import norm
 from sklearn.exceptions import NotFittedError
 
-from benches.accuracy import inference as inference_study
-from benches.accuracy import theory as theory_study
-from tests.support import oracle
+from tests.support import density_cases, oracle
 from tests.support.designs import DESIGNS
 
 METHODS = ["rnw", "nw", "local_linear"]
@@ -37,14 +35,17 @@ def test_roughness_is_the_integral_of_the_squared_kernel(kernel, bounds):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("d", [1, 2])
-def test_the_interval_is_the_score_interval_at_narrower_bandwidths(method, d):
+def test_the_interval_is_the_score_interval_with_room_for_bias(method, d):
     X, Y = oracle.simulate(300, d)
     x, z = np.full(d, 0.3), norm.ppf(0.95)
     w = oracle.weights(X, x, 0.35, method)
-    f = oracle.mixture("pdf", w, Y, 0.21, GRID).clip(0)
+    narrow = oracle.mixture("pdf", w, Y, 0.21, GRID).clip(0)
+    full = oracle.mixture("pdf", oracle.weights(X, x, 0.5, method), Y, 0.3, GRID).clip(0)
+    least = (narrow - 7 / 3 * (full - narrow).clip(0)).clip(0)
+    most = narrow + 3 * (narrow - full).clip(0)
     c = z * z * (w @ w) / (4 * np.sqrt(np.pi) * 0.21)
+    expected = [f + c + sign * np.sqrt(c * c + 2 * c * f) for f, sign in [(least, -1), (most, 1)]]
     model = ConditionalKDE(method, bandwidth=(0.5, 0.3)).fit(X, Y)
-    expected = f + c + np.outer([-1, 1], np.sqrt(c * c + 2 * c * f))
     np.testing.assert_allclose(model.confidence_interval([x], GRID, 0.9), expected, atol=1e-7)
 
 
@@ -55,8 +56,8 @@ def test_asymptotics_estimate_the_papers_formulas(method, kernel):
     X, noise = np.random.default_rng(0).standard_normal((2, n))
     model = ConditionalKDE(method, bandwidth=(h, h), kernel=kernel).fit(X, X + noise)
     bias, variance = model.asymptotics([x], y)
-    expected = theory_study.theorem_bias(h, x, y)
-    expected += theory_study.design_bias(h, x, y) * (method == "nw")
+    # Equation (4), and for NW the term of equation (2) in g′/g = -x.
+    expected = h * h * ((y - x) ** 2 - 1 - (method == "nw") * x * (y - x)) * norm.pdf(y - x)
     assert np.abs(bias - expected).max() < 0.3 * np.abs(expected).max()
     k2 = {"gaussian": 0.5 / np.sqrt(np.pi), "epanechnikov": 0.6 / np.sqrt(5)}[kernel]
     expected = k2**2 * norm.pdf(y - x) / (n * h * h * norm.pdf(x))
@@ -64,7 +65,7 @@ def test_asymptotics_estimate_the_papers_formulas(method, kernel):
 
 
 def test_the_variance_follows_weights_that_depend_on_y():
-    case, rng, y = inference_study.weighted_case(), np.random.default_rng(0), np.array([1.5, 3, 8])
+    case, rng, y = density_cases.weighted_case(), np.random.default_rng(0), np.array([1.5, 3, 8])
     estimates, variances = [], []
     for _ in range(300):
         model = ConditionalKDE(bandwidth=(0.3, 0.1)).fit(*case.sample(2000, rng))
@@ -75,10 +76,10 @@ def test_the_variance_follows_weights_that_depend_on_y():
 
 @pytest.mark.parametrize("name", DESIGNS)
 def test_coverage_on_the_designs(name):
-    shares = inference_study.coverage(inference_study.design_case(name), 1000, runs=25)
+    shares = density_cases.coverage(density_cases.design_case(name), 1000, runs=25)
     assert 0.93 < shares["interval, body"] < 0.98
     assert shares["band"] > 0.9
-    assert shares["width of band"] < 2
+    assert 1.2 < shares["width of band"] < 1.6
 
 
 @pytest.mark.parametrize(
@@ -89,12 +90,33 @@ def test_coverage_on_the_designs(name):
         "weights 1/y",
         "half-normal, with y_bounds",
         "steep, Epanechnikov",
+        "200 subjects, with groups",
     ],
 )
 def test_coverage_beyond_them(name):
-    shares = inference_study.coverage(inference_study.variants()[name], 1000, runs=15)
+    shares = density_cases.coverage(density_cases.variants()[name], 1000, runs=15)
     assert 0.93 < shares["interval, body"] < 0.985
     assert shares["band"] > 0.9
+
+
+def test_the_interval_allows_for_a_kink():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(60):
+        x = rng.random(1000)
+        model = ConditionalKDE().fit(x, x + rng.laplace(size=1000))
+        lower, upper = model.confidence_interval([0.5], [0.5])
+        held.append(lower[0] <= 0.5 <= upper[0])
+    assert np.mean(held) > 0.7
+
+
+def test_copies_in_a_group_tell_no_more_than_one_row():
+    X, y = oracle.simulate(1000, 1)
+    rows, model = np.arange(1000).repeat(4), ConditionalKDE(bandwidth=(0.2, 0.2))
+    expected = model.fit(X, y).confidence_interval([0], GRID)
+    grouped = model.fit(X[rows], y[rows], groups=rows).confidence_interval([0], GRID)
+    np.testing.assert_allclose(grouped, expected, rtol=0.01, atol=1e-4)
+    for form in (model, pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(form.confidence_interval([0], GRID), grouped)
 
 
 def test_bands_hold_intervals_and_grow_with_the_level(model):

@@ -11,10 +11,18 @@ from tests.saved.models import FOLDER, QUESTIONS, answers
 
 each_file = pytest.mark.parametrize("path", sorted(FOLDER.glob("*.pickle")), ids=lambda p: p.stem)
 
+# The answers that have been corrected since a file was saved, by their places.
+CORRECTED = {
+    # Confidence limits now allow for bias.
+    "kde.1": {25: 0.004953423, 26: 1.924149434},
+}
+
 
 @each_file
 def test_it_gives_the_same_answers(path):
     model, expected = pickle.loads(path.read_bytes())
+    corrected = CORRECTED.get(path.stem, {})
+    expected = [corrected.get(place, value) for place, value in enumerate(expected)]
     # A fit on bins keeps its tolerance, and not its bits.
     allowed = 1e-3 if "dask" in path.name else 1e-9
     assert_allclose(answers(path.name.split(".")[0], model), expected, rtol=1e-5, atol=allowed)
