@@ -29,7 +29,8 @@ GRID = np.linspace(-3, 3, 41)[:, None]
 
 
 @pytest.fixture(autouse=True)
-def _in_this_process():
+def _in_this_process_and_by_bins(monkeypatch):
+    monkeypatch.setattr(reading, "MAX_WHOLE_ROWS", 0)
     with dask.config.set(scheduler="sync"):
         yield
 
@@ -111,8 +112,8 @@ def test_logs_stay_finite_and_close(rows):
 
 
 def test_options_reach_the_bins(rows, monkeypatch):
-    monkeypatch.setattr(reduction, "LONGEST_SPAN", 1700)
-    monkeypatch.setattr(reduction, "ROWS_PER_BLOCK", 2)
+    monkeypatch.setattr(reduction, "MAX_SPAN", 1700)
+    monkeypatch.setattr(reduction, "ROWS_PER_BIN", 2)
     x, y = rows[0], abs(rows[1])
     weights = np.where(x < -1, 0, 1 + y)
     x = np.where(weights, x, np.nan)
@@ -149,7 +150,7 @@ def test_few_rows_get_the_same_fit(rows, count):
 @pytest.mark.parametrize("columns", [["kind"], ["x", "kind"]])
 def test_categories_are_learnt_from_every_partition(frame, columns, monkeypatch):
     monkeypatch.setattr(reading, "SAMPLE_ROWS", 1000)
-    monkeypatch.setattr(reading, "MOST_VALUES", 15_000)
+    monkeypatch.setattr(reading, "MAX_VALUES", 15_000)
     table = dd.from_pandas(frame, 4).astype({"kind": "category"})
     model = fit(table[columns], table.y, bandwidth=(0.3, 0.2))
     assert len(summary(model)["unbinned"]["columns"][0]) < 2000
@@ -165,7 +166,7 @@ def test_more_predictors_are_gathered(frame, client):
 
 
 @pytest.mark.parametrize(
-    "options", [{"kernel": "biweight"}, {"method": "local_linear"}, {"guard": False}]
+    "options", [{"kernel": "biweight"}, {"method": "local_linear"}, {"guard": False}, {"tol": 0}]
 )
 def test_options_without_bins_gather(rows, options):
     got, expected = fit(*lazy(*rows), **options), fit(*rows, **options)
@@ -179,14 +180,12 @@ def test_too_many_rows_are_refused_at_once():
 
 
 def test_too_many_loose_rows_are_refused(rows, monkeypatch):
-    monkeypatch.setattr(reading, "MOST_VALUES", 10_000)
+    monkeypatch.setattr(reading, "MAX_VALUES", 10_000)
     with pytest.raises(ValueError, match="too sparse for bins"):
         fit(*lazy(*rows), bandwidth=(1e-5, 0.1))
 
 
 def test_what_needs_the_rows_says_so(rows):
-    with pytest.raises(ValueError, match="tol=0 needs every row"):
-        fit(*lazy(*rows), tol=0)
     model = fit(*lazy(*rows))
     for method in (model.weights, model.diagnostics):
         with pytest.raises(ValueError, match="needs the training rows"):
@@ -244,7 +243,7 @@ def test_a_pickle_holds_plain_moments(rows):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        ("x", r"in partition 4: column 0 of X has a missing value \(NaN\) in row 5"),
+        ("x", "in partition 4: column 0 of X has infinity in row 5"),
         ("y", r"in partition 4: y has a missing value"),
         ("weights", r"in partition 4: sample_weight has a missing value"),
     ],
@@ -254,7 +253,7 @@ def test_a_bad_row_is_found_and_changes_nothing(rows, spoil, message, monkeypatc
     model = fit(*rows)
     before = model.predict(POINTS)
     data = {"x": rows[0].copy(), "y": rows[1].copy(), "weights": np.ones(30_000)}
-    data[spoil][24_005] = np.nan
+    data[spoil][24_005] = np.inf if spoil == "x" else np.nan
     with pytest.raises(ValueError, match=message):
         model.fit(*lazy(*data.values()))
     assert_array_equal(model.predict(POINTS), before)
@@ -312,8 +311,9 @@ def test_predictions_match_those_in_memory(frame, client):
         (got.interval(0.9)[1], expected.interval(0.9)[1]),
     ]
     for result, values in cases:
-        assert isinstance(result, da.Array)
-        assert_allclose(result.compute(), values, rtol=1e-9, atol=1e-12, strict=True)
+        computed = result.compute()
+        assert computed.index.equals(new.index)
+        assert_allclose(computed.to_numpy().T, values, rtol=1e-9, atol=1e-12, strict=True)
     weights = (new.x > 0) * 2.0
     assert model.score(table, table.y, (table.x > 0) * 2.0) == pytest.approx(
         model.score(new, new.y, weights)

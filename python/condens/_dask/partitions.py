@@ -1,26 +1,30 @@
-"""A Dask array or frame, with the arguments that go with its rows, partition by partition."""
+"""A Dask array or frame, with the arguments that go with its rows, partition by partition.
+
+The partitions are held as a Dask array of objects, with one `Part` in each block. So arrays and
+frames share one route, which is Dask's own `map_blocks` and `reduction`.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
-
-from condens._dask.graph import Future, Graph
+from numpy.typing import NDArray
 
 Part: TypeAlias = dict[str, Any]
 """Some rows of X and of each other argument, by name, as NumPy or pandas objects."""
+Boxed: TypeAlias = NDArray[np.object_]
 
 
 def is_dask(table: Any) -> bool:
     return hasattr(type(table), "to_delayed") and hasattr(type(table), "ndim")
 
 
-def _is_frame(table: Any) -> bool:
+def is_frame(table: Any) -> bool:
+    """Whether it is a Dask frame or series."""
     return hasattr(type(table), "map_partitions")
 
 
@@ -28,68 +32,96 @@ class Partitions:
     """Rows are matched by position. The other arguments may be None, or in memory."""
 
     def __init__(self, X: Any, **others: Any) -> None:
+        import dask.array as da
+
         if X.ndim not in (1, 2):
             raise ValueError(f"X must have 1 or 2 dimensions, but has shape {X.shape}")
-        self.columns = 1 if X.ndim == 1 else len(X.columns) if _is_frame(X) else X.shape[1]
+        self.columns = 1 if X.ndim == 1 else len(X.columns) if is_frame(X) else X.shape[1]
         self.known_lengths = _known_lengths(X)
         others = {name: other for name, other in others.items() if other is not None}
-        alike = {name: other for name, other in others.items() if _is_cut_alike(X, other)}
-        self.graph = Graph()
-        self._sources = self._read({"X": X} | alike)
-        recut = [self._cut(name, others[name]) for name in others if name not in alike]
-        pieces = zip(*self._sources, *recut, strict=True)
-        self.parts = [self.graph.call(_pack, *parts) for parts in pieces]
+        refuse_separate_shuffles(X, others)
+        # Dask merges small files into partitions as it sees fit, so frames are read together.
+        frames = {name: other for name, other in others.items() if is_cut_alike(X, other)}
+        self._source = _box_frames({"X": X} | frames) if is_frame(X) else _box_array("X", X)
+        sources = [self._source]
+        sources += [self._cut(name, other) for name, other in others.items() if name not in frames]
+        self.parts = da.map_blocks(_pack, *sources, meta=np.empty(0, object))
 
     @cached_property
     def lengths(self) -> Sequence[int]:
         """Where they are not known, finding them reads all of X."""
-        return self.known_lengths or self.graph.compute(
-            [self.graph.call(count, part) for part in self._sources[0]]
-        )
+        return self.known_lengths or map_parts(count, self._source).compute().tolist()
 
-    def map(
-        self, function: Callable[..., Any], *shared: Any, each: Sequence[Any] = ()
-    ) -> list[Future]:
-        """Lazy calls of `function(part, *shared)`, with one more argument from `each` if given."""
-        call, shared = self.graph.call, tuple(map(self.graph.share, shared))
-        return [
-            call(_call, function, i, part, *shared, *each[i : i + 1], name=function.__name__)
-            for i, part in enumerate(self.parts)
-        ]
-
-    def _read(self, tables: Part) -> list[list[Future]]:
-        """Of Dask collections that are cut alike: the parts of all frames, and of each array."""
-        frames = {name: table for name, table in tables.items() if _is_frame(table)}
-        sources = []
-        if frames:
-            from dask.dataframe import map_partitions
-
-            # Simplified apart, X and y could come from two shuffles, with rows in two orders.
-            options = {"align_dataframes": False, "enforce_metadata": False, "meta": (None, object)}
-            joint = map_partitions(_name, *frames.values(), names=list(frames), **options)
-            # Full optimisation would also merge partitions, and results would not line up with X.
-            sources.append(self.graph.blocks(joint.simplify()))
-        for name in [name for name in tables if name not in frames]:
-            whole_rows = tables[name].rechunk(dict.fromkeys(range(1, tables[name].ndim), -1))
-            named = partial(_name, names=[name])
-            blocks = self.graph.blocks(whole_rows)
-            sources.append([self.graph.call(named, block, name=name) for block in blocks])
-        return sources
-
-    def _cut(self, name: str, table: Any) -> list[Future]:
+    def _cut(self, name: str, table: Any) -> Any:
         """`table` in parts as long as those of X."""
-        if _is_frame(table):
-            table = table.to_dask_array()
-        if not is_dask(table):
-            table = table if hasattr(table, "iloc") else np.asanyarray(table)
-        elif table.ndim and math.isnan(table.shape[0]):
-            table = table.copy().compute_chunk_sizes()
-        if (rows := table.shape[0] if table.ndim else 1) != sum(self.lengths):
-            raise ValueError(f"X and {name} differ in length: {sum(self.lengths)} and {rows} rows")
-        if is_dask(table):
-            return self._read({name: table.rechunk({0: tuple(self.lengths)})})[0]
-        ends = pairwise(accumulate(self.lengths, initial=0))
-        return [self.graph.share(take({name: table}, slice(*span))) for span in ends]
+        if is_dask(table) and table.ndim and self.known_lengths is None:
+            table = table.to_dask_array() if is_frame(table) else table
+            if math.isnan(table.shape[0]) and table.numblocks[0] == self._source.npartitions:
+                return _box_array(name, table)
+        return _box_array(name, cut(name, table, self.lengths))
+
+
+def map_parts(function: Callable[..., Any], parts: Any, *shared: Any, each: Any = None) -> Any:
+    """A Dask array of `function(part, *shared)`, with one more argument from `each` if given."""
+    import dask.array as da
+
+    own = [] if each is None else [da.from_array(np.fromiter(each, object), 1, name=False)]
+    return da.map_blocks(
+        partial(_call_boxed, function),
+        parts,
+        share(shared),
+        *own,
+        token=function.__name__.strip("_"),
+        meta=np.empty(0, object),
+    )
+
+
+def share(value: Any) -> Any:
+    """As a task of its own, `value` reaches each worker once, however many tasks take it."""
+    from dask import delayed
+
+    return delayed(value, traverse=False, pure=False)
+
+
+def cut(name: str, table: Any, lengths: Sequence[int]) -> Any:
+    """A Dask array of the rows of `table`, in chunks of these lengths."""
+    import dask.array as da
+
+    if is_frame(table):
+        table = table.to_dask_array()
+    if not is_dask(table):
+        table = np.asanyarray(table)
+    elif table.ndim and math.isnan(table.shape[0]):
+        table = table.copy().compute_chunk_sizes()
+    if (rows := table.shape[0] if table.ndim else 1) != sum(lengths):
+        raise ValueError(f"X and {name} differ in length: {sum(lengths)} and {rows} rows")
+    chunks = (tuple(lengths), *table.shape[1:])
+    if is_dask(table):
+        return table.rechunk(chunks)
+    return da.from_array(table, chunks, name=False, asarray=False)
+
+
+def is_cut_alike(X: Any, other: Any) -> bool:
+    """Whether both are frames whose partitions can go in pairs."""
+    return is_frame(X) and is_frame(other) and X.npartitions == other.npartitions
+
+
+def refuse_separate_shuffles(X: Any, others: dict[str, Any]) -> None:
+    """A shuffle leaves rows in the order of their arrival, so two runs of it need not agree."""
+    own = _barriers(X) if others else set()
+    for name, other in others.items():
+        theirs = _barriers(other)
+        if own and is_cut_alike(X, other):
+            # Barriers are named afresh for each graph, so count those of the graph of both.
+            shared = len(own) == len(theirs) == len(_barriers(_box_frames({"X": X, name: other})))
+        else:
+            shared = own == theirs
+        if not shared:
+            raise ValueError(
+                f"X and {name} do not come from one run of a shuffle, merge or sort, so Dask may "
+                "put their rows in different orders: call persist() on the frame, and take both "
+                "from the result"
+            )
 
 
 def count(part: Part) -> int:
@@ -105,6 +137,8 @@ def take(part: Part, rows: Any) -> Part:
 
 def concatenate(parts: Sequence[Part]) -> Part:
     def join(tables: list[Any]) -> Any:
+        if any(isinstance(table, np.ma.MaskedArray) for table in tables):
+            return np.ma.concatenate(tables)
         if isinstance(tables[0], np.ndarray):
             return np.concatenate(tables)
         from dask.dataframe.dispatch import concat  # Unlike pandas', it unites the categories.
@@ -115,36 +149,78 @@ def concatenate(parts: Sequence[Part]) -> Part:
     return {name: join([part[name] for part in parts]) for name in parts[0]}
 
 
-def _call(function: Callable[..., Any], number: int, part: Part, *arguments: Any) -> Any:
-    try:
-        return function(part, *arguments)
-    except ValueError as error:
-        raise ValueError(f"in partition {number}: {error}") from error
+def box(value: Any) -> Boxed:
+    return np.fromiter([value], object)
 
 
-def _pack(*parts: Part) -> Part:
-    packed = {name: table for part in parts for name, table in part.items()}
-    for name, table in packed.items():
-        if len(table) != (rows := len(packed["X"])):
+def check_lengths(part: Part) -> None:
+    for name, table in part.items():
+        if len(table) != (rows := len(part["X"])):
             raise ValueError(
                 f"a partition has {rows} rows of X and {len(table)} of {name}: take both "
                 "from one frame, or give them the same partitions"
             )
-    return packed
 
 
-def _name(*tables: Any, names: list[str]) -> Part:
-    return dict(zip(names, tables, strict=True))
+def _barriers(table: Any) -> set[str]:
+    """The tasks at which a shuffle on disk, or between workers, waits for all of its rows."""
+    if not is_dask(table):
+        return set()
+    graph = (table.optimize() if is_frame(table) else table).__dask_graph__()
+    return {key for key in graph if isinstance(key, str) and "barrier" in key}
+
+
+def _box_frames(frames: dict[str, Any]) -> Any:
+    from dask.dataframe import map_partitions
+
+    boxed = map_partitions(
+        partial(_box_in_series, list(frames)),
+        *frames.values(),
+        align_dataframes=False,
+        enforce_metadata=False,
+        meta=(None, object),
+    ).to_dask_array()
+    return boxed.map_blocks(np.asarray, chunks=((1,) * boxed.npartitions,), meta=boxed._meta)
+
+
+def _box_in_series(names: list[str], *tables: Any) -> Any:
+    import pandas as pd
+
+    return pd.Series(box(dict(zip(names, tables, strict=True))))
+
+
+def _box_array(name: str, array: Any) -> Any:
+    whole_rows = array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
+    return whole_rows.map_blocks(
+        partial(_box_block, name),
+        chunks=((1,) * array.numblocks[0],),
+        drop_axis=range(1, array.ndim),
+        meta=np.empty(0, object),
+    )
+
+
+def _box_block(name: str, block: Any) -> Boxed:
+    return box({name: block})
+
+
+def _pack(*blocks: Boxed) -> Boxed:
+    part = {name: table for block in blocks for name, table in block[0].items()}
+    check_lengths(part)
+    return box(part)
+
+
+def _call_boxed(
+    function: Callable[..., Any],
+    block: Boxed,
+    shared: Sequence[Any],
+    *own: Boxed,
+    block_id: tuple[int] = (0,),
+) -> Boxed:
+    try:
+        return box(function(block[0], *shared, *(boxed[0] for boxed in own)))
+    except ValueError as error:
+        raise ValueError(f"in partition {block_id[0]}: {error}") from error
 
 
 def _known_lengths(table: Any) -> tuple[int, ...] | None:
-    return None if _is_frame(table) or math.isnan(table.shape[0]) else table.chunks[0]
-
-
-def _is_cut_alike(X: Any, other: Any) -> bool:
-    def cuts(table: Any) -> Any:
-        return (
-            table.npartitions if _is_frame(table) else _known_lengths(table) or table.numblocks[0]
-        )
-
-    return is_dask(other) and other.ndim > 0 and cuts(X) == cuts(other)
+    return None if is_frame(table) or math.isnan(table.shape[0]) else table.chunks[0]

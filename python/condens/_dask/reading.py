@@ -1,30 +1,40 @@
-"""The door of `fit` for Dask input: all the rows, or a subsample that leads to bins."""
+"""The rows of a fit on Dask input: all of them, or a subsample that leads to bins."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from condens._bandwidth.dependence import RECENT_ROWS
-from condens._dask.partitions import Part, Partitions, concatenate, count, take
-from condens._input.schema import Categorical, Schema, describe_all, learn_schema
+from condens._dask.partitions import Part, Partitions, concatenate, count, map_parts, take
+from condens._input.columns import Column
+from condens._input.kinds import names_the_rows
+from condens._input.schema import describe_all
 from condens._input.tables import split
-from condens._input.training import Training, read_response, read_training, weights_as_given
+from condens._input.training import (
+    InputOptions,
+    Training,
+    read_response,
+    read_training,
+    weights_as_given,
+)
+from condens._input.values import require_in_range
 from condens._types import Booleans, Floats, Integers
 
-if TYPE_CHECKING:
-    from condens._estimators.base import ConditionalDensity
-
+# Up to this many rows are gathered even where bins would do, since only rows give a whole model.
+MAX_WHOLE_ROWS = 10_000_000
 # The most numbers, over X and y, that a fit brings into one process.
-MOST_VALUES = 200_000_000
+MAX_VALUES = 200_000_000
 SAMPLE_ROWS = 1 << 18
 # Beside a continuous predictor, bins are checked at every combination of the categories.
-MOST_COMBINATIONS = 100
-FINEST_TOLERANCE = 1e-8
+MAX_COMBINATIONS = 100
+MIN_TOLERANCE = 1e-8
+# Past this many rows, a label for each is not the chance of a short partition.
+MIN_NAMED_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -43,32 +53,31 @@ class Subsample(Training):
         return self.size * self.stride
 
 
-def read(model: ConditionalDensity, X: Any, y: Any, sample_weight: Any, bins: bool) -> Training:
-    """A `Subsample` if the model can use `bins` and they suit the input, and else all the rows."""
-    if y is None:
-        read_response(y, 0)
-    partitions = Partitions(X, y=y, sample_weight=sample_weight)
+def read(
+    partitions: Partitions, options: InputOptions, *, bins: bool, tol: float, in_order: bool
+) -> Training:
+    """All the rows, or a `Subsample` if they are many and the model can use `bins`.
+
+    With `in_order` a subsample ends with consecutive rows, which show any dependence in time.
+    """
     rows = sum(partitions.lengths)
-    fits = rows * (partitions.columns + 1) <= MOST_VALUES
-    if fits and not (bins and partitions.columns == 1):
-        whole = concatenate(partitions.graph.compute(partitions.parts))
-        return _read_part(whole, whole.get("sample_weight"), model)
-    if bins and model.tol < FINEST_TOLERANCE:
-        raise ValueError(
-            f"tol={model.tol} needs every row, but this fit on Dask input keeps only bins: use a "
-            f"tol of {FINEST_TOLERANCE:g} or more, or compute X and y first"
-        )
+    fits = rows * (partitions.columns + 1) <= MAX_VALUES
+    bins = bins and tol >= MIN_TOLERANCE
+    if fits and (rows <= MAX_WHOLE_ROWS or not bins or partitions.columns > 1):
+        whole = concatenate(partitions.parts.compute().tolist())
+        return _read_part(whole, whole.get("sample_weight"), options)
     # One partition is often enough to tell, which makes the refusal quick.
-    first = partitions.map(_has_bins, model.categorical)[:1]
-    if bins and (partitions.columns == 1 or all(partitions.graph.compute(first))):
-        subsample = _subsample(partitions, model)
-        if _suits_bins(subsample.schema):
+    if bins and map_parts(_may_suit_bins, partitions.parts.blocks[:1], options).compute()[0]:
+        subsample = _subsample(partitions, options, in_order)
+        if _suits_bins(subsample.schema.used):
             return subsample
+    if fits:
+        return read(partitions, options, bins=False, tol=tol, in_order=in_order)
     raise ValueError(
         f"X and y hold {rows:,} rows of {partitions.columns + 1} columns, and a fit gathers at "
-        f"most {MOST_VALUES:,} values: fit on a sample. Only ConditionalKDE with the Gaussian "
-        "kernel, method 'nw' or guarded 'rnw', one continuous predictor and up to "
-        f"{MOST_COMBINATIONS} combinations of categories takes more"
+        f"most {MAX_VALUES:,} values: fit on a sample. Only ConditionalKDE with the Gaussian "
+        f"kernel, method 'nw' or guarded 'rnw', a tol of {MIN_TOLERANCE:g} or more, one continuous "
+        f"predictor and up to {MAX_COMBINATIONS} combinations of categories takes more"
     )
 
 
@@ -80,53 +89,51 @@ def weighted_rows(part: Part, lightest: float) -> tuple[Floats | None, Integers 
     return weights, None if (weights > lightest).all() else np.flatnonzero(weights > lightest)
 
 
-def _read_part(part: Part, sample_weight: Any, model: ConditionalDensity) -> Training:
-    return read_training(
-        part["X"],
-        part["y"],
-        sample_weight,
-        categorical=model.categorical,
-        circular=model.circular,
-        y_bounds=model.y_bounds,
-    )
+def _read_part(part: Part, sample_weight: Any, options: InputOptions) -> Training:
+    groups = part.get("groups")
+    return read_training(part["X"], part["y"], sample_weight, groups, **options._asdict())
 
 
-def _learn(part: Part, categorical: Categorical, kept: Any) -> tuple[Schema, list[Floats]]:
-    part = part if kept is None else take(part, kept)
-    raws = split(part["X"], "X")
-    y = read_response(part["y"], count(part)).values
-    return learn_schema(raws, describe_all(raws, categorical, None), y)
+def _suits_bins(columns: list[Column]) -> bool:
+    """A circular column counts as two continuous ones."""
+    continuous = sum(1 + (column.period is not None) for column in columns if column.codes is None)
+    combinations = math.prod(column.n_levels or 1 for column in columns)
+    return not continuous or (continuous == 1 and combinations <= MAX_COMBINATIONS)
 
 
-def _suits_bins(schema: Schema) -> bool:
-    combinations = math.prod(len(column.codes or ()) for column in schema.discrete)
-    return not schema.continuous or (
-        len(schema.continuous) == 1 and combinations <= MOST_COMBINATIONS
-    )
+def _describe(
+    part: Part, kept: Integers | None, options: InputOptions
+) -> list[tuple[Column, Floats]]:
+    """The columns as this part alone shows them, less any that only name its rows."""
+    raws = [raw if kept is None else raw.take(kept) for raw in split(part["X"], "X")]
+    return [
+        (column, values)
+        for column, values in describe_all(raws, options.categorical, options.circular)
+        if not (len(values) >= MIN_NAMED_ROWS and names_the_rows(column, len(values)))
+    ]
 
 
-def _has_bins(part: Part, categorical: Categorical) -> bool:
-    _, kept = weighted_rows(part, 0.0)
-    empty = not (count(part) if kept is None else len(kept))
-    return empty or _suits_bins(_learn(part, categorical, kept)[0])
+def _may_suit_bins(part: Part, options: InputOptions) -> bool:
+    described = _describe(part, weighted_rows(part, 0.0)[1], options)
+    return _suits_bins([column for column, values in described if (values > values[:1]).any()])
 
 
-def _subsample(partitions: Partitions, model: ConditionalDensity) -> Subsample:
+def _subsample(partitions: Partitions, options: InputOptions, in_order: bool) -> Subsample:
     """The choice depends on the rows' order alone, and not on their partitions."""
     starts = np.cumsum([0, *partitions.lengths])
     rows = int(starts[-1])
     runs = np.linspace(0, rows, min(rows, SAMPLE_ROWS) + 1).round().astype(np.int64)
     drawn = np.random.default_rng(0).integers(runs[:-1], runs[1:])
-    # The gap is chosen from the last rows, which must then be consecutive.
-    recent = np.arange(max(rows - RECENT_ROWS, 0) if model.gap == "auto" else rows, rows)
+    recent = np.arange(max(rows - RECENT_ROWS, 0) if in_order else rows, rows)
     wanted = np.union1d(drawn, recent)
     spans = pairwise(wanted.searchsorted(starts))
     each = [wanted[low:high] - start for (low, high), start in zip(spans, starts, strict=False)]
-    found = partitions.graph.compute(partitions.map(_choose, model.categorical, each=each))
+    found = map_parts(_choose, partitions.parts, options, each=each).compute()
     numbers = np.concatenate([own + start for (own, _), start in zip(found, starts, strict=False)])
     part = concatenate([part for _, part in found])
-    chosen, part = _choose(part, model.categorical, numbers.searchsorted(wanted))
-    numbers, stride = numbers[chosen], rows / max(len(drawn), 1)
+    chosen, part = _choose(part, options, numbers.searchsorted(wanted))
+    numbers = numbers[chosen]
+    stride = rows / max(len(drawn), 1)
 
     is_drawn = np.isin(numbers, drawn)
     weights, _ = weighted_rows(part, 0.0)
@@ -135,7 +142,7 @@ def _subsample(partitions: Partitions, model: ConditionalDensity) -> Subsample:
         # A drawn row stands for a stride of rows, and any other for itself.
         shares = np.where(is_drawn & (numbers < rows - len(recent)), 1.0, 1 / stride)
         weights = shares if weights is None else shares * weights
-    training = _read_part(part, weights, model)
+    training = _read_part(part, weights, options)
     kept = slice(None) if training.kept is None else training.kept
     fields: dict[str, Any] = vars(training) | {"kept": numbers[kept], "given": rows}
     return Subsample(
@@ -143,16 +150,25 @@ def _subsample(partitions: Partitions, model: ConditionalDensity) -> Subsample:
     )
 
 
-def _choose(part: Part, categorical: Categorical, wanted: Integers) -> tuple[Integers, Part]:
-    """Checks every row, and returns those `wanted`, with the first of each extreme and level."""
+def _choose(part: Part, options: InputOptions, wanted: Integers) -> tuple[Integers, Part]:
+    """Checks every row, and returns those `wanted` and one of each extreme, level and gap."""
     y = read_response(part["y"], count(part)).values
     weights, kept = weighted_rows(part, 0.0)
     numbers = np.arange(len(y)) if kept is None else kept
     if len(numbers):
-        schema, columns = _learn(part, categorical, kept)
-        d = len(schema.continuous)
+        described = _describe(part, kept, options)
+        continuous = {column.label: values for column, values in described if column.codes is None}
+        require_in_range(continuous)
         ranged = [v if kept is None else v[kept] for v in (y, weights) if v is not None]
-        extremes = [[values.argmin(), values.argmax()] for values in ranged + columns[:d]]
-        levels = [np.unique(values, return_index=True)[1] for values in columns[d:]]
-        wanted = np.union1d(wanted, numbers[np.concatenate([*extremes, *levels])])
+        firsts = [_extremes(values) for values in [*ranged, *continuous.values()]]
+        firsts += [np.unique(v, return_index=True)[1] for c, v in described if c.codes is not None]
+        wanted = np.union1d(wanted, numbers[np.concatenate(firsts)])
     return wanted, take(part, wanted)
+
+
+def _extremes(values: Floats) -> Integers:
+    """The rows of the least and the greatest value, and the first that is missing."""
+    rows = [values.argmin(), values.argmax()]  # Both stop at a NaN.
+    if np.isnan(values[rows[0]]) and not np.isnan(values).all():
+        rows += [np.nanargmin(values), np.nanargmax(values)]
+    return np.array(rows)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,10 +16,12 @@ from condens._estimators.fit import Description, Fit
 from condens._input.scalars import check_gap, check_jobs, check_tol, read_levels
 from condens._input.schema import Categorical, Circular
 from condens._input.training import (
+    InputOptions,
     Training,
     read_response,
     read_training,
     read_weights,
+    require_response,
     warn_of_other_order,
 )
 from condens._saving.saved import Saved, State
@@ -66,8 +68,8 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
         array([1. , 0.5])
         """
         if _dask.is_dask(X):
-            self._fitted()
-            return _dask.DaskDistribution(self, X)
+            model = self._frozen(self.n_jobs)
+            return _dask.DaskDistribution(model, X, serial_model=model._frozen(n_jobs=1))
         fit, coded = self._query(X)
         return fit.distribution(coded, check_jobs(self.n_jobs))
 
@@ -101,7 +103,8 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
             if return_std:
                 raise ValueError("pass quantiles or return_std=True, but not both")
             levels = read_levels("quantiles", quantiles)
-            return self.predict_dist(X).ppf(levels[..., None]).T
+            by_level = self.predict_dist(X).ppf(levels[..., None])
+            return by_level if _dask.is_frame(by_level) else by_level.T
         dist = self.predict_dist(X)
         if not return_std:
             return dist.mean()
@@ -121,8 +124,8 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
             Weights for the mean.
         """
         if _dask.is_dask(X):
-            self._fitted()
-            return _dask.score(self, X, y, sample_weight)
+            model = self._frozen(n_jobs=1)
+            return _dask.score(model, X, y, sample_weight, model._fit.description.y_type)
         fit, coded = self._query(X)
         dist = fit.distribution(coded, check_jobs(self.n_jobs))
         if not len(dist):
@@ -141,19 +144,14 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
         check_gap(self.gap)
         check_tol(self.tol)
         check_jobs(self.n_jobs)
+        require_response(y)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
-        if _dask.is_dask(X):
-            return _dask.read(self, X, y, sample_weight, bins)
-        return read_training(
-            X,
-            y,
-            sample_weight,
-            groups,
-            categorical=self.categorical,
-            circular=self.circular,
-            y_bounds=self.y_bounds,
-        )
+        options = InputOptions(self.categorical, self.circular, self.y_bounds)
+        if not _dask.is_dask(X):
+            return read_training(X, y, sample_weight, groups, **options._asdict())
+        partitions = _dask.Partitions(X, y=y, sample_weight=sample_weight, groups=groups)
+        return _dask.read(partitions, options, bins=bins, tol=self.tol, in_order=self.gap == "auto")
 
     def _adopt(self, fit: OwnFit) -> None:
         """Become fitted. This comes last in `fit`, so that a failed fit changes nothing."""
@@ -167,6 +165,13 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
         return self._fit
+
+    def _frozen(self, n_jobs: int | None) -> Self:
+        """A copy that shares the present fit, and that a later fit leaves alone."""
+        self._fitted()
+        copy = object.__new__(type(self))
+        copy.__dict__ = vars(self) | {"n_jobs": n_jobs}
+        return copy
 
     def _fitted_names(self) -> set[str]:
         return set(_attributes(self._fit)) if self.__sklearn_is_fitted__() else set()

@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from typing import Any
 
-import numpy as np
-
 from condens._errors import warn
 from condens._input import times
 from condens._input.columns import Column, Kind
@@ -36,16 +34,15 @@ def describe(
         return column._replace(value_type=value_type), column.wrap(values)
 
     kind = declared or ("ordered" if raw.ordered else "unordered")
-    rows = len(raw.values)
-    if kind == "unordered" and len(seen) >= max(MIN_ROW_NAMES, ROW_NAMES_SHARE * rows):
-        warn(
-            f"{column.label} is ignored: with {len(seen):,} different labels in {rows:,} rows, "
-            "it only names the row"
-        )
-        return column._replace(kind=kind), np.full(rows, np.nan)
     codes = number_levels(seen, raw.categories, kind == "ordered", column.label)
     column = column._replace(kind=kind, codes=codes)
     return column, column.encode(raw).values
+
+
+def names_the_rows(column: Column, rows: int) -> bool:
+    """Whether nearly every row has a label of its own, as with an identifier or a note."""
+    enough = max(MIN_ROW_NAMES, ROW_NAMES_SHARE * rows)
+    return column.kind == "unordered" and column.n_levels >= enough
 
 
 def _levels(raw: RawColumn, declared: Kind | None, label: str) -> list[Any] | None:

@@ -12,7 +12,7 @@ from condens._errors import warn
 from condens._input.arrays import varies
 from condens._input.columns import Column, Kind
 from condens._input.expansion import Expansion
-from condens._input.kinds import describe
+from condens._input.kinds import describe, names_the_rows
 from condens._input.missing import Missing, describe_gaps, find_informative
 from condens._input.tables import RawColumn, split, vector
 from condens._input.values import convert, require_in_range
@@ -142,7 +142,12 @@ def learn_schema(
     for position, (column, values) in enumerate(described):
         lacking = np.isnan(values)
         present = values[~lacking] if lacking.any() else values
-        if not len(present):
+        if is_name := names_the_rows(column, len(values)):
+            warn(
+                f"{column.label} is ignored: with {column.n_levels:,} different labels in "
+                f"{len(values):,} rows, it only names the row"
+            )
+        if is_name or not len(present):
             columns[position] = Column(column.name, position, "unordered", None, varies=False)
             continue
         columns[position] = column._replace(varies=_varies(column, present, raws[position]))

@@ -25,6 +25,14 @@ MAX_ROWS = 2**31 - 1
 LIGHTEST = 1e-150
 
 
+class InputOptions(NamedTuple):
+    """The options of an estimator that `read_training` takes."""
+
+    categorical: Categorical
+    circular: Circular
+    y_bounds: Any
+
+
 @dataclass(frozen=True)
 class Training:
     """The rows that have weight."""
@@ -171,9 +179,13 @@ def _convert_response(y: Any, rows: int) -> Response:
     return Response(values, value_type or "number", raw.name, label)
 
 
-def _response_column(y: Any, rows: int) -> tuple[RawColumn, str]:
+def require_response(y: Any) -> None:
     if y is None:
         raise ValueError("this estimator requires y to be passed, but the target y is None")
+
+
+def _response_column(y: Any, rows: int) -> tuple[RawColumn, str]:
+    require_response(y)
     columns = split(y, "y")
     if len(columns) == 2 and any(column.values.dtype == bool for column in columns):
         raise ValueError(
