@@ -83,6 +83,14 @@ def test_what_may_be_shuffled_apart_is_refused(rows, model, move):
                 call(X, y)
 
 
+@pytest.mark.parametrize("move", MOVES.values(), ids=MOVES)
+def test_shuffles_between_workers_are_refused_too(rows, move):
+    with dask.config.set({"dataframe.shuffle.method": "p2p"}):
+        table = move(dd.from_pandas(rows, 4))
+        with pytest.raises(ValueError, match="persist"):
+            fit(table[["a"]].values, table.y.values)
+
+
 def test_an_argument_in_memory_goes_with_a_frame_from_files(rows, model, tmp_path):
     dd.from_pandas(rows, 8).to_parquet(tmp_path)
     table = dd.read_parquet(tmp_path)
@@ -112,10 +120,13 @@ def test_a_fit_of_few_rows_is_a_whole_model(rows):
 
 @pytest.mark.parametrize("by_bins", [False, True])
 def test_gaps_and_unseen_levels_work_as_in_memory(rows, by_bins, monkeypatch):
+    rows = pd.concat([rows] * 20, ignore_index=True)
     if by_bins:
-        monkeypatch.setattr(reading, "MAX_VALUES", 5000)
+        monkeypatch.setattr(reading, "MAX_VALUES", 2 * len(rows))
     lost = rows.k < 8
-    gappy = rows.assign(a=rows.a.mask(lost), y=rows.y + 9 * lost, town=["p", "q", "p", None] * 500)
+    gappy = rows.assign(
+        a=rows.a.mask(lost), y=rows.y + 9 * lost, town=["p", "q", "p", None] * 10_000
+    )
     table, columns = dd.from_pandas(gappy, 4), ["a", "town"]
     got, expected = (fit(X[columns], X.y, (0.1, 0.2)) for X in (table, gappy))
     assert expected.predict({"a": [None], "town": ["p"]}) > 10

@@ -18,6 +18,9 @@ Part: TypeAlias = dict[str, Any]
 """Some rows of X and of each other argument, by name, as NumPy or pandas objects."""
 Boxed: TypeAlias = NDArray[np.object_]
 
+# Dask has no public way to ask whether a graph shuffles, so the names of its tasks must tell.
+SHUFFLE_TASKS = ("barrier-", "shuffle-transfer-", "hash-join-transfer-")
+
 
 def is_dask(table: Any) -> bool:
     return hasattr(type(table), "to_delayed") and hasattr(type(table), "ndim")
@@ -108,12 +111,12 @@ def is_cut_alike(X: Any, other: Any) -> bool:
 
 def refuse_separate_shuffles(X: Any, others: dict[str, Any]) -> None:
     """A shuffle leaves rows in the order of their arrival, so two runs of it need not agree."""
-    own = _barriers(X) if others else set()
+    own = _shuffles(X) if others else set()
     for name, other in others.items():
-        theirs = _barriers(other)
+        theirs = _shuffles(other)
         if own and is_cut_alike(X, other):
-            # Barriers are named afresh for each graph, so count those of the graph of both.
-            shared = len(own) == len(theirs) == len(_barriers(_box_frames({"X": X, name: other})))
+            # Shuffles are named afresh for each graph, so count those of the graph of both.
+            shared = len(own) == len(theirs) == len(_shuffles(_box_frames({"X": X, name: other})))
         else:
             shared = own == theirs
         if not shared:
@@ -162,12 +165,13 @@ def check_lengths(part: Part) -> None:
             )
 
 
-def _barriers(table: Any) -> set[str]:
-    """The tasks at which a shuffle on disk, or between workers, waits for all of its rows."""
+def _shuffles(table: Any) -> set[str]:
+    """A name for each run of a shuffle on disk or between workers that `table` needs."""
     if not is_dask(table):
         return set()
     graph = (table.optimize() if is_frame(table) else table).__dask_graph__()
-    return {key for key in graph if isinstance(key, str) and "barrier" in key}
+    names = {key[0] if isinstance(key, tuple) else key for key in graph}
+    return {name for name in names if str(name).startswith(SHUFFLE_TASKS)}
 
 
 def _box_frames(frames: dict[str, Any]) -> Any:
