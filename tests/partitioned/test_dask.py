@@ -133,7 +133,7 @@ def test_bandwidths_are_carried_to_all_rows_whatever_the_partitions(rows, rule, 
 def test_the_gap_comes_from_consecutive_rows(monkeypatch):
     monkeypatch.setattr(reading, "SAMPLE_ROWS", 2000)
     monkeypatch.setattr(reading, "RECENT_ROWS", 1000)
-    monkeypatch.setattr("condens._bandwidth.gap.MOST_ROWS", 1000)
+    monkeypatch.setattr("condens._bandwidth.dependence.RECENT_ROWS", 1000)
     x, shocks = np.random.default_rng(0).standard_normal((2, 40_000))
     y = x + np.convolve(shocks, np.ones(12), "same")
     assert 8 <= fit(*lazy(x, y), bandwidth="cv_ml", gap="auto").search_.gap <= 24
