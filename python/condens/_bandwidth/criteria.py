@@ -13,8 +13,8 @@ import numpy as np
 from scipy.special import stdtr
 
 from condens._backend.statistics import GaussianKernel, LogDensity, SquaredError, Statistic
-from condens._bandwidth.rules import centre_and_spread, reference_factor
-from condens._bandwidth.sample import MAX_SPREADS, MAX_WIDTH, MIN_WIDTH, SearchSample, in_spreads
+from condens._bandwidth.rules import MAX_SPREADS, centre_and_spread, in_spreads, reference_factor
+from condens._bandwidth.sample import MAX_WIDTH, MIN_WIDTH, SearchSample
 from condens._bandwidth.search import Axis
 from condens._bandwidth.ties import Ties
 from condens._types import Floats

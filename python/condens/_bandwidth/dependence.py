@@ -21,6 +21,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from condens._bandwidth.rules import in_spreads
 from condens._input.training import Training
 from condens._types import Floats, Integers
 
@@ -28,6 +29,7 @@ from condens._types import Floats, Integers
 RECENT_ROWS, MIN_ROWS = 10_000, 20
 # An autocorrelation counts if it is over this many standard errors, and is gone under this many.
 SIGNIFICANT, QUIET = 3.0, 2.0
+SIGNIFICANT_AT_ANY_LAG = 4.5
 # A column that changes direction at most this often is sorted, or a curve in one that is.
 MAX_TURNS = 4
 # A column with memory is rougher over this many rows than from one row to the next.
@@ -35,7 +37,7 @@ MEMORY_LAG = 5
 # Residuals are from this many nearest rows, in this many columns, and in alternate stretches.
 NEIGHBOURS, MAX_RESIDUAL_COLUMNS, STRETCHES = 8, 6, 16
 # A panel in order of time has this many subjects, and an autocorrelation that spikes by this much.
-MIN_SUBJECTS, MIN_SPIKE = 15, 0.25
+MIN_SUBJECTS, MIN_SPIKE = 10, 0.15
 
 # Clumps are many: each has at most this share of the rows.
 MAX_CLUMP_SHARE = 0.1
@@ -44,8 +46,12 @@ MIN_VALUES = 8
 # A clump ends where the distance to the next row jumps by this factor, and by more than chance
 # would give: the j-th neighbour is tested at the level CHANCE / j², which adds up to 16%.
 MIN_JUMP, CHANCE = 1.5, 0.1
-# The rows come in clumps if this share of this many rows is in one.
-MIN_CLUMPED_SHARE, PROBE_ROWS = 0.5, 48
+# The rows come in clumps if this share have a twin, or this share have three (by chance, 4%).
+MIN_WITH_ONE, MIN_WITH_THREE = 0.5, 0.22
+# All rows are looked at only if this share of this many have a twin.
+MIN_PROBED, PROBE_ROWS = 0.3, 48
+# Twins are sought among this many rows more than twice those of a large clump.
+SPARE_NEIGHBOURS = 8
 
 
 class Dependence(NamedTuple):
@@ -75,9 +81,11 @@ def find_dependence(training: Training, gap: int | str) -> Dependence:
         return Dependence("series", asked) if asked else Dependence()
     kinds = [column.kind for column in training.schema.used]
     unordered = [position for position, kind in enumerate(kinds) if kind == "unordered"]
-    return dependence_in_order(
-        training.predictors, training.y, times=training.times, unordered=unordered
-    )
+    columns, y = training.predictors, training.y
+    found = dependence_in_order(columns, y, times=training.times, unordered=unordered)
+    if found.groups is None and (groups := _panel_in_rounds(columns, y, unordered)) is not None:
+        return Dependence("panel", found.gap, groups)
+    return found
 
 
 def dependence_in_order(
@@ -88,26 +96,54 @@ def dependence_in_order(
     n = len(response)
     if n < MIN_ROWS or not columns:
         return Dependence()
-    correlations = autocorrelations(response)
-    subjects = _spike(correlations, n)
-    is_persistent = correlations[1] > SIGNIFICANT / math.sqrt(n)
-    if not subjects and not is_persistent:
+    # A steep cycle, such as growth over a subject's few visits, can cancel the first lag.
+    scores = autocorrelations(response)[1:] * math.sqrt(n)
+    if scores[0] <= SIGNIFICANT and scores.max() <= SIGNIFICANT_AT_ANY_LAG:
         return Dependence()
 
     recent = [
         _as_numbers(column[-n:], response) if position in unordered else centred_ranks(column[-n:])
         for position, column in enumerate(columns)
     ]
-    if subjects and any(_follows_subjects(column, subjects) for column in recent):
-        return Dependence("panel", groups=(times % subjects).astype(np.intp))
     in_runs = any(_is_in_runs(columns[position][-n:]) for position in unordered)
-    is_sorted = in_runs or any(_turns(values) == 0 for values in [response, *recent])
-    if not is_persistent or not any(_has_memory(column, is_sorted) for column in recent):
+    is_sorted = in_runs or any(count_turns(values) == 0 for values in [response, *recent])
+    is_series = any(has_memory(column, is_sorted) for column in recent)
+    cycles = {_subjects(column) for column in recent} - {0}
+    if not is_series and not cycles:
         return Dependence()
-    lag = first_quiet_lag(_residuals(recent, response))
+
+    residuals = centred_ranks(_residuals(recent, response))
+    lag = first_quiet_lag(residuals) if is_series else 0
     # Rows without weight are absent, but the gap counts them.
     gap = round(lag * (times[-1] - times[-n]) / (n - 1))
+    if (subjects := _subjects(residuals)) in cycles:
+        return Dependence("panel", gap, (times % subjects).astype(np.intp))
     return Dependence("series", gap) if lag else Dependence()
+
+
+def _panel_in_rounds(
+    columns: Sequence[Floats], y: Floats, unordered: Collection[int]
+) -> Integers | None:
+    """Groups for a panel that is sorted by a column of times, and lacks some subjects at each.
+
+    If the subjects keep their order, a row's place in its round nearly names its subject. The rows
+    in order of that place are then a panel in order of subject.
+    """
+    for column in columns:
+        if count_turns(column[:: len(y) // 200 + 1]):
+            continue
+        starts = np.flatnonzero(np.diff(column, prepend=np.nan))
+        if not 2 <= len(starts) <= len(y) / MIN_SUBJECTS:
+            continue
+        sizes = np.diff(starts, append=len(y))
+        places = (np.arange(len(y)) - starts.repeat(sizes) + 0.5) / sizes.repeat(sizes)
+        rows = np.argsort(places, kind="stable")[-RECENT_ROWS:]
+        # The sorted places come too, so that what sorting alone explains does not count.
+        turned = [*(values[rows] for values in columns), places[rows]]
+        times = np.arange(len(rows), dtype=float)
+        if gap := dependence_in_order(turned, y[rows], times=times, unordered=unordered).gap:
+            return (places * max(len(y) / (4 * gap), MIN_SUBJECTS)).astype(np.intp)
+    return None
 
 
 def autocorrelations(values: Floats) -> Floats:
@@ -144,15 +180,16 @@ def _is_in_runs(codes: Floats) -> bool:
     return 1 < len(np.unique(codes)) == 1 + np.count_nonzero(np.diff(codes))
 
 
-def _turns(values: Floats) -> int:
+def count_turns(values: Floats) -> int:
+    """How often the values change direction."""
     steps = np.sign(np.diff(values))
     return int(np.count_nonzero(np.diff(steps[steps != 0])))
 
 
-def _has_memory(column: Floats, is_sorted: bool) -> bool:
+def has_memory(column: Floats, is_sorted: bool) -> bool:
     """Whether neighbours in order are alike in a way that sorting does not explain."""
     error = SIGNIFICANT / math.sqrt(len(column))
-    if _turns(column) <= MAX_TURNS or column[1:] @ column[:-1] <= error * (column @ column):
+    if count_turns(column) <= MAX_TURNS or column[1:] @ column[:-1] <= error * (column @ column):
         return False
 
     # Sorting leaves a smooth trend plus white noise, whose second differences ignore the lag.
@@ -162,20 +199,18 @@ def _has_memory(column: Floats, is_sorted: bool) -> bool:
     return not is_sorted or roughness(MEMORY_LAG) > (1 + error) * roughness(1)
 
 
-def _spike(correlations: Floats, n: int) -> int:
-    """The lag at which a row is far more like another than at the lags beside it, or 0."""
-    beside = np.maximum(correlations[MIN_SUBJECTS - 1 : -2], correlations[MIN_SUBJECTS + 1 :])
-    spikes = correlations[MIN_SUBJECTS:-1] - beside.clip(0)
-    # Many lags are tried, so the bar is higher than for one.
-    if spikes.max(initial=0) < max(MIN_SPIKE, 1.5 * SIGNIFICANT / math.sqrt(n)):
-        return 0
-    return MIN_SUBJECTS + int(spikes.argmax())
+def _subjects(values: Floats) -> int:
+    """The number of subjects, if the values look like a panel's in order of time, or else 0.
 
-
-def _follows_subjects(column: Floats, subjects: int) -> bool:
-    """A column that repeats exactly may be a calendar, and is left to `find_clumps`."""
-    repeats = np.array_equal(column[subjects:], column[:-subjects])
-    return not repeats and _spike(autocorrelations(column), len(column)) == subjects
+    A row is then most like the one a whole round later, and far less like those beside that one.
+    """
+    correlations = autocorrelations(values)
+    lag = 1 + int(correlations[1:-1].argmax())
+    beside = max(correlations[lag - 1], correlations[lag + 1], 0)
+    least = max(MIN_SPIKE, SIGNIFICANT_AT_ANY_LAG / math.sqrt(len(values)))
+    # What repeats exactly may be a calendar, and is left to `find_clumps`.
+    repeats = np.array_equal(values[lag:], values[:-lag])
+    return lag if lag >= MIN_SUBJECTS and correlations[lag] - beside > least and not repeats else 0
 
 
 def _residuals(columns: list[Floats], response: Floats) -> Floats:
@@ -200,7 +235,7 @@ def find_clumps(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> 
     distances to the j-th and the next neighbour make (dⱼ / dⱼ₊₁)^(jD) uniform (Levina and Bickel,
     2004). A row is in a clump if that is improbably small for some j.
 
-    The cost is at most that of a search over the same rows.
+    It suits up to some ten thousand rows.
     """
     points = _unrounded(columns, widths)
     n = len(points)
@@ -211,15 +246,27 @@ def find_clumps(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> 
     doubling = np.median(distances[:, -1] / distances[:, distances.shape[1] // 2 - 1])
     dimensions = math.log(2) / math.log(np.clip(doubling, 2 ** (1 / points.shape[1]), 2))
     twins = _count_twins(distances, dimensions)
-    if np.mean(twins > 0) < MIN_CLUMPED_SHARE:
+    if np.mean(twins > 0) < MIN_PROBED:
         return None
 
-    reach = min(2 * int(np.quantile(twins, 0.9)) + 2, distances.shape[1])
-    distances, nearest = KDTree(points).query(points, reach + 1)
-    rows, ranks = np.nonzero(np.arange(reach) < _count_twins(distances[:, 1:], dimensions)[:, None])
-    links = coo_array((np.ones(len(rows)), (rows, nearest[rows, ranks + 1])), shape=(n, n))
+    reach = min(2 * int(np.quantile(twins, 0.9)) + SPARE_NEIGHBOURS, distances.shape[1])
+    twins, nearest = _twins(points, reach, dimensions)
+    if np.mean(twins >= 1) < MIN_WITH_ONE and np.mean(twins >= 3) < MIN_WITH_THREE:
+        return None
+    # A column that varies within subjects splits them, so measure each by its steps within them.
+    for _ in range(2):
+        points = points / np.median(np.abs(points[nearest[:, :2]] - points[:, None]), axis=(0, 1))
+        twins, nearest = _twins(points, reach, dimensions)
+    rows, ranks = np.nonzero(np.arange(reach) < twins[:, None])
+    links = coo_array((np.ones(len(rows)), (rows, nearest[rows, ranks])), shape=(n, n))
     groups = connected_components(links, directed=False)[1].astype(np.intp)
     return groups if np.bincount(groups).max() < n / 2 else None
+
+
+def _twins(points: Floats, reach: int, dimensions: float) -> tuple[Integers, Integers]:
+    """How many twins each row has, and its `reach` nearest rows, of which they are the first."""
+    distances, nearest = KDTree(points).query(points, reach + 1)
+    return _count_twins(distances[:, 1:], dimensions), nearest[:, 1:]
 
 
 def _unrounded(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> Floats:
@@ -233,8 +280,8 @@ def _unrounded(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> F
         if len(steps) + 1 >= MIN_VALUES:
             # A few values off the lattice, such as imputed ones, must not set its step.
             step = steps[len(steps) // 20]
-            dither = step * rng.random(len(values))
-            spread.append((values - values.min() + dither) / max(width, step))
+            dither = rng.random(len(values)) * step / max(width, step)
+            spread.append(in_spreads(values, np.median(values), max(width, step)) + dither)
     return np.column_stack(spread) if spread else np.empty((0, 0))
 
 

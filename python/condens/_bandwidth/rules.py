@@ -11,6 +11,9 @@ from scipy.special import ndtri
 from condens._input.training import effective_size
 from condens._types import Floats
 
+# Values are clipped to this many spreads, where they are beyond the reach of any bandwidth.
+MAX_SPREADS = 1e12
+
 
 def weighted_quantiles(
     values: Floats, levels: ArrayLike, sample_weight: Floats | None = None
@@ -44,6 +47,11 @@ def centre_and_spread(values: Floats, sample_weight: Floats | None = None) -> tu
     if not (extent := float(np.ptp(values))):
         return centre, 0.0
     return centre, max(spread, math.ulp(centre)) if spread else extent
+
+
+def in_spreads(values: Floats, centre: float, spread: float) -> Floats:
+    with np.errstate(over="ignore"):
+        return ((values - centre) / spread).clip(-MAX_SPREADS, MAX_SPREADS)
 
 
 def reference_factor(size: float, dimensions: int, constant: float = 1.06) -> float:

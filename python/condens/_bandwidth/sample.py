@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from condens._bandwidth.rules import centre_and_spread
+from condens._bandwidth.rules import centre_and_spread, in_spreads
 from condens._bandwidth.subsample import relevance_of, rescale, subsample
 from condens._input.columns import Column
 from condens._input.training import Training
@@ -20,8 +20,6 @@ from condens._types import Booleans, Floats, Integers
 
 # Bounds on a bandwidth, in spreads.
 MIN_WIDTH, MAX_WIDTH = 1e-7, 1e3
-# Values are clipped to this many spreads, where they are beyond the reach of any bandwidth.
-MAX_SPREADS = 1e12
 
 
 @dataclass(frozen=True)
@@ -110,11 +108,6 @@ class SearchSample:
         least = np.full(len(levels), math.inf)
         np.minimum.at(least, of_row, self.oversampling)
         return float(least.max())
-
-
-def in_spreads(values: Floats, centre: float, spread: float) -> Floats:
-    with np.errstate(over="ignore"):
-        return ((values - centre) / spread).clip(-MAX_SPREADS, MAX_SPREADS)
 
 
 def _spread(column: Column, values: Floats, sample_weight: Floats | None) -> float:
