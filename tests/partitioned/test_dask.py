@@ -135,6 +135,7 @@ def test_the_gap_comes_from_consecutive_rows(monkeypatch):
     monkeypatch.setattr(reading, "RECENT_ROWS", 1000)
     monkeypatch.setattr("condens._bandwidth.dependence.RECENT_ROWS", 1000)
     x, shocks = np.random.default_rng(0).standard_normal((2, 40_000))
+    x = np.convolve(x, np.ones(30) / 30**0.5, "same")
     y = x + np.convolve(shocks, np.ones(12), "same")
     assert 8 <= fit(*lazy(x, y), bandwidth="cv_ml", gap="auto").search_.gap <= 24
 

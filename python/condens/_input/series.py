@@ -120,7 +120,8 @@ def _lag_frame(
             column = column[np.append(0, np.arange(len(column)))].shift(-1)
         for lag, earlier in zip(lags, rows.earlier, strict=True):
             columns[f"{name}_lag{lag}"] = nw.maybe_reset_index(column[earlier % len(column)])
-    X = nw.from_dict(columns, backend=frame.implementation).to_native()
+    # Unlike `from_dict`, this keeps categorical types.
+    X = next(iter(columns.values())).to_frame().select(**columns).to_native()
     y = response[rows.responses].to_native()
     return X if index is None else X.set_axis(y.index), y
 
@@ -177,7 +178,7 @@ def _read_times(index: Any, freq: Any) -> tuple[Any, Any]:
         raise ValueError(f"freq must be a step forward in time, not {freq!r}")
     if isinstance(index, pd.DatetimeIndex):
         # Days and longer steps follow the wall clock, and a week need not end on a Sunday.
-        if step.name == "D" or not isinstance(step, pd.offsets.Tick):
+        if isinstance(step, pd.offsets.Day) or not isinstance(step, pd.offsets.Tick):
             index = index.tz_localize(None)
         if isinstance(step, pd.offsets.Week):
             step = pd.Timedelta(weeks=step.n)

@@ -177,7 +177,9 @@ def _categorical_column(series: Any, name: Hashable | None) -> RawColumn:
         return RawColumn(series.to_numpy(), name, categories, ordered)
     import pyarrow as pa
 
-    encoded = pa.chunked_array(native).combine_chunks()
+    encoded = series.to_arrow()
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
     categories = encoded.dictionary.to_pylist()
     codes = encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
     values = np.fromiter([*categories, None], object)[codes]
@@ -197,6 +199,9 @@ def _matrix(table: Any, argument: str) -> NDArray[Any]:
         raise ValueError(f"the rows of {argument} differ in length") from error
     if matrix.dtype.kind in "US":
         matrix = np.asarray(table, dtype=object)  # Numbers beside text stay numbers.
+    if matrix.dtype == object and type(np.ma.masked) in set(map(type, matrix.flat)):
+        cells = (None if cell is np.ma.masked else cell for cell in matrix.flat)
+        matrix = np.fromiter(cells, object).reshape(matrix.shape)
     if matrix.ndim > 2:
         raise ValueError(f"{argument} must have 1 or 2 dimensions, but has shape {matrix.shape}")
     if is_list and matrix.ndim == 1 and isinstance(matrix[0], list | tuple):

@@ -142,7 +142,7 @@ def warn_of_other_order(X: Any, **others: Any) -> None:
     for argument, other in others.items():
         if not hasattr(type(other), "iloc") or X.index.equals(other.index):
             continue
-        if X.index.nlevels == other.index.nlevels and X.index.isin(other.index).all():
+        if set(X.index) == set(other.index):
             warn(
                 f"X and {argument} have the same index in different orders, but rows are matched "
                 f"by position: to match them by index, pass {argument}.loc[X.index]"
