@@ -112,6 +112,23 @@ class Mixture(Law):
 
 
 @dataclass(frozen=True, eq=False)
+class Pooled(Law):
+    """At row i, the equal mixture of the next `counts[i]` rows of `law`."""
+
+    law: Law
+    counts: Integers
+
+    def build(self) -> _core.Family:
+        return self.law.build().pooled([0, *np.cumsum(self.counts).tolist()])
+
+    def take(self, rows: Integers | slice) -> Self:
+        counts = self.counts[rows]
+        shifts = np.cumsum(self.counts)[rows] - np.cumsum(counts)
+        pooled_rows = np.arange(counts.sum()) + np.repeat(shifts, counts)
+        return replace(self, law=self.law.take(pooled_rows), counts=counts)
+
+
+@dataclass(frozen=True, eq=False)
 class Cells(Law):
     """A continuous `law`, rounded to the nearest whole number.
 

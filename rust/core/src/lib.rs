@@ -13,6 +13,7 @@ pub mod law;
 pub mod model;
 pub mod numeric;
 pub mod partitioned;
+pub mod regression;
 pub mod response;
 pub mod runtime;
 pub mod weights;

@@ -26,7 +26,7 @@ pub fn rows(
 }
 
 /// The entries row by row. `as_slice` alone would accept them column by column too.
-pub fn by_rows<'a>(matrix: &'a Matrix) -> PyResult<&'a [f64]> {
+pub fn by_rows<'a, T: numpy::Element>(matrix: &'a PyReadonlyArray2<T>) -> PyResult<&'a [T]> {
     if !matrix.is_c_contiguous() {
         return Err(PyValueError::new_err("expected an array in C order"));
     }

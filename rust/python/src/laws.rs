@@ -104,6 +104,10 @@ impl Family {
         Ok(Self(Arc::new(law::Mixture { components })))
     }
 
+    fn pooled(&self, offsets: Vec<usize>) -> Self {
+        Self(Arc::new(law::Pooled { family: self.0.clone(), offsets }))
+    }
+
     #[pyo3(signature = (*, location, scale, warp, lower, upper))]
     fn transformed(
         &self,

@@ -8,6 +8,7 @@ mod laws;
 mod leave_out;
 mod model;
 mod partitioned;
+mod regression;
 mod statistic;
 mod threads;
 
@@ -28,6 +29,9 @@ mod _core {
 
     #[pymodule_export]
     use super::leave_out::LeaveOut;
+
+    #[pymodule_export]
+    use super::regression::{Forest, RadialBasis};
 
     /// The instruction set in use.
     #[pyfunction]

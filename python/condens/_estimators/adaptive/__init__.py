@@ -1,6 +1,7 @@
 """The adaptive estimator: a mixture of members, each a density of y about its own trend.
 
 - `embedding` takes coded columns to points, and `sample` says what cross-validation hides.
+- `imputation` deals with the values that a row lacks.
 - `response` decides about y: its point masses, its warp and a heavy tail.
 - `features` chains regressions. Each appends its prediction to the points, as a new column.
 - `members` lists the members, `member` is their protocol, and `stack` finds their shares.

@@ -109,10 +109,6 @@ class Additive:
         total = sum(self.effects(points), np.full(len(points), self.intercept))
         return expit(total) if self.logistic else total
 
-    def held_out(self, sample: Sample, target: Floats, n_jobs: int | None) -> Floats:
-        fitter = AdditiveFitter(sample, self.columns)
-        return (fitter.probability if self.logistic else fitter.mean)(target).held_out
-
     def save(self) -> State:
         return {
             "columns": self.columns,
@@ -152,7 +148,7 @@ class AdditiveFitter:
     def mean(self, target: Floats) -> FittedRegression:
         """Least squares."""
         values, held_out = self._solve(target, self._sample_weight, self._grams)
-        return FittedRegression(self._model(values, logistic=False), target, held_out)
+        return FittedRegression(self._model(values, logistic=False), held_out)
 
     def probability(self, outcome: Floats) -> FittedRegression:
         """Logistic regression, by iteratively reweighted least squares."""
@@ -165,7 +161,7 @@ class AdditiveFitter:
             grams = self._weighted_grams(weights)
             values, held_out = self._solve(working, weights, grams, noise=1.0)
             log_odds = self._design @ values
-        return FittedRegression(self._model(values, logistic=True), outcome, expit(held_out))
+        return FittedRegression(self._model(values, logistic=True), expit(held_out))
 
     def _model(self, values: Floats, logistic: bool) -> Additive:
         ends = np.cumsum([1] + [len(term.knots) for term in self._terms])

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from condens._estimators.adaptive.derived import Derived
 from condens._estimators.adaptive.warp import Warp
+from condens._input.columns import Column
 from condens._saving.saved import State
 from condens._types import Booleans, Floats, Integers
 
@@ -15,34 +18,48 @@ from condens._types import Booleans, Floats, Integers
 MARGIN = 0.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Embedding:
-    """A point has the numbers, each warped and standardised, and then the unordered levels."""
+    """A point has the numbers, each warped and standardised, and then the unordered levels.
 
+    It has NaN where the coded row has.
+    """
+
+    derived: Derived
     columns: Integers
-    """The coded column behind each of a point's."""
+    """The column of `derived.extend` behind each of a point's."""
     warps: list[Warp]
     lower: Floats
     upper: Floats
     """The range of each warped number in training."""
 
     @classmethod
-    def choose(cls, X: Floats, unordered: Booleans) -> Self:
+    def choose(cls, X: Floats, columns: Sequence[Column]) -> Self:
         """An ordered column counts as a number, and so does one with two levels."""
-        levels = [j for j in np.flatnonzero(unordered) if len(np.unique(X[:, j])) > 2]
-        numbers = [j for j in range(X.shape[1]) if j not in levels]
-        warps = [Warp.candidates(X[:, j])[0].standardising(X[:, j]) for j in numbers]
-        ranges = np.column_stack([X.min(axis=0), X.max(axis=0)])
-        ends = [warp(ranges[j]) for j, warp in zip(numbers, warps, strict=True)]
+        derived = Derived.choose(X, columns)
+        levels = [j for j, c in enumerate(columns) if c.kind == "unordered" and c.n_levels > 2]
+        numbers, warps, ends = [], [], []
+        for j, column in enumerate(derived.extend(X, training=True).T):
+            values = column[~np.isnan(column)]
+            extremes = np.array([values.min(), values.max()])
+            if j not in levels and extremes[0] < extremes[1]:
+                numbers.append(j)
+                warps.append(Warp.candidates(values)[0].standardising(values))
+                ends.append(warps[-1](extremes))
         lower, upper = np.reshape(ends, (-1, 2)).T
-        return cls(np.array(numbers + levels, dtype=np.intp), warps, lower, upper)
+        order = np.array(numbers + levels, dtype=np.intp)
+        return cls(derived=derived, columns=order, warps=warps, lower=lower, upper=upper)
 
     @property
     def unordered(self) -> Booleans:
         return np.arange(len(self.columns)) >= len(self.warps)
 
-    def __call__(self, X: Floats) -> Floats:
-        points = X[:, self.columns]
+    def sources(self, width: int) -> Integers:
+        """The coded column behind each of a point's. There are `width` coded columns."""
+        return np.array(self.derived.sources(width), dtype=np.intp)[self.columns]
+
+    def __call__(self, X: Floats, *, training: bool = False) -> Floats:
+        points = self.derived.extend(X, training=training).take(self.columns, axis=1)
         for j, warp in enumerate(self.warps):
             points[:, j] = warp(points[:, j])
         return self.clip(points, MARGIN)
@@ -57,6 +74,7 @@ class Embedding:
 
     def save(self) -> State:
         return {
+            "derived": self.derived.save(),
             "columns": self.columns,
             "warps": [warp.save() for warp in self.warps],
             "lower": self.lower,
@@ -65,5 +83,10 @@ class Embedding:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        warps = [Warp.restore(warp) for warp in state["warps"]]
-        return cls(state["columns"], warps, state["lower"], state["upper"])
+        return cls(
+            derived=Derived.restore(state["derived"]),
+            columns=state["columns"],
+            warps=[Warp.restore(warp) for warp in state["warps"]],
+            lower=state["lower"],
+            upper=state["upper"],
+        )

@@ -29,9 +29,6 @@ class Regression(Protocol):
     def predict(self, points: Floats, n_jobs: int | None) -> Floats:
         """Its value at each new point."""
 
-    def held_out(self, sample: Sample, target: Floats, n_jobs: int | None) -> Floats:
-        """Its value at each training row, refitted without the rows that `sample` hides from it."""
-
     def save(self) -> State:
         """Plain values."""
 
@@ -41,10 +38,9 @@ class Regression(Protocol):
 
 
 class FittedRegression(NamedTuple):
-    """A regression, what it was fitted to, and its cross-validated predictions."""
+    """A regression, and its cross-validated predictions at the training rows."""
 
     regression: Regression
-    target: Floats
     held_out: Floats
 
 
@@ -53,28 +49,13 @@ class Features:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        self.fits: list[FittedRegression] = []
-
-    @property
-    def regressions(self) -> list[Regression]:
-        return [fit.regression for fit in self.fits]
+        self.regressions: list[Regression] = []
 
     def add(self, fit: FittedRegression) -> int:
         """Returns the number of the new column."""
-        self.fits.append(fit)
+        self.regressions.append(fit.regression)
         self.sample = self.sample.with_column(fit.held_out)
         return self.sample.points.shape[1] - 1
-
-    def held_out(self, groups: Integers, gap: int, n_jobs: int | None) -> Sample:
-        """The sample with every prediction made afresh, under another scheme of hidden rows.
-
-        Tuning is kept. A member's `place` at these points gives its held-out location and scale.
-        """
-        embedded = np.arange(self.sample.points.shape[1] - len(self.fits))
-        sample = self.sample.only(embedded).hiding(groups, gap)
-        for fit in self.fits:
-            sample = sample.with_column(fit.regression.held_out(sample, fit.target, n_jobs))
-        return sample
 
 
 def append_predictions(

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from condens._backend.laws import Law, Pooled
 from condens._distributions.distribution import Distribution
 from condens._estimators.adaptive.embedding import Embedding
+from condens._estimators.adaptive.imputation import Imputer, bridge_completions
+from condens._estimators.adaptive.member import Component
 from condens._estimators.adaptive.response import Response
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.stack import Stack
@@ -28,12 +32,15 @@ class AdaptiveFit(Fit):
 
     @classmethod
     def of(cls, training: Training, *, gap: int, tolerance: float, n_jobs: int | None) -> Self:
+        description = Description.of(training)
         X = np.reshape(training.predictors, (-1, len(training.y))).T
-        unordered = np.array([column.kind == "unordered" for column in training.schema.used])
-        embedding = Embedding.choose(X, unordered)
+        embedding = Embedding.choose(X, training.schema.used)
+        points = embedding(X, training=True)
+        if np.isnan(points).any():
+            points = Imputer(embedding, description).fill(points)
         weights = training.sample_weight
         sample, order = Sample.arrange(
-            embedding(X),
+            points,
             embedding.unordered,
             training.y,
             sample_weight=np.ones(len(X)) if weights is None else weights,
@@ -46,7 +53,7 @@ class AdaptiveFit(Fit):
         )
         stack, _ = Stack.fit(sample, target, tolerance=tolerance, n_jobs=n_jobs)
         return cls(
-            description=Description.of(training),
+            description=description,
             embedding=embedding,
             response=response,
             stack=stack,
@@ -54,15 +61,36 @@ class AdaptiveFit(Fit):
         )
 
     def distribution(self, coded: Floats, n_jobs: int | None) -> Distribution:
-        points = self.embedding(coded)
-        predictions = self.stack.predictions(points, n_jobs)
-        components = self.stack.components(predictions, self._doubt(points, predictions))
-        law = self.response.law(points, components, self.stack.shares, n_jobs)
+        law = self.law(coded, n_jobs)
         return Distribution(law, rows=len(coded), n_jobs=n_jobs, y_type=self.description.y_type)
+
+    def law(self, coded: Floats, n_jobs: int | None) -> Law:
+        """At a row that lacks a value, it is the mixture of the laws at the row's completions."""
+        points = self.embedding(coded)
+        if not np.isnan(points).any():
+            return self.response.law(
+                points, self._components(points, n_jobs), self.stack.shares, n_jobs
+            )
+        points, counts = self._imputer.complete(points, self._donor_effects)
+        components = bridge_completions(self._components(points, n_jobs), self.stack.shares, counts)
+        return Pooled(self.response.law(points, components, self.stack.shares, n_jobs), counts)
+
+    def _components(self, points: Floats, n_jobs: int | None) -> list[Component]:
+        """Each member's, at points that lack no value."""
+        predictions = self.stack.predictions(points, n_jobs)
+        return self.stack.components(predictions, self._doubt(points, predictions))
+
+    @cached_property
+    def _imputer(self) -> Imputer:
+        return Imputer(self.embedding, self.description)
+
+    @cached_property
+    def _donor_effects(self) -> Floats:
+        return np.column_stack(self.stack.additive.effects(self._imputer.donors))
 
     def _doubt(self, points: Floats, predictions: Floats) -> Floats:
         """A trend that is followed beyond the data is in doubt by half of what it adds there."""
-        inside = self.stack.regressions[0].predict(self.embedding.clip(points), 1)
+        inside = self.stack.additive.predict(self.embedding.clip(points), 1)
         return (predictions[:, points.shape[1]] - inside) / 2
 
     def attributes(self) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from condens._estimators.adaptive.sample import Sample
 from condens._saving.saved import State
 from condens._types import Floats, Integers
 
@@ -23,9 +22,6 @@ class Linear:
     def predict(self, points: Floats, n_jobs: int | None) -> Floats:
         # Unlike a matrix product, this rounds each row in the same way in any batch.
         return self.intercept + np.sum(points[:, self.columns] * self.coefficients, axis=1)
-
-    def held_out(self, sample: Sample, target: Floats, n_jobs: int | None) -> Floats:
-        return self.predict(sample.points, n_jobs)
 
     def save(self) -> State:
         return {

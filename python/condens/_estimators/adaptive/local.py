@@ -42,10 +42,8 @@ class Local:
     def predict(self, points: Floats, n_jobs: int | None) -> Floats:
         return self._finish(self.smoother(points, n_jobs))
 
-    def held_out(self, sample: Sample, target: Floats, n_jobs: int | None) -> Floats:
-        reference, rows = sample.thin(len(self.smoother.sample))
-        smoother = self.smoother.with_rows(reference, target[rows] - self.centre)
-        return self._finish(smoother(sample, n_jobs))
+    def with_held_out(self, sample: Sample, n_jobs: int | None) -> FittedRegression:
+        return FittedRegression(self, self._finish(self.smoother(sample, n_jobs)))
 
     def _finish(self, smoothed: Floats) -> Floats:
         values = self.centre + smoothed
@@ -71,7 +69,7 @@ def local_location(
     loss = location_loss(target[rows], scored.sample_weight, corner=0.2 * noise)
     search = Search(scored, loss, n_jobs, log_size=Axis(-10.0, 6.0))
     plane = search.fit("plane", sample, target, columns=columns, bandwidth_factor=1.5, size=0.05)
-    return _with_held_out(Local(plane), sample, target, n_jobs)
+    return Local(plane).with_held_out(sample, n_jobs)
 
 
 def local_log_scale(
@@ -81,7 +79,7 @@ def local_log_scale(
     scored, rows = sample.thin(SCORED_ROWS)
     loss = scale_loss(sizes[rows], scored.sample_weight)
     smoother, centre = _local_mean(sample, sizes, scored, loss, columns, n_jobs)
-    return _with_held_out(Local(smoother, centre, logarithm=True), sample, sizes, n_jobs)
+    return Local(smoother, centre, logarithm=True).with_held_out(sample, n_jobs)
 
 
 def local_probability(
@@ -90,7 +88,7 @@ def local_probability(
     scored, rows = sample.thin(SCORED_ROWS)
     loss = probability_loss(outcomes[rows], scored.sample_weight)
     smoother, centre = _local_mean(sample, outcomes, scored, loss, columns, n_jobs)
-    return _with_held_out(Local(smoother, centre), sample, outcomes, n_jobs)
+    return Local(smoother, centre).with_held_out(sample, n_jobs)
 
 
 def _local_mean(
@@ -108,12 +106,6 @@ def _local_mean(
         "mean", sample, target - centre, columns=columns, bandwidth_factor=1.65, size=MEAN_PRIOR
     )
     return smoother, centre
-
-
-def _with_held_out(
-    regression: Local, sample: Sample, target: Floats, n_jobs: int | None
-) -> FittedRegression:
-    return FittedRegression(regression, target, regression.held_out(sample, target, n_jobs))
 
 
 def location_loss(targets: Floats, sample_weight: Floats, corner: float) -> Loss:

@@ -46,7 +46,7 @@ class Probability:
         features = fitter.features
         columns = np.array([features.add(additive), features.add(local)])
         average = Linear(columns, np.array([share, 1 - share]))
-        features.add(FittedRegression(average, outcomes, average.predict(fitter.sample.points, 1)))
+        features.add(FittedRegression(average, average.predict(fitter.sample.points, 1)))
         return cls(features.regressions)
 
     def __call__(self, points: Floats, n_jobs: int | None) -> Floats:

@@ -7,11 +7,14 @@ combining density estimators via stacking"). Each member is then tuned again as 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
+from condens._estimators.adaptive.additive import Additive
 from condens._estimators.adaptive.features import Features, Regression, append_predictions
+from condens._estimators.adaptive.kernel_member import KernelMember
+from condens._estimators.adaptive.local import Local
 from condens._estimators.adaptive.member import Candidate, Component, Member, Target
 from condens._estimators.adaptive.members import MEMBER_KINDS, MEMBERS, Problem
 from condens._estimators.adaptive.regressions import restore_regressions, save_regressions
@@ -44,6 +47,20 @@ class Stack:
         shares = _tune_together(list(candidates.values()), sample_weight)
         members = {name: candidate.member for name, candidate in candidates.items()}
         return cls(problem.features.regressions, members, shares), problem.features
+
+    @property
+    def additive(self) -> Additive:
+        """The additive location, in all embedded columns."""
+        return cast(Additive, self.regressions[0])
+
+    def narrowest_bandwidths(self) -> Floats:
+        """For each embedded column, over all kernels that read it. Infinite if none does."""
+        narrowest = np.full(len(self.additive.columns) + len(self.regressions), np.inf)
+        smoothers = [part.smoother for part in self.regressions if isinstance(part, Local)]
+        smoothers += [m.density for m in self.members.values() if isinstance(m, KernelMember)]
+        for smoother in smoothers:
+            np.minimum.at(narrowest, smoother.columns, np.exp(smoother.log_bandwidths))
+        return narrowest[: len(self.additive.columns)]
 
     def predictions(self, points: Floats, n_jobs: int | None) -> Floats:
         """The points, with a column for each regression."""

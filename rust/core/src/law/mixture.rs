@@ -22,9 +22,9 @@ impl Family for Mixture {
 
     fn law(&self) -> Box<dyn RowLaw + '_> {
         let components = (self.components.iter())
-            .map(|(shares, family)| Component { shares, share: 0.0, law: family.law() })
+            .map(|(_, family)| Component { share: 0.0, law: family.law() })
             .collect();
-        Box::new(MixtureLaw { components, total: 1.0, terms: Vec::new() })
+        Box::new(MixtureLaw::new(components, Source::Mixture(self)))
     }
 
     fn index(&self, workers: &Workers) -> Result<()> {
@@ -32,14 +32,41 @@ impl Family for Mixture {
     }
 }
 
+/// At row i, the equal mixture of the rows of `family` from `offsets[i]` up to `offsets[i + 1]`.
+pub struct Pooled {
+    pub family: Arc<dyn Family>,
+    pub offsets: Vec<usize>,
+}
+
+impl Family for Pooled {
+    fn cost(&self) -> usize {
+        self.family.cost()
+    }
+
+    fn law(&self) -> Box<dyn RowLaw + '_> {
+        let first = Component { share: 0.0, law: self.family.law() };
+        Box::new(MixtureLaw::new(vec![first], Source::Pooled(self)))
+    }
+
+    fn index(&self, workers: &Workers) -> Result<()> {
+        self.family.index(workers)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Mixture(&'a Mixture),
+    Pooled(&'a Pooled),
+}
+
 struct Component<'a> {
-    shares: &'a PerRow,
     /// At the present row.
     share: f64,
     law: Box<dyn RowLaw + 'a>,
 }
 
 struct MixtureLaw<'a> {
+    source: Source<'a>,
     components: Vec<Component<'a>>,
     /// The sum of the shares. Dividing by it last makes a cdf end at exactly 1.
     total: f64,
@@ -47,6 +74,27 @@ struct MixtureLaw<'a> {
 }
 
 impl<'a> MixtureLaw<'a> {
+    fn new(components: Vec<Component<'a>>, source: Source<'a>) -> Self {
+        Self { source, components, total: 1.0, terms: Vec::new() }
+    }
+
+    fn select_components(&mut self, mixture: &Mixture, row: usize, need: Need) -> Result<()> {
+        for (component, (shares, _)) in self.components.iter_mut().zip(&mixture.components) {
+            component.share = shares.at(row);
+        }
+        self.active().try_for_each(|component| component.law.select(row, need))
+    }
+
+    fn select_rows(&mut self, pooled: &'a Pooled, row: usize, need: Need) -> Result<()> {
+        let rows = pooled.offsets[row]..pooled.offsets[row + 1];
+        let count = rows.len().max(self.components.len());
+        self.components.resize_with(count, || Component { share: 0.0, law: pooled.family.law() });
+        for (index, component) in self.components.iter_mut().enumerate() {
+            component.share = f64::from(index < rows.len());
+        }
+        self.active().zip(rows).try_for_each(|(component, row)| component.law.select(row, need))
+    }
+
     fn active(&mut self) -> impl Iterator<Item = &mut Component<'a>> {
         self.components.iter_mut().filter(|component| component.share > 0.0)
     }
@@ -67,11 +115,12 @@ impl<'a> MixtureLaw<'a> {
 
 impl RowLaw for MixtureLaw<'_> {
     fn select(&mut self, row: usize, need: Need) -> Result<()> {
-        for component in &mut self.components {
-            component.share = component.shares.at(row);
+        match self.source {
+            Source::Mixture(mixture) => self.select_components(mixture, row, need)?,
+            Source::Pooled(pooled) => self.select_rows(pooled, row, need)?,
         }
         self.total = self.components.iter().map(|component| component.share).sum();
-        self.active().try_for_each(|component| component.law.select(row, need))
+        Ok(())
     }
 }
 

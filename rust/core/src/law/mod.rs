@@ -28,7 +28,7 @@ pub use cells::Cells;
 pub use elementary::{Normal, PointMass};
 pub use evaluate::{Arguments, Function, GRID, Laws, Measure};
 pub use fitted::Fitted;
-pub use mixture::Mixture;
+pub use mixture::{Mixture, Pooled};
 pub use transformed::Transformed;
 pub use warp::{Asinh, Warp};
 
