@@ -61,6 +61,26 @@ def test_frames_are_matched_by_column_name(frame):
     assert fit.param_names == ["age", "male"]
 
 
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, dict])
+@pytest.mark.parametrize(
+    "weight",
+    [
+        lambda p: p["size"],
+        lambda p: p[:, 1],
+        lambda p: p.T[1],
+        lambda p: p[["size", "age"]] @ [1, 0],
+        lambda p: np.exp(np.log(p).sum(axis=1)) / p["age"],
+    ],
+)
+def test_functions_take_columns_by_name_or_by_position(frame, weight):
+    samples = [frame({"age": [5, 6], "size": [1, 2]}), frame({"size": [2, 4], "age": [7, 8]})]
+    fit = biased.vardi(samples, [1, weight])
+    assert_allclose(fit.masses, MASSES)
+    assert fit.mean(weight).value == pytest.approx(2)
+    with pytest.raises(ValueError, match=r"columns \['age', 'size'\]; got 'Size'"):
+        fit.mean(lambda p: p["Size"])
+
+
 def test_the_callers_arrays_are_neither_changed_nor_kept():
     x, u = np.array([1.0, 2, 4]), np.array([0.2, 0.7, 0.6])
     fits = [biased.vardi([x], x), biased.bait_model(u, x, stats.uniform())]
@@ -77,11 +97,11 @@ def test_the_callers_arrays_are_neither_changed_nor_kept():
         (pd.DataFrame(TABLE), [1], r"One sample is \[sample\]"),
         (TABLE, [1], r"Pass \[array\]"),
         ([], [], "1 to 2000 samples"),
-        ([[1], []], [1, 1], "sample 1 must have shape"),
+        ([[], []], [1, 1], "Every sample is empty"),
         ([[1], [2, np.nan]], [1, 1], "sample 1 must be finite.* row 1"),
         ([np.ma.masked_equal([1, 2], 2)], [1], "none missing"),
         ([pd.DataFrame({"a": [1, None]}, dtype="Int64")], [1], "row 1 of column 'a'"),
-        ([pd.DataFrame({"sex": ["f", "m"]})], [1], "Column 'sex' of sample 0 must hold real"),
+        ([pd.DataFrame({"sex": ["f", "m"]})], [1], "column 'sex' of sample 0 must hold real"),
         ([pd.DataFrame({"site": [1, 3]}, dtype="category")], [1], "'site'.* is categorical"),
         ([[1j]], [1], "real numbers"),
         ([[1, 2], TABLE], [1, 1], "2 columns, but the first sample has 1"),

@@ -104,13 +104,6 @@ def test_one_point_and_ties():
     assert_array_equal(tied.quantile([0.25, 0.26, 0.75]), [1, 2, 2])
 
 
-def test_intervals():
-    mean = biased.length_biased([1, 2, 4]).mean()
-    assert_allclose(mean.conf_int(0.9), stats.norm.interval(0.9, mean.value, mean.se))
-    with pytest.raises(ValueError, match="level"):
-        mean.conf_int(95)
-
-
 def test_summary_has_the_names_and_the_numbers():
     fit = MODELS["bait"]()
     row = next(line for line in str(fit.summary()).splitlines() if line.startswith("<b>size"))

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -259,3 +261,22 @@ def test_the_start_is_checked():
         biased.selection_model(samples, second_sample(lambda x, t: t * x + np.log(x > 3)), [0])
     with pytest.raises(ValueError, match=r"jac must give an array of shape \(4, 2, 1\)"):
         biased.selection_model(samples, detection_log_weights, [0], jac=lambda x, theta: x)
+
+
+def test_any_sample_can_be_the_baseline():
+    rng = np.random.default_rng(0)
+    groups = {
+        "case": rng.normal(1, 1, 300),
+        "control": rng.normal(size=200),
+        "mild": rng.normal(0.5, 1, 100),
+    }
+    fit = biased.density_ratio(groups, np.concatenate([*groups.values()]), baseline="control")
+    expected = biased.density_ratio({key: groups[key] for key in ("control", "case", "mild")})
+    assert_allclose([fit.params, fit.se], [expected.params, expected.se])
+    assert fit.param_names == ["case: T", "mild: T"]
+    assert_allclose(fit.masses[300:500], expected.masses[:200])
+    assert_allclose(fit.mean().conf_int(), expected.mean().conf_int())
+    assert_allclose(fit.log_ratio("case").conf_int(), expected.log_ratio("case").conf_int())
+    assert re.search("Baseline: +control", str(fit.summary()))
+    with pytest.raises(ValueError, match=r"one of the samples, \['case'"):
+        biased.density_ratio(groups, baseline="Control")

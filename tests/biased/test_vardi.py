@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -73,6 +74,35 @@ def test_agrees_with_pymbar(monkeypatch):
     means = mbar.compute_expectations(x)
     assert_allclose([fit.mean().value, fit.mean().se], [means["mu"][0], means["sigma"][0]], 1e-8)
     assert fit.overlap == pytest.approx(mbar.compute_overlap()["scalar"], abs=1e-10)
+
+
+@pytest.mark.parametrize("empty", [[], None, np.empty((0, 1)), pd.Series([], dtype=float)])
+def test_states_with_no_sample_agree_with_pymbar(monkeypatch, empty):
+    monkeypatch.setenv("PYMBAR_DISABLE_JAX", "true")
+    pymbar = pytest.importorskip("pymbar")
+    rng, tilts, sizes = np.random.default_rng(0), np.linspace(0, 2, 5), [0, 500, 0, 300, 400]
+    drawn = [rng.normal(tilt, size=size) for tilt, size in zip(tilts, sizes, strict=True)]
+    x = np.concatenate(drawn)
+    samples = [sample if len(sample) else empty for sample in drawn]
+    fit = pickle.loads(pickle.dumps(biased.vardi(samples, log_weights=np.outer(x, tilts))))
+    mbar = pymbar.MBAR(-np.outer(tilts, x), sizes, solver_protocol="robust")
+    differences, means = mbar.compute_free_energy_differences(), mbar.compute_expectations(x)
+    for above, below in np.ndindex(5, 5):
+        ratio = fit.log_ratio(above, below)
+        assert ratio.value == pytest.approx(differences["Delta_f"][above, below], abs=1e-10)
+        assert ratio.se == pytest.approx(differences["dDelta_f"][above, below], abs=1e-10)
+    for state in range(5):
+        mean = fit.state(state).mean()
+        assert_allclose([mean.value, mean.se], [means["mu"][state], means["sigma"][state]], 1e-7)
+    assert "log(W[2] / W[0])" in fit.summary()
+
+
+def test_a_state_that_the_samples_do_not_reach():
+    samples = {"near": np.random.default_rng(0).normal(size=500), "far": []}
+    with pytest.warns(biased.PrecisionWarning, match=r"\['far'\] have no sample"):
+        biased.vardi(samples, log_weights=[0, lambda x: 6 * x])
+    with pytest.raises(biased.SupportError, match="'far' has no sample"):
+        biased.vardi(samples, [1, lambda x: x > 6])
 
 
 @given(st.lists(st.floats(-3000, 3000), min_size=3, max_size=3))

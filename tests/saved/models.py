@@ -63,6 +63,7 @@ QUESTIONS = {
     "biased-bait": lambda fit: [*population(fit), fit.params, fit.cov],
     "biased-selection": lambda m: [*population(m, 0.3), m.params, m.cov, m.log_ratio(1).se],
     "biased-results": biased_results,
+    "biased-truncated": lambda fit: [fit.cdf([1, 1.5]), fit.mean(lambda x: x <= 1).conf_int()],
     "demix-results": demix_results,
     "demix-sample": lambda mix: [mix.masses, mix.interval(), mix.weight(1.0)],
     "demix-curve": lambda mix: [mix.moments, mix.df],
@@ -130,6 +131,7 @@ def small_results(x, y, u):
         "biased-selection",
         biased.selection_model([x, y], lambda x, theta: np.outer(np.log(x), [0, *theta]), [1]),
     )
+    yield "biased-truncated", biased.truncated(x, lower=x - y, observed=y > 0.3)
     fit = biased.length_biased(x)
     error = biased.OverlapError("no overlap")
     yield (

@@ -9,9 +9,11 @@ from condens.biased._errors import (
     SeparationError,
     SupportError,
 )
-from condens.biased._fits import ParametricFit, PooledFit, SelectionFit
+from condens.biased._estimates import WeightedEstimate
+from condens.biased._fits import ParametricFit, PooledFit, SelectionFit, VardiFit
 from condens.biased._population import Population
 from condens.biased._selection import selection_model
+from condens.biased._truncated import TruncatedFit, truncated
 from condens.biased._vardi import length_biased, vardi
 
 __all__ = [
@@ -24,9 +26,13 @@ __all__ = [
     "SelectionFit",
     "SeparationError",
     "SupportError",
+    "TruncatedFit",
+    "VardiFit",
+    "WeightedEstimate",
     "bait_model",
     "density_ratio",
     "length_biased",
     "selection_model",
+    "truncated",
     "vardi",
 ]

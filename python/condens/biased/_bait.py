@@ -1,4 +1,8 @@
-"""The bait model of Härdle and Ritov (2007): who is caught depends on what was offered."""
+"""The bait model of Härdle and Ritov (2007): who is caught depends on what was offered.
+
+With Λ the cumulant function of the baits and t = f·z, the profile likelihood Σ u t - Λ(t) is that
+of a canonical GLM, and is concave. An animal's mass is proportional to exp(-Λ(t)).
+"""
 
 from __future__ import annotations
 
@@ -11,15 +15,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import NotIdentifiedError
+from condens._input.arrays import read_matrix
 from condens._types import Floats
 from condens.biased._basis import Basis, check_parameter_count, triangular_factor
 from condens.biased._blocks import row_blocks, sample_blocks
 from condens.biased._designs import Design, read_design
 from condens.biased._errors import SeparationError
 from condens.biased._fits import ParametricFit
-from condens.biased._inputs import as_columns, default_names, read_table
+from condens.biased._inputs import as_columns, declared_times, default_names
 from condens.biased._newton import SINGULAR, Quadratic, invert, maximise_concave
 from condens.biased._normalizers import exponentiate
+from condens.biased._sampling import WeightedSampling
 
 
 def bait_model(
@@ -29,6 +35,7 @@ def bait_model(
     *,
     intercept: bool = False,
     cumulants: Callable[[Floats], tuple[ArrayLike, ArrayLike, ArrayLike]] | None = None,
+    independent: bool = False,
 ) -> ParametricFit:
     """Estimate a preference for baits, and the population from which the catch came.
 
@@ -49,6 +56,9 @@ def bait_model(
     cumulants : callable, optional
         For any other design: `cumulants(t)` gives Λ(t) = log E exp(tU) and its first two
         derivatives, and NaN or infinity where Λ does not exist.
+    independent : bool
+        Take the catches as independent. By default, if their order shows autocorrelation, the
+        standard errors are widened.
 
     Returns
     -------
@@ -71,8 +81,8 @@ def bait_model(
     >>> bait_model(u, [-2, -1, 0, 1, 2], stats.uniform(0, 1), intercept=True).params.round(4)
     array([0.4453, 3.4284])
     """
-    baits, _ = read_table(u, "u")
-    points, names = read_table(Z, "Z")
+    baits, _ = read_matrix(u, "u")
+    points, names = read_matrix(Z, "Z")
     size = len(points)
     if baits.shape not in ((size,), (size, 1)):
         raise ValueError(
@@ -80,6 +90,7 @@ def bait_model(
         )
     names = names or default_names("z", points)
     check_parameter_count(len(names) + intercept)
+    times = declared_times(independent, 1)
     offer, baits = read_design(design, baits.ravel(), cumulants)
     variance = offer.cumulants(np.zeros(1))[2].item()
     if not 0 < variance < np.inf:
@@ -106,16 +117,24 @@ def bait_model(
 
     inverse_information = invert(best.at.information)
     to_coefficients = basis.to_coefficients()
+    baits += offer.centre
     return ParametricFit(
         points=points,
         names=names,
         params=to_coefficients @ best.at.params,
         param_names=["const", *names] if intercept else names,
-        cov=to_coefficients @ inverse_information @ to_coefficients.T,
         loglik=float(best.at.loglik),
         _title=f"Bait model ({offer.kind} design)",
-        _weighting=_weigh(basis, offer, best.at.params, size),
-        _inverse_information=inverse_information,
+        _sampling=WeightedSampling(
+            points=points,
+            samples=[slice(0, size)],
+            weighting=_weigh(basis, offer, best.at.params, size),
+            inverse_information=inverse_information,
+            statistics=baits[None],
+            known_times=times,
+        ),
+        _independent_cov=to_coefficients @ inverse_information @ to_coefficients.T,
+        _to_params=to_coefficients,
     )
 
 
@@ -133,7 +152,9 @@ def _may_be_separated(baits: Floats, basis: Basis, design: Design) -> bool:
 def _likelihood(
     baits: Floats, basis: Basis, design: Design, scale: Floats, params: Floats, thin: bool = False
 ) -> Quadratic:
-    loglik, score, information = 0.0, np.zeros(basis.width), np.zeros((basis.width, basis.width))
+    loglik = 0.0
+    score = np.zeros(basis.width)
+    information = np.zeros((basis.width, basis.width))
     for _, rows, weight in sample_blocks([slice(0, len(baits))], basis.width, thin):
         z = basis(rows)
         t = params @ z

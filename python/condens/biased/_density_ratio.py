@@ -1,4 +1,8 @@
-"""The density-ratio model: each sample is an exponential tilt of the first."""
+"""The density-ratio model: each sample is an exponential tilt of the baseline (Qin, 1998).
+
+The profile likelihood is that of a multinomial logit of the sample's label on T(x), and is concave.
+A point's mass is proportional to its fitted chance of belonging to the baseline.
+"""
 
 from __future__ import annotations
 
@@ -9,21 +13,30 @@ from typing import Any
 import numpy as np
 
 from condens._errors import NotIdentifiedError
-from condens._types import Floats
+from condens._types import Floats, Integers
 from condens.biased._basis import Basis, check_parameter_count
 from condens.biased._blocks import Gram, row_blocks, sample_blocks
 from condens.biased._errors import SeparationError
 from condens.biased._fits import SelectionFit
-from condens.biased._inputs import Pool, as_columns, default_names, pool_samples, read_per_point
+from condens.biased._inputs import (
+    Pool,
+    as_columns,
+    declared_times,
+    default_names,
+    pool_samples,
+    read_per_point,
+)
 from condens.biased._newton import SINGULAR, Quadratic, invert, maximise_concave
 from condens.biased._normalizers import exponentiate, overlap_spectrum, to_shares
-from condens.biased._weighting import products
+from condens.biased._sampling import WeightedSampling, products
 
 
-def density_ratio(samples: Any, features: Any = None) -> SelectionFit:
-    """Fit samples whose densities are exp(θ_k · T(x)) / W_k times that of the first.
+def density_ratio(
+    samples: Any, features: Any = None, baseline: Any = None, *, independent: bool = False
+) -> SelectionFit:
+    """Fit samples whose densities are exp(θ_k · T(x)) / W_k times that of the baseline.
 
-    The first sample is a fair draw from the population, and the others sharpen its estimate.
+    The baseline is a fair draw from the population, and the others sharpen its estimate.
     The slopes θ are those of a logistic regression of the sample's label on T(x).
 
     Parameters
@@ -33,11 +46,17 @@ def density_ratio(samples: Any, features: Any = None) -> SelectionFit:
     features : callable or array_like, optional
         T: a function from the N pooled points to shape (N,) or (N, m), or those values. A frame's
         names reach the summary. By default T(x) = x. Include no constant.
+    baseline : optional
+        The fair sample, such as the controls: its key in a dict, or its position in a list. By
+        default the first.
+    independent : bool
+        Take every sample's rows as independent. By default a sample whose order shows
+        autocorrelation, as a Markov chain's does, gets wider standard errors.
 
     Returns
     -------
     SelectionFit
-        Its `params` are the m slopes of the second sample, then those of the third, and so on.
+        Its `params` are the m slopes of each other sample in turn, in the order given.
 
     Raises
     ------
@@ -54,16 +73,23 @@ def density_ratio(samples: Any, features: Any = None) -> SelectionFit:
 
     >>> density_ratio([[0, 0, 1, 1], [0, 1, 1, 1]]).params.round(4)
     array([1.0986])
+    >>> groups = {"cases": [0, 1, 1, 1], "controls": [0, 0, 1, 1]}
+    >>> density_ratio(groups, baseline="controls").params.round(4)
+    array([1.0986])
     """
-    pool = pool_samples(samples)
+    given = pool_samples(samples)
+    order = _baseline_first(given.labels, baseline)
+    pool = given.select(order)
+    times = declared_times(independent, len(order))
     others = len(pool.sizes) - 1
     if not others:
         raise NotIdentifiedError("The slopes are not identified from one sample; give at least 2.")
     if features is None:
         columns, names = pool.points, pool.names
     else:
-        columns, given_names = read_per_point(features, "features", pool.points)
-        columns, names = columns.copy(order="F"), given_names or default_names("T", columns)
+        columns, given_names = read_per_point(features, "features", pool.points, pool.names)
+        columns = columns.copy(order="F")
+        names = given_names or default_names("T", columns)
     check_parameter_count(others * (len(names) + 1))
     basis = Basis(as_columns(columns), names, intercept=True)
 
@@ -88,22 +114,44 @@ def density_ratio(samples: Any, features: Any = None) -> SelectionFit:
     offsets, slopes = np.ix_(~is_slope, ~is_slope), np.ix_(is_slope, is_slope)
     if others > 1:
         names = [f"{label}: {name}" for label in pool.labels[1:] for name in names]
+    log_normalizers = np.zeros(len(order))
+    log_normalizers[order[1:]] = log_odds - coefficients[~is_slope]
     return SelectionFit(
         points=pool.points,
         names=pool.names,
-        labels=pool.labels,
-        sizes=pool.sizes,
-        log_normalizers=np.append(0.0, log_odds - coefficients[~is_slope]),
+        labels=given.labels,
+        baseline=pool.labels[0],
+        sizes=given.sizes,
+        log_normalizers=log_normalizers,
         overlap=float(overlap_spectrum(best.at.information[offsets], pool.sizes)[0]),
         params=coefficients[is_slope],
         param_names=names,
-        cov=cov[slopes],
         loglik=float(best.at.loglik),
         _title="Density-ratio model",
-        _weighting=_Tilts(basis, _with_baseline(best.at.params, basis), len(columns)),
-        _inverse_information=inverse_information,
+        _sampling=WeightedSampling(
+            points=pool.points,
+            samples=pool.rows,
+            weighting=_Tilts(basis, _with_baseline(best.at.params, basis), len(columns)),
+            inverse_information=inverse_information,
+            known_times=times,
+        ),
+        _independent_cov=cov[slopes],
+        _to_params=to_coefficients[is_slope],
+        _order=order,
+        _to_offsets=to_coefficients[~is_slope],
         _offset_cov=cov[offsets],
     )
+
+
+def _baseline_first(labels: list[Any], baseline: Any) -> Integers:
+    """The samples' positions."""
+    positions = np.arange(len(labels))
+    if baseline is None:
+        return positions
+    if baseline not in labels:
+        raise ValueError(f"baseline must be one of the samples, {labels}; got {baseline!r}.")
+    first = labels.index(baseline)
+    return np.append(first, np.delete(positions, first))
 
 
 def _with_baseline(params: Floats, basis: Basis) -> Floats:
@@ -113,8 +161,10 @@ def _with_baseline(params: Floats, basis: Basis) -> Floats:
 def _likelihood(basis: Basis, pool: Pool, params: Floats, thin: bool = False) -> Quadratic:
     coefficients = _with_baseline(params, basis)
     count, width = coefficients.shape
-    loglik, score = 0.0, np.zeros((count, width))
-    within, between = np.zeros((len(params), width)), Gram(len(params))
+    loglik = 0.0
+    score = np.zeros((count, width))
+    within = np.zeros((len(params), width))
+    between = Gram(len(params))
     for sample, rows, weight in sample_blocks(pool.rows, len(params), thin):
         z = basis(rows)
         shares = coefficients @ z

@@ -1,67 +1,23 @@
-"""The door: samples, frames and functions of the points become checked arrays."""
+"""The arguments that are particular to biased samples: the samples, and functions of the points."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from condens._input.arrays import as_floats
+from condens._input.arrays import as_floats, read_matrix
+from condens._input.scalars import check_choice
 from condens._types import Floats, Integers
 from condens.biased._blocks import row_blocks
 
+PointFunction: TypeAlias = Callable[[Any], ArrayLike]
+
 MAX_SAMPLES = 2000
-
-
-def check_finite(values: Floats, what: str, names: list[str] | None = None) -> None:
-    if not np.isfinite(values).all():
-        place = np.argwhere(~np.isfinite(values))[0]
-        column = (
-            f" of column {names[place[1]] if names else int(place[1])!r}" if place[1:].size else ""
-        )
-        raise ValueError(
-            f"{what} must be finite, with none missing, but has {values[tuple(place)]} "
-            f"in row {place[0]}{column}."
-        )
-
-
-def read_table(data: Any, what: str) -> tuple[Floats, list[str] | None]:
-    """Finite rows, of shape (n,) or (n, p), and the names of their columns if they have any."""
-    names = None
-    if isinstance(data, Mapping):
-        names = list(map(str, data))
-        data = as_floats(list(data.values()), what).T
-    elif not isinstance(data, np.ndarray | list | tuple):
-        data, names = _unframe(data, what)
-    values = as_floats(data, what)
-    if values.ndim not in (1, 2) or values.size == 0:
-        raise ValueError(
-            f"{what} must have shape (n,) or (n, p) and not be empty; got shape {values.shape}."
-        )
-    if names and len(names) != as_columns(values).shape[1]:
-        raise ValueError(f"{what} must have a column of numbers under each of {names}.")
-    check_finite(values, what, names)
-    return values, names
-
-
-def _unframe(data: Any, what: str) -> tuple[Any, list[str] | None]:
-    import narwhals.stable.v2 as nw
-
-    table = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
-    if isinstance(table, nw.Series):
-        return table.to_numpy(), None if table.name in (None, "") else [str(table.name)]
-    if not isinstance(table, nw.DataFrame):
-        return data, None
-    values = np.empty(table.shape, order="F")
-    for index, column in enumerate(table.iter_columns()):
-        label = f"Column {column.name!r} of {what}"
-        if column.dtype in (nw.Categorical, nw.Enum):
-            raise ValueError(f"{label} is categorical. Code it as columns of zeros and ones.")
-        values[:, index] = as_floats(column.to_numpy(), label)
-    return values, [str(name) for name in table.columns]
 
 
 def as_columns(points: Floats) -> Floats:
@@ -81,17 +37,25 @@ class Pool:
     names: list[str]
     sizes: Integers
     labels: list[Any]
+    rows: list[slice]
+    """Where each sample lies among the points."""
 
-    @cached_property
-    def rows(self) -> list[slice]:
-        """Where each sample lies among the points."""
-        ends = np.cumsum(self.sizes).tolist()
-        return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+    def select(self, positions: Integers) -> Pool:
+        """These samples, in this order. The points stay where they are."""
+        labels = [self.labels[position] for position in positions]
+        rows = [self.rows[position] for position in positions]
+        return Pool(self.points, self.names, self.sizes[positions], labels, rows)
 
 
-def pool_samples(samples: Any) -> Pool:
+def pool_samples(samples: Any, allow_empty: bool = False) -> Pool:
     labelled = _label(samples)
-    tables = {label: read_table(data, f"sample {label!r}") for label, data in labelled.items()}
+    tables = {
+        label: read_matrix(data, f"sample {label!r}")
+        for label, data in labelled.items()
+        if not (allow_empty and _is_empty(data))
+    }
+    if not tables:
+        raise ValueError("Every sample is empty.")
     first = next(iter(tables.values()))[0]
     width = as_columns(first).shape[1]
     names = next((own for _, own in tables.values() if own), None)
@@ -110,12 +74,23 @@ def pool_samples(samples: Any) -> Pool:
             else:
                 raise ValueError(f"Sample {label!r} has the columns {own_names}, not {names}.")
         parts.append(part)
-    sizes = np.array([len(part) for part in parts])
+    sizes = np.array([len(tables[label][0]) if label in tables else 0 for label in labelled])
     points = np.concatenate(parts, out=np.empty((sizes.sum(), width), order="F"))
     if first.ndim == 1:
         points = points[:, 0]
     points.flags.writeable = False
-    return Pool(points, names or default_names("x", points), sizes, list(labelled))
+    rows = [slice(*ends) for ends in pairwise([0, *sizes.cumsum().tolist()])]
+    return Pool(points, names or default_names("x", points), sizes, list(labelled), rows)
+
+
+def _is_empty(sample: Any) -> bool:
+    return sample is None or (isinstance(sample, Sized) and len(sample) == 0)
+
+
+def declared_times(independent: bool, samples: int) -> Floats | None:
+    """The samples' autocorrelation times, if the user has declared their rows independent."""
+    check_choice("independent", independent, (True, False))
+    return np.ones(samples) if independent else None
 
 
 def _label(samples: Any) -> Mapping[Any, Any]:
@@ -135,33 +110,63 @@ def _label(samples: Any) -> Mapping[Any, Any]:
     return labelled
 
 
-def call(function: Callable[..., Any], what: str, points: Floats, *arguments: Floats) -> Any:
+class _NamedPoints(np.ndarray):
+    """The points as an array that also takes a column's name, or a list of names, as an index."""
+
+    names: Sequence[str] = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        plain = self.view(np.ndarray)
+        if isinstance(key, str):
+            return as_columns(plain)[:, self._position(key)]
+        if isinstance(key, list) and key and all(isinstance(name, str) for name in key):
+            return as_columns(plain)[:, [self._position(name) for name in key]]
+        return plain[key]
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else array.view(np.ndarray)
+
+    def _position(self, name: str) -> int:
+        if name not in self.names:
+            raise ValueError(f"The points have the columns {list(self.names)}; got {name!r}.")
+        return self.names.index(name)
+
+
+def call(
+    function: Callable[..., Any], what: str, points: Floats, names: list[str], *arguments: Floats
+) -> Any:
     """The user's function of the points. What it returns is checked, so NumPy need not warn."""
+    named = points.view(_NamedPoints)
+    named.names = names
     try:
         with np.errstate(all="ignore"):
-            return function(points, *arguments)
+            return function(named, *arguments)
     except Exception as error:
         error.add_note(
             f"{what} is called with all the points at once, as a read-only NumPy array of shape "
-            f"{points.shape}."
+            f"{points.shape}. Take a column by position, or by name as in points[{names[0]!r}]."
         )
         raise
 
 
-def read_per_point(given: Any, what: str, points: Floats) -> tuple[Floats, list[str] | None]:
+def read_per_point(
+    given: Any, what: str, points: Floats, names: list[str]
+) -> tuple[Floats, list[str] | None]:
     """A finite value or row for each point, from a function of the points or from a table."""
-    values, names = read_table(call(given, what, points) if callable(given) else given, what)
+    table = call(given, what, points, names) if callable(given) else given
+    values, headings = read_matrix(table, what)
     if len(values) != len(points):
         raise ValueError(
             f"{what} must give a value or a row for each of the {len(points)} points; "
             f"got shape {values.shape}."
         )
-    return values, names
+    return values, headings
 
 
 def by_sample(given: Any, what: str, pool: Pool) -> Floats:
     """A table with a row per point and a column per sample, as a new array of shape (K, N)."""
-    count, size = len(pool.sizes), len(pool.points)
+    count = len(pool.sizes)
+    size = len(pool.points)
     values = as_floats(given, what)
     if values.shape != (size, count) and not (count == 1 and values.shape == (size,)):
         raise ValueError(

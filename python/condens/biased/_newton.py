@@ -1,4 +1,9 @@
-"""Newton's method in a trust region, which fits every model of this package."""
+"""Newton's method in a trust region, which fits the weights' parameters in every model.
+
+Each step maximises the quadratic model within a radius, which grows where the model predicts the
+gain and shrinks where it does not (Nocedal and Wright, 2006, chapter 4). A step that loses is
+refused. The search also watches the least curvature, which is how it detects separation.
+"""
 
 from __future__ import annotations
 
@@ -68,7 +73,9 @@ def maximise(
 
     `evaluate` returns None, or numbers that are not finite, outside the likelihood's domain.
     """
-    scale, radius, previous = here.scale, FIRST_RADIUS * rows**0.5, np.inf
+    scale = here.scale
+    radius = FIRST_RADIUS * rows**0.5
+    previous = np.inf
     for _ in range(MAX_STEPS):
         scale = np.maximum(scale, here.scale)
         curvatures, axes = np.linalg.eigh(here.information / scale / scale[:, None])

@@ -3,6 +3,7 @@
 Log weights have shape (K, N) here. Sample k takes the share n_k w_k(x) exp(a_k) / d(x) of a point
 x, where d makes the shares sum to 1. The offsets log(n_k) + a_k maximise the likelihood of each
 point's own share. The first offset is not a parameter, because only differences matter.
+The estimate exists exactly when the samples are strongly connected (Vardi, 1985).
 """
 
 from __future__ import annotations
@@ -99,17 +100,22 @@ def _guess_log_normalizers(log_weights: Floats, samples: list[slice]) -> Floats:
             block = log_weights[:, rows][:, :: 1 + (rows.stop - rows.start) // ROWS_FOR_A_GUESS]
             log_roots = (block - block[sample]).T / 2
             log_means[sample] = to_shares(log_roots) - np.log(len(log_roots))
-    ratios, doubts = log_means - log_means.T, -(log_means + log_means.T)
-    unlinked = ~(doubts < NEGLIGIBLE)
-    ratios[unlinked], doubts[unlinked] = 0, NEGLIGIBLE
+    ratios = log_means - log_means.T
+    distances = -(log_means + log_means.T)  # Twice Bhattacharyya's.
+    unlinked = ~(distances < NEGLIGIBLE)
+    ratios[unlinked] = 0
+    distances[unlinked] = NEGLIGIBLE
 
-    guesses, least_doubts, waiting = ratios[0], doubts[0], np.arange(1, count)
+    # Prim's algorithm, from the first sample.
+    guesses = ratios[0]
+    to_tree = distances[0]
+    waiting = np.arange(1, count)
     while len(waiting):
-        nearest = waiting[least_doubts[waiting].argmin()]
+        nearest = waiting[to_tree[waiting].argmin()]
         waiting = waiting[waiting != nearest]
-        improved = waiting[doubts[nearest, waiting] < least_doubts[waiting]]
+        improved = waiting[distances[nearest, waiting] < to_tree[waiting]]
         guesses[improved] = guesses[nearest] + ratios[nearest, improved]
-        least_doubts[improved] = doubts[nearest, improved]
+        to_tree[improved] = distances[nearest, improved]
     return guesses
 
 
@@ -118,7 +124,9 @@ def _likelihood(
 ) -> Quadratic:
     count = len(samples)
     offsets = np.append(0.0, params)[:, None]
-    loglik, flows, gram = 0.0, np.zeros((count, count)), Gram(count)
+    loglik = 0.0
+    flows = np.zeros((count, count))  # The shares of sample k's points that go to sample l.
+    gram = Gram(count)
     for sample, rows, weight in sample_blocks(samples, count, thin):
         shares = log_weights[:, rows] + offsets
         own = shares[sample].copy()
@@ -134,16 +142,18 @@ def _likelihood(
     return Quadratic(params, loglik, score[1:], information[1:, 1:], scale)
 
 
-def share_out(log_weights: Floats, params: Floats, sizes: Integers, masses: Floats) -> Floats:
-    """Overwrite the log weights with the shares and then `masses` ∝ 1/d. Return log W_k."""
+def share_out(log_weights: Floats, params: Floats, sizes: Integers, log_masses: Floats) -> Floats:
+    """Overwrite the log weights with the shares, and then `log_masses` with -log d.
+
+    Returns each log W_k for those masses, which do not yet sum to 1.
+    """
     offsets = np.append(0.0, params)[:, None]
     count, size = log_weights.shape
     for rows in row_blocks(size, count):
         block = log_weights[:, rows]
         block += offsets
-        masses[rows] = -to_shares(block)
-    log_total = exponentiate(masses)
-    return np.log(sizes) - offsets[:, 0] - log_total
+        log_masses[rows] = -to_shares(block)
+    return np.log(sizes) - offsets[:, 0]
 
 
 def exponentiate(log_masses: Floats) -> float:

@@ -2,27 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._input.arrays import as_floats
-from condens._report.axes import axes_or_new, literal
+from condens._input.scalars import check_choice
 from condens._report.summary import Estimate, Summary, Table, estimate_table
-from condens._saving.saved import Saved
+from condens._saving.saved import Saved, State
 from condens._types import Floats
-from condens.biased._blocks import row_blocks
-from condens.biased._inputs import as_columns, in_order, read_per_point
-from condens.biased._weighting import StoredWeighting, Weighting, products
+from condens.biased._estimates import weighted_mean
+from condens.biased._inputs import PointFunction, as_columns, in_order, read_per_point
+from condens.biased._sampling import Sampling, WeightedSampling
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Column: TypeAlias = int | str | None
+
+# A level that a step meets exactly must not be missed through rounding.
+ROUNDING = 1e-12
+
+
+class Steps(NamedTuple):
+    """A column's n sorted values, and the n + 1 heights of its cdf."""
+
+    values: Floats
+    heights: Floats
+
+    @classmethod
+    def of(cls, values: Floats, masses: Floats) -> Steps:
+        order = values.argsort()
+        heights = np.append(0.0, masses[order].cumsum())
+        return cls(values[order], heights / heights[-1])
+
+    def cdf(self, at: Floats) -> Floats:
+        return np.where(at == -np.inf, 0, self.heights[self.values.searchsorted(at, "right")])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -33,68 +52,54 @@ class Population(Saved):
     ----------
     points : ndarray of shape (N,) or (N, p)
         The observations, in the order given, one sample after another.
-    masses : ndarray of shape (N,)
-        The population's share at each point. They sum to 1.
     names : list of str
         The names of the points' columns.
-    effective_size : float
-        1 / Σ mass²: the size of a fair sample that would be about as precise.
+
+    Examples
+    --------
+    >>> from condens import biased
+    >>> fit = biased.length_biased([1, 2, 4])
+    >>> print(fit.cdf(2).round(4), fit.quantile(0.5), round(fit.mean().value, 4))
+    0.8571 1.0 1.7143
     """
 
     points: Floats
     names: list[str]
     _title: str
-    _weighting: Weighting
-    _inverse_information: Floats
+    _sampling: Sampling
 
     @property
     def masses(self) -> Floats:
-        """The population's share at each of `points`, read-only."""
-        masses = self._weighting.masses.view()
+        """The population's share at each of `points`, of shape (N,) and read-only."""
+        masses = self._sampling.masses.view()
         masses.flags.writeable = False
         return masses
 
     @cached_property
     def effective_size(self) -> float:
-        """Kish's effective sample size, 1 / Σ mass²."""
-        return float(1 / (self.masses @ self.masses))
+        """Kish's (Σ mass)² / Σ mass²: how many fair, independent points would be as precise."""
+        return float(self.masses.sum() ** 2 / (self.masses @ self.masses or 1))
 
-    def mean(self, fn: Callable[[Floats], ArrayLike] | ArrayLike | None = None) -> Estimate:
+    def mean(self, fn: PointFunction | ArrayLike | None = None) -> Estimate:
         """The population's mean, with a standard error that allows for all that was estimated.
 
         Parameters
         ----------
         fn : callable or array_like, optional
             What to average: a function from `points` to shape (N,) or (N, m), or those values.
-            By default the points themselves. An indicator gives a probability.
+            By default the points themselves. Booleans, or zeros and ones, give a share.
 
         Returns
         -------
-        Estimate
+        WeightedEstimate
             With `value`, `se` and `conf_int()`; arrays if there are several columns.
         """
-        return self._mean(self.points if fn is None else read_per_point(fn, "fn", self.points)[0])
-
-    def _mean(self, values: Floats) -> Estimate:
-        columns = as_columns(values)
-        # Measured from one of its own values, a constant column has exactly no error.
-        origin = columns[self.masses.argmax()]
-        residuals = columns - origin
-        excess = self.masses @ residuals
-        residuals -= excess
-        residuals *= self.masses[:, None]
-        unit = np.maximum(residuals.max(axis=0), -residuals.min(axis=0))
-        residuals /= np.where(unit == 0, 1, unit)
-        gradient = np.zeros((len(self._inverse_information), columns.shape[1]))
-        for rows in row_blocks(len(columns), len(gradient) + 1):
-            gradient += products(*self._weighting.factors(rows)) @ residuals[rows]
-        through_parameters = (gradient * (self._inverse_information @ gradient)).sum(axis=0)
-        se = unit * np.sqrt(np.einsum("ij,ij->j", residuals, residuals) + through_parameters)
-        value = origin + excess
-        return Estimate(value.item(), se.item()) if values.ndim == 1 else Estimate(value, se)
+        if fn is None:
+            return self._mean(self.points)
+        return self._mean(read_per_point(fn, "fn", self.points, self.names)[0])
 
     def cdf(self, x: ArrayLike, column: Column = None) -> Floats:
-        """The population's share at or below `x`.
+        """The population's share at or below `x`. For its limits, use ``mean(lambda p: p <= x)``.
 
         Parameters
         ----------
@@ -107,8 +112,7 @@ class Population(Saved):
         columns = self._columns(column)
         at, shape = self._queries(x, columns)
         if len(columns) == 1:
-            values, cumulative = self._steps(columns[0])
-            shares = cumulative[np.searchsorted(values, at[:, 0], side="right")]
+            shares = self._steps(columns[0]).cdf(at[:, 0])
         else:
             shares = np.array([self.masses @ (self.points <= row).all(axis=1) for row in at])
         return np.minimum(shares, 1).reshape(shape)[()]
@@ -123,40 +127,55 @@ class Population(Saved):
         column : int or str, optional
             Take this column alone. Otherwise several columns lie along the result's last axis.
         """
-        levels = as_floats(level, "level")
-        if not ((levels >= 0) & (levels <= 1)).all():
-            raise ValueError(f"level must lie between 0 and 1; got {level!r}.")
-        # A level that a step meets exactly must not be missed through rounding.
-        reached = levels * (1 - 1e-12)
-        quantiles = [
-            values[np.where(levels == 1, -1, np.searchsorted(cumulative[1:], reached))]
-            for values, cumulative in map(self._steps, self._columns(column))
-        ]
+        levels = _read_shares(level, "level")
+        quantiles = [self._quantiles(levels, index) for index in self._columns(column)]
         return quantiles[0] if len(quantiles) == 1 else np.stack(quantiles, axis=-1)
 
     ppf = quantile
 
-    def density(
-        self, x: ArrayLike, column: Column = None, bandwidth: ArrayLike | None = None
-    ) -> Floats:
-        """The masses smoothed with a Gaussian kernel.
+    def quantile_interval(self, q: ArrayLike, level: float = 0.95, column: Column = None) -> Floats:
+        """Confidence limits for `quantile(q)`, along a last axis of length 2.
+
+        They hold every x at which the limits for the cdf hold `q` (Brookmeyer and Crowley, 1982).
+        A limit that the points cannot set is the end of the population's range, which is 0 for a
+        column that is never negative, and may be infinite.
 
         Parameters
         ----------
-        x : array_like
-            Of any shape for one column, and of shape (..., p) for the joint density of p.
+        q : array_like
+            The quantiles' levels, between 0 and 1.
+        level : float
+            The coverage.
         column : int or str, optional
-            Take this column alone.
-        bandwidth : float or array_like of shape (p,), optional
-            The kernel's standard deviation. By default Silverman's rule, with the population's
-            spread and the effective size.
+            Take this column alone. Otherwise several columns lie along the last axis but one.
         """
+        shares = _read_shares(q, "q")
+        limits = [
+            np.reshape(
+                [self._quantile_limits(share, level, index) for share in shares.flat],
+                (*shares.shape, 2),
+            )
+            for index in self._columns(column)
+        ]
+        return limits[0] if len(limits) == 1 else np.stack(limits, axis=-2)
+
+    def density(
+        self, x: ArrayLike, column: Column = None, bandwidth: ArrayLike | None = None
+    ) -> Floats:
+        """The masses smoothed with a Gaussian kernel."""
+        from condens._bandwidth.rules import centre_and_spread, silverman_factor
+        from condens._input.arrays import read_positive
         from condens._smooth import kernel_density
 
         columns = self._columns(column)
         at, shape = self._queries(x, columns)
-        bandwidths = self._bandwidths(columns, bandwidth)
         points = as_columns(self.points)[:, columns]
+        if bandwidth is None:
+            spreads = np.array([centre_and_spread(values, self.masses)[1] for values in points.T])
+            if not spreads.all():
+                raise ValueError(f"Column {self.names[columns[spreads.argmin()]]!r} is constant.")
+            bandwidth = spreads * silverman_factor(self.effective_size, len(columns))
+        bandwidths = read_positive(bandwidth, "bandwidth") * np.ones(len(columns))
         densities, finite = np.zeros(len(at)), np.isfinite(at).all(axis=1)
         densities[finite] = kernel_density(points, self.masses, bandwidths, at[finite])
         return densities.reshape(shape)[()]
@@ -173,49 +192,96 @@ class Population(Saved):
         kind : {"density", "cdf"}
             What to draw.
         """
-        if kind not in ("density", "cdf"):
-            raise ValueError(f"kind must be 'density' or 'cdf'; got {kind!r}.")
+        from condens.biased._plot import draw
+
+        check_choice("kind", kind, ("density", "cdf"))
         table = as_columns(self.points)
         varies = np.ptp(table, axis=0) > 0
         index = int(varies.argmax()) if column is None else self._columns(column)[0]
-        values, cumulative = self._steps(index)
-        ends = np.append(np.quantile(values, [0.001, 0.999]), self.quantile([0.001, 0.999], index))
-        margin = 0.05 * (np.ptp(ends) or 1)
-        grid = np.linspace(ends.min() - margin, ends.max() + margin, 400)
-        if kind == "density":
-            curve = self.density(grid, index)
-            ax = axes_or_new(ax)
-            bins = min(int(2 * len(values) ** (1 / 3)) + 1, 60)
-            counts, edges = np.histogram(values, bins, range=(ends.min(), ends.max()))
-            heights = counts / (len(values) * np.diff(edges))
-            ax.stairs(heights, edges, fill=True, color="0.82", label="as sampled")
-            ax.plot(grid, curve, label="population")
-        else:
-            ax = axes_or_new(ax)
-            below = np.searchsorted(values, grid, side="right")
-            ax.step(grid, below / len(values), where="post", color="0.6", label="as sampled")
-            ax.step(grid, cumulative[below], where="post", label="population")
-        ax.set(xlabel=literal(self.names[index]), ylabel=kind)
-        ax.legend(frameon=False)
-        return ax
+        population = self.density if kind == "density" else self.cdf
+        return draw(
+            ax,
+            kind,
+            name=self.names[index],
+            sample=table[:, index],
+            population=lambda grid: population(grid, column=index),
+            bulk=Population._quantiles(self, np.array([0.001, 0.999]), index),
+            known=self._known_range(),
+        )
 
     def summary(self, level: float = 0.95) -> Summary:
         """The fit as text, with intervals of coverage `level`."""
-        means = estimate_table("Population mean", self.names, self._mean(self.points), level, False)
-        return Summary(self._title, self._facts(), [*self._tables(level), means], self._cautions())
+        tables = [*self._tables(level), self._population_table(level)]
+        return Summary(self._title, self._facts(), tables, self._notes())
 
     def __repr__(self) -> str:
         return f"<{self._title}: {len(self.points)} points; see .summary()>"
 
-    def _save(self) -> dict[str, Any]:
-        state = {field.name: getattr(self, field.name) for field in fields(self)}
-        weighting = self._weighting
-        if not isinstance(weighting, StoredWeighting):
-            weighting = StoredWeighting(weighting.masses, *weighting.factors(slice(None)))
-        return state | {"_weighting": tuple(weighting)}
+    def _save(self) -> State:
+        return {
+            "points": self.points,
+            "names": self.names,
+            "title": self._title,
+            "sampling": self._weighted.state(),
+        }
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _weighting=StoredWeighting(*state["_weighting"]))
+    def _restore(self, state: State) -> None:
+        vars(self).update(
+            points=state["points"],
+            names=state["names"],
+            _title=state["title"],
+            _sampling=WeightedSampling.from_state(state["sampling"], state["points"]),
+        )
+
+    @property
+    def _weighted(self) -> WeightedSampling:
+        """The sampling of any fit but a truncated one."""
+        assert isinstance(self._sampling, WeightedSampling)
+        return self._sampling
+
+    def _mean(self, values: Floats, origin: Floats | None = None) -> Estimate:
+        columns = as_columns(values)
+        if origin is None:
+            origin = columns[self.masses.argmax()]
+        is_binary = ((columns == 0) | (columns == 1)).all(axis=0) & np.isin(origin, (0, 1))
+        # A column of the points that is always 1 is a constant, and no share.
+        if values is self.points:
+            is_binary &= np.ptp(columns, axis=0) > 0
+        return weighted_mean(self._sampling, values, origin, is_share=is_binary)
+
+    def _share_up_to(self, value: float, column: int) -> Estimate:
+        return self._mean((as_columns(self.points)[:, column] <= value).astype(float))
+
+    def _quantiles(self, levels: Floats, column: int) -> Floats:
+        values, heights = self._steps(column)
+        return values[np.where(levels == 1, -1, heights[1:].searchsorted(levels * (1 - ROUNDING)))]
+
+    def _quantile_limits(self, share: float, level: float, column: int) -> tuple[float, float]:
+        values = self._steps(column).values
+        lowest, highest = self._support(column)
+        candidates = np.concatenate([[-np.inf], values[np.isfinite(values)], [np.inf]])
+
+        @cache
+        def cdf_limits(position: int) -> Floats:
+            return self._share_up_to(candidates[position], column).conf_int(level)
+
+        # Searching outwards from the estimate keeps it between its limits.
+        positions = range(len(candidates) - 1)
+        middle = int(candidates.searchsorted(Population._quantiles(self, np.array(share), column)))
+        first = bisect_left(positions, True, hi=middle, key=lambda j: cdf_limits(j)[1] >= share)
+        last = bisect_left(positions, True, lo=middle, key=lambda j: cdf_limits(j)[0] >= share)
+        return max(candidates[first], lowest), min(candidates[last], highest)
+
+    def _support(self, column: int) -> tuple[float, float]:
+        """The range outside which the population has no mass."""
+        return 0.0 if as_columns(self.points)[:, column].min() >= 0 else -np.inf, np.inf
+
+    def _known_range(self) -> tuple[float, float]:
+        """Where the population is identified."""
+        return -np.inf, np.inf
+
+    def _require_known(self, at: Floats) -> None:
+        """Refuse points outside the known range."""
 
     def _facts(self) -> dict[str, Any]:
         return {
@@ -227,7 +293,23 @@ class Population(Saved):
     def _tables(self, level: float) -> list[Table]:
         return []
 
+    def _population_table(self, level: float) -> Table:
+        means = self._mean(self.points)
+        return estimate_table("Population mean", self.names, means, level, tests=False)
+
+    def _notes(self) -> list[str]:
+        times = self._sampling.autocorrelation_times
+        if times.max() == 1:
+            return self._cautions()
+        chains = (
+            f"The standard errors allow for autocorrelation in {np.count_nonzero(times > 1)} of "
+            f"{len(times)} samples, where up to {times.max():.3g} rows are worth one independent "
+            "row. If the order of the rows means nothing, pass independent=True."
+        )
+        return [chains, *self._cautions()]
+
     def _cautions(self) -> list[str]:
+        """The notes that are also given as warnings."""
         if self.effective_size >= min(len(self.points) / 5, 50):
             return []
         return [
@@ -250,6 +332,7 @@ class Population(Saved):
         at = as_floats(x, "x")
         if np.isnan(at).any():
             raise ValueError("x must not hold NaN.")
+        self._require_known(at)
         if len(columns) == 1:
             as_rows = self.points.shape[1:] == at.shape[1:] == (1,)
             return at.reshape(-1, 1), at.shape[:1] if as_rows else at.shape
@@ -261,41 +344,20 @@ class Population(Saved):
         return in_order(at, x, self.names).reshape(-1, len(columns)), at.shape[:-1]
 
     @cached_property
-    def _sorted(self) -> dict[int, tuple[Floats, Floats]]:
+    def _steps_by_column(self) -> dict[int, Steps]:
         return {}
 
-    def _steps(self, column: int) -> tuple[Floats, Floats]:
-        """A column's N sorted values, and the N + 1 heights of its cdf."""
-        if column not in self._sorted:
-            values = as_columns(self.points)[:, column]
-            order = values.argsort()
-            cumulative = np.append(0.0, self.masses[order].cumsum())
-            self._sorted[column] = values[order], cumulative / cumulative[-1]
-        return self._sorted[column]
+    def _steps(self, column: int) -> Steps:
+        if column not in self._steps_by_column:
+            self._steps_by_column[column] = self._make_steps(column)
+        return self._steps_by_column[column]
 
-    def _bandwidths(self, columns: list[int], given: ArrayLike | None) -> Floats:
-        count = len(columns)
-        if given is None:
-            spreads = np.array([self._spread(column) for column in columns])
-            return spreads * (4 / ((count + 2) * self.effective_size)) ** (1 / (count + 4))
-        values = as_floats(given, "bandwidth").ravel()
-        if values.size not in (1, count) or not ((values > 0) & (values < np.inf)).all():
-            raise ValueError(
-                f"bandwidth must be a positive number, or one for each of {count} columns; "
-                f"got {given!r}."
-            )
-        return values * np.ones(count)
+    def _make_steps(self, column: int) -> Steps:
+        return Steps.of(as_columns(self.points)[:, column], self.masses)
 
-    def _spread(self, column: int) -> float:
-        values = as_columns(self.points)[:, column]
-        lower, median, upper = self.quantile([0.25, 0.5, 0.75], column)
-        deviations = values - median
-        deviations -= self.masses @ deviations
-        unit = np.abs(deviations).max() or 1.0
-        sd = float(unit * np.sqrt(self.masses @ (deviations / unit) ** 2))
-        if sd == 0:
-            raise ValueError(
-                f"Column {self.names[column]!r} is constant in the population, so it has no "
-                "density. Choose another with column=, or give a bandwidth."
-            )
-        return min(sd, (upper - lower) / 1.349) or sd
+
+def _read_shares(given: ArrayLike, argument: str) -> Floats:
+    shares = as_floats(given, argument)
+    if not ((shares >= 0) & (shares <= 1)).all():
+        raise ValueError(f"{argument} must lie between 0 and 1; got {given!r}.")
+    return shares

@@ -1,4 +1,9 @@
-"""Weights with unknown parameters: the model of Gilbert, Lele and Vardi (1999)."""
+"""Weights with unknown parameters: the model of Gilbert, Lele and Vardi (1999).
+
+With G profiled out, the likelihood is that of each point's own sample in a multinomial logit:
+Σ log P_i,own, where P_ik is proportional to n_k w_k(x_i; θ) exp(a_k). The offsets a are solved for
+at every θ, so each step starts from Vardi's estimate for its weights.
+"""
 
 from __future__ import annotations
 
@@ -10,15 +15,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import NotIdentifiedError
-from condens._input.arrays import as_floats
+from condens._input.arrays import as_floats, read_finite
 from condens._types import Booleans, Floats
 from condens.biased import _normalizers
 from condens.biased._blocks import sample_blocks
 from condens.biased._errors import SeparationError
 from condens.biased._fits import SelectionFit
-from condens.biased._inputs import Pool, by_sample, call, check_finite, pool_samples
+from condens.biased._inputs import Pool, by_sample, call, declared_times, pool_samples
 from condens.biased._newton import SINGULAR, Quadratic, invert, maximise
-from condens.biased._weighting import StoredWeighting
+from condens.biased._sampling import StoredWeighting, WeightedSampling
 
 WeightFunction: TypeAlias = Callable[[Floats, Floats], ArrayLike]
 
@@ -32,6 +37,8 @@ def selection_model(
     log_weights: WeightFunction,
     start: ArrayLike | Mapping[str, float],
     jac: WeightFunction | None = None,
+    *,
+    independent: bool = False,
 ) -> SelectionFit:
     """Estimate a population together with the unknown parameters of its samples' weights.
 
@@ -50,6 +57,9 @@ def selection_model(
     jac : callable, optional
         `jac(x, theta)` gives the derivatives of the log weights, of shape (N, K, q). By default
         they are found by central differences, against which `jac` is checked at the estimate.
+    independent : bool
+        Take every sample's rows as independent. By default a sample whose order shows
+        autocorrelation, as a Markov chain's does, gets wider standard errors.
 
     Returns
     -------
@@ -80,6 +90,7 @@ def selection_model(
     if not callable(log_weights) or not (jac is None or callable(jac)):
         raise ValueError("log_weights, and jac if given, must each be one function of (x, theta).")
     theta, param_names = _read_start(start)
+    times = declared_times(independent, len(pool.sizes))
     profile = _Profile(pool, log_weights, jac)
     best = maximise(profile, profile.begin(theta), len(pool.points))
     at = best.at
@@ -103,10 +114,12 @@ def selection_model(
 
     count = len(theta)
     inverse_information = invert(at.joint_information)
+    identity = np.eye(len(inverse_information))
     return SelectionFit(
         points=pool.points,
         names=pool.names,
         labels=pool.labels,
+        baseline=pool.labels[0],
         sizes=pool.sizes,
         log_normalizers=at.log_normalizers,
         overlap=float(
@@ -114,21 +127,29 @@ def selection_model(
         ),
         params=at.params,
         param_names=param_names,
-        cov=inverse_information[:count, :count],
         loglik=float(at.loglik),
         _title="Selection model",
-        _weighting=at.weighting,
-        _inverse_information=inverse_information,
+        _sampling=WeightedSampling(
+            points=pool.points,
+            samples=pool.rows,
+            weighting=at.weighting,
+            inverse_information=inverse_information,
+            statistics=at.own_jacobian,
+            known_times=times,
+        ),
+        _independent_cov=inverse_information[:count, :count],
+        _to_params=identity[:count],
+        _order=np.arange(len(pool.sizes)),
+        _to_offsets=identity[count:],
         _offset_cov=inverse_information[count:, count:],
     )
 
 
 def _read_start(start: Any) -> tuple[Floats, list[str]]:
     named = dict(start) if hasattr(start, "keys") else {}
-    theta = np.array(as_floats(list(named.values()) or start, "start"), ndmin=1)
+    theta = np.array(read_finite(list(named.values()) or start, "start"), ndmin=1)
     if theta.ndim != 1 or not theta.size:
         raise ValueError(f"start must have one number for each parameter; got shape {theta.shape}.")
-    check_finite(theta, "start")
     return theta, list(map(str, named)) or [f"theta{j}" for j in range(len(theta))]
 
 
@@ -138,6 +159,7 @@ class _Profiled(Quadratic):
 
     joint_information: Floats  # For θ, then the offsets.
     weighting: StoredWeighting
+    own_jacobian: Floats  # Of each point's log weight in its own sample.
     log_normalizers: Floats
     steepest: Floats  # Each parameter's largest effect on a log weight.
 
@@ -154,7 +176,9 @@ class _Profile:
     """The likelihood of θ alone. Solving for the offsets at each θ straightens its ridges."""
 
     def __init__(self, pool: Pool, log_weights: WeightFunction, jac: WeightFunction | None) -> None:
-        self.pool, self.log_weights, self.jac = pool, log_weights, jac
+        self.pool = pool
+        self.log_weights = log_weights
+        self.jac = jac
 
     def begin(self, theta: Floats) -> _Profiled:
         table = self._table(theta)
@@ -185,7 +209,9 @@ class _Profile:
                 )
 
     def _table(self, theta: Floats) -> Floats:
-        values = call(self.log_weights, "log_weights", self.pool.points, theta.copy())
+        values = call(
+            self.log_weights, "log_weights", self.pool.points, self.pool.names, theta.copy()
+        )
         return by_sample(values, "log_weights", self.pool)
 
     def _profile(self, theta: Floats, table: Floats) -> _Profiled | None:
@@ -197,12 +223,16 @@ class _Profile:
         offsets = _normalizers.solve_offsets(table, self.pool).at
         masses = np.empty(table.shape[1])
         log_normalizers = _normalizers.share_out(table, offsets.params, self.pool.sizes, masses)
+        log_normalizers -= _normalizers.exponentiate(masses)
 
         count = len(theta)
         gradients = np.vstack([np.einsum("jkn,kn->jn", jacobian, table), table[1:]])
-        score, information = np.zeros(count), np.zeros((count, count))
+        score = np.zeros(count)
+        information = np.zeros((count, count))
+        own_jacobian = np.empty((count, len(masses)))
         cross = np.zeros((count, len(table)))
         for sample, rows, _ in sample_blocks(self.pool.rows, count * len(table)):
+            own_jacobian[:, rows] = jacobian[:, sample, rows]
             deviations = jacobian[:, :, rows] - gradients[:count, None, rows]
             weighted = deviations * table[:, rows]
             score += deviations[:, sample].sum(axis=1)
@@ -219,6 +249,7 @@ class _Profile:
             scale=np.sqrt(np.maximum(second_moments, 1e-200)),
             joint_information=np.block([[information, cross], [cross.T, offsets.information]]),
             weighting=StoredWeighting(masses, gradients),
+            own_jacobian=own_jacobian,
             log_normalizers=units + log_normalizers,
             steepest=steepest,
         )
@@ -227,7 +258,9 @@ class _Profile:
         """The derivatives of the log weights, of shape (q, K, N); zero where the weight is."""
         if self.jac is None:
             return np.array([self._difference(theta, j, zero_weight) for j in range(len(theta))])
-        values = as_floats(call(self.jac, "jac", self.pool.points, theta.copy()), "jac")
+        values = as_floats(
+            call(self.jac, "jac", self.pool.points, self.pool.names, theta.copy()), "jac"
+        )
         shape = (*zero_weight.T.shape, len(theta))
         if values.shape != shape:
             raise ValueError(

@@ -1,4 +1,8 @@
-"""Samples with known weights: Vardi's (1985) estimator."""
+"""Samples with known weights: Vardi's (1985) estimator, which chemists know as MBAR.
+
+The mass at x is proportional to 1 / Σ n_k w_k(x) / W_k, where W_k = Σ mass × w_k over all points.
+A weight with no sample drops out of the first sum, and the second still gives its W_k.
+"""
 
 from __future__ import annotations
 
@@ -13,13 +17,15 @@ from condens._input.arrays import as_floats
 from condens._types import Floats
 from condens.biased import _normalizers
 from condens.biased._errors import OverlapError, PrecisionWarning, SupportError
-from condens.biased._fits import PooledFit
-from condens.biased._inputs import Pool, by_sample, call, pool_samples
+from condens.biased._fits import VardiFit
+from condens.biased._inputs import Pool, by_sample, call, declared_times, pool_samples
 from condens.biased._newton import invert
-from condens.biased._weighting import StoredWeighting
+from condens.biased._sampling import StoredWeighting, WeightedSampling
 
 
-def vardi(samples: Any, weights: Any = None, *, log_weights: Any = None) -> PooledFit:
+def vardi(
+    samples: Any, weights: Any = None, *, log_weights: Any = None, independent: bool = False
+) -> VardiFit:
     """Estimate a population from samples that were drawn with known, unequal chances.
 
     Sample k is drawn from w_k(x) dG(x) / W_k. The estimate is the nonparametric maximum of the
@@ -28,16 +34,20 @@ def vardi(samples: Any, weights: Any = None, *, log_weights: Any = None) -> Pool
     Parameters
     ----------
     samples : list or dict of array_like or data frames
-        K samples, each of shape (n_k,) or (n_k, p).
+        K samples, each of shape (n_k,) or (n_k, p). An empty one stands for a state with no
+        sample, whose normaliser and means are estimated from the others.
     weights : list or dict of callables, or array_like of shape (N, K)
         Each sample's weight, up to a constant factor: a function from the N pooled points to N
         values, or a column of those values. A number stands for a constant function.
     log_weights : like `weights`
         The weights' logarithms, in their place. A zero weight is -inf.
+    independent : bool
+        Take every sample's rows as independent. By default a sample whose order shows
+        autocorrelation, as a Markov chain's does, gets wider standard errors.
 
     Returns
     -------
-    PooledFit
+    VardiFit
 
     Raises
     ------
@@ -61,7 +71,7 @@ def vardi(samples: Any, weights: Any = None, *, log_weights: Any = None) -> Pool
     """
     if (weights is None) == (log_weights is None):
         raise ValueError("Give either weights or log_weights, and not both.")
-    pool = pool_samples(samples)
+    pool = pool_samples(samples, allow_empty=True)
     if weights is None:
         table = _tabulate(log_weights, "log_weights", pool)
         _check_range(table, -np.inf, "log_weights must be finite or -inf", pool)
@@ -71,23 +81,26 @@ def vardi(samples: Any, weights: Any = None, *, log_weights: Any = None) -> Pool
         _check_range(table, 0, rule, pool)
         with np.errstate(divide="ignore"):
             np.log(table, out=table)
-    return _fit(table, pool, "Vardi's estimator")
+    return _fit(table, pool, "Vardi's estimator", independent)
 
 
-def length_biased(x: ArrayLike) -> PooledFit:
+def length_biased(x: ArrayLike, *, independent: bool = False) -> VardiFit:
     """Estimate a population from one sample drawn with chances in proportion to size.
 
     The masses are proportional to 1/x, and the mean is the sample's harmonic mean. Its standard
-    error holds if 1/X has a finite mean in the population.
+    error holds if 1/X has a finite mean in the population (Cox, 1969).
 
     Parameters
     ----------
     x : array_like of shape (n,)
         Positive sizes.
+    independent : bool
+        Take every sample's rows as independent. By default a sample whose order shows
+        autocorrelation, as a Markov chain's does, gets wider standard errors.
 
     Returns
     -------
-    PooledFit
+    VardiFit
 
     Raises
     ------
@@ -116,11 +129,18 @@ def length_biased(x: ArrayLike) -> PooledFit:
             f"No estimate exists: x must be positive, but has {sizes.min():g} in row "
             f"{sizes.argmin()}. Length bias gives such a point zero weight, and cannot draw it."
         )
-    return _fit(np.log(sizes)[None], pool, "Length-biased sample")
+    return _fit(np.log(sizes)[None], pool, "Length-biased sample", independent)
 
 
-def _fit(log_weights: Floats, pool: Pool, title: str) -> PooledFit:
+def _fit(log_weights: Floats, everything: Pool, title: str, independent: bool) -> VardiFit:
     """The fit, which takes over the memory of `log_weights`."""
+    sampled = np.flatnonzero(everything.sizes)
+    unsampled = np.flatnonzero(everything.sizes == 0)
+    pool = everything.select(sampled)
+    times = declared_times(independent, len(sampled))
+    unsampled_masses = log_weights[unsampled]
+    if len(unsampled):
+        log_weights = log_weights[sampled]
     _normalizers.check_estimate_exists(log_weights, pool)
     units = _normalizers.centre(log_weights, pool.rows)
     best = _normalizers.solve_offsets(log_weights, pool)
@@ -132,20 +152,43 @@ def _fit(log_weights: Floats, pool: Pool, title: str) -> PooledFit:
             "only by amounts that are lost in rounding. Add a sample that lies between them."
         )
     best.warn_if_stalled()
-    masses = log_weights[0]  # The first sample's shares are not needed again.
-    log_normalizers = _normalizers.share_out(log_weights, best.at.params, pool.sizes, masses)
+
+    masses = log_weights[0]  # The first sample's shares are 1 less the others'.
+    log_normalizers = np.empty(len(everything.sizes))
+    log_normalizers[sampled] = units + _normalizers.share_out(
+        log_weights, best.at.params, pool.sizes, masses
+    )
+    for position, row in zip(unsampled, unsampled_masses, strict=True):
+        if row.max() == -np.inf:
+            raise SupportError(
+                f"No estimate exists: state {everything.labels[position]!r} has no sample, and "
+                "zero weight at every point of the others."
+            )
+        row += masses
+        log_normalizers[position] = _normalizers.exponentiate(row)
+    log_normalizers -= _normalizers.exponentiate(masses)
+
     inverse_information = invert(best.at.information)
-    fit = PooledFit(
+    fit = VardiFit(
         points=pool.points,
         names=pool.names,
-        labels=pool.labels,
-        sizes=pool.sizes,
-        log_normalizers=units + log_normalizers,
+        labels=everything.labels,
+        baseline=everything.labels[0],
+        sizes=everything.sizes,
+        log_normalizers=log_normalizers,
         overlap=overlap,
         _title=title,
-        _weighting=StoredWeighting(masses, log_weights[1:]),
-        _inverse_information=inverse_information,
+        _sampling=WeightedSampling(
+            points=pool.points,
+            samples=pool.rows,
+            weighting=StoredWeighting(masses, log_weights[1:]),
+            inverse_information=inverse_information,
+            known_times=times,
+        ),
+        _order=sampled,
+        _to_offsets=np.eye(len(sampled) - 1),
         _offset_cov=inverse_information,
+        _unsampled_masses=unsampled_masses,
     )
     for caution in fit._cautions():
         warn(caution, PrecisionWarning)
@@ -160,7 +203,7 @@ def _tabulate(given: Any, what: str, pool: Pool) -> Floats:
             raise ValueError(f"{what} has the keys {list(given)}, but samples has {pool.labels}.")
         given = [given[label] for label in pool.labels]
     elif callable(given):
-        return by_sample(call(given, what, pool.points), what, pool)
+        return by_sample(call(given, what, pool.points, pool.names), what, pool)
     elif not (isinstance(given, list | tuple) and _is_per_sample(given, count, size)):
         return by_sample(given, what, pool)
 
@@ -169,7 +212,9 @@ def _tabulate(given: Any, what: str, pool: Pool) -> Floats:
     table = np.empty((count, size))
     for row, label, entry in zip(table, pool.labels, given, strict=True):
         name = f"{what}[{label!r}]"
-        values = as_floats(call(entry, name, pool.points) if callable(entry) else entry, name)
+        values = as_floats(
+            call(entry, name, pool.points, pool.names) if callable(entry) else entry, name
+        )
         if values.shape not in ((), (size,), (size, 1)):
             raise ValueError(
                 f"{name} must give one value for each of the {size} pooled points; "
