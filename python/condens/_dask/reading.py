@@ -13,7 +13,7 @@ from condens._bandwidth.dependence import RECENT_ROWS
 from condens._dask.partitions import Part, Partitions, concatenate, count, map_parts, take
 from condens._input.columns import Column
 from condens._input.kinds import names_the_rows
-from condens._input.schema import describe_all
+from condens._input.learning import describe_all
 from condens._input.tables import split
 from condens._input.training import (
     InputOptions,

@@ -157,9 +157,9 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
         """Become fitted. This comes last in `fit`, so that a failed fit changes nothing."""
         attributes = _attributes(fit)
         stale = self._fitted_names() - attributes.keys()
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         for name in stale:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _fitted(self) -> OwnFit:
         if not self.__sklearn_is_fitted__():
@@ -191,7 +191,7 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
         return {"options": options, "description": fit.description.save(), "fit": fit.save()}
 
     def _restore(self, state: State) -> None:
-        vars(self).update(state["options"])
+        self.__dict__.update(state["options"])
         if "fit" in state:
             description = Description.restore(state["description"])
             self._adopt(self._fit_class.restore(description, state["fit"]))

@@ -55,7 +55,7 @@ def find_informative(gaps: Sequence[Booleans], numeric: Sequence[Floats], y: Flo
     for lacking in map(np.flatnonzero, gaps):
         chosen.append(lacking[_spread_out(len(lacking), max(MAX_TESTED_ROWS // len(gaps), 100))])
     rows = np.unique(np.concatenate(chosen))
-    shapes = legvander(_centred_ranks(y[rows]), 3)[:, 1:]
+    shapes = legvander(_centred_ranks(y[rows]), 3)[:, 1:].astype(float)
     scores = np.column_stack([shapes, _residuals([v[rows] for v in numeric], shapes[:, 0])])
     return [_differs(scores, lacking[rows]) for lacking in gaps]
 

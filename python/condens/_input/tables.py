@@ -75,11 +75,9 @@ def unmask(array: NDArray[Any]) -> NDArray[Any]:
     """A plain array, in which what was masked is missing."""
     if not np.ma.is_masked(array):
         return np.asarray(array)
-    if array.dtype.kind in "fMm":
-        return np.ma.filled(
-            array, np.array("NaN" if array.dtype.kind == "f" else "NaT", array.dtype)
-        )
-    return np.where(np.ma.getmaskarray(array), np.array(None), np.ma.getdata(array))
+    gap = {"f": "NaN", "M": "NaT", "m": "NaT"}.get(array.dtype.kind)
+    filler = np.array(gap, array.dtype if gap else object)
+    return np.where(np.ma.getmaskarray(array), filler, np.ma.getdata(array))
 
 
 def _transpose_records(records: Collection[Mapping[Any, Any]]) -> dict[Any, NDArray[Any]]:

@@ -11,9 +11,10 @@ import numpy as np
 from condens._errors import warn
 from condens._input.arrays import numbers, read_argument, varies
 from condens._input.kinds import MAX_INSPECTED
+from condens._input.learning import describe_all, learn_schema
 from condens._input.levels import distinct_labels, match_levels, number_levels
 from condens._input.scalars import read_bounds
-from condens._input.schema import Categorical, Circular, Schema, describe_all, learn_schema
+from condens._input.schema import Categorical, Circular, Schema
 from condens._input.tables import RawColumn, ValueType, split, vector
 from condens._input.times import TIME_TYPES
 from condens._input.values import convert, convert_like, require_in_range

@@ -42,7 +42,9 @@ def convert(raw: RawColumn, label: str) -> tuple[Floats, ValueType | None]:
         raise ValueError(f"Complex data not supported, but {label} is complex")
     try:
         if kind in "biuf":
-            return np.require(values, np.float64, "CAE"), "boolean" if kind == "b" else "number"
+            return np.require(
+                values, np.float64, ["C", "A", "E"]
+            ), "boolean" if kind == "b" else "number"
         if kind in "Mm":
             return times.array_seconds(values, raw.zoned)
         coded, found = _convert_objects(values.astype(object, copy=False).ravel())
