@@ -17,7 +17,7 @@ class Model(Estimator):
     def __new__(
         cls,
         columns: Sequence[Floats],
-        masses: Floats | None,
+        sample_weight: Floats | None,
         settings: dict[str, Any],
         threads: Threads,
     ) -> Self: ...
@@ -25,6 +25,7 @@ class Model(Estimator):
     def weights(
         self, points: Floats, threads: Threads
     ) -> tuple[Floats, NDArray[np.int32], Integers]: ...
+    def log_marginals(self, points: Floats, threads: Threads) -> Floats: ...
     def diagnostics(
         self, points: Floats, threads: Threads
     ) -> tuple[Floats, Floats, Booleans, Floats]: ...
@@ -88,6 +89,11 @@ class BinnedModel(Estimator):
         loose_masses: Floats | None,
         threads: Threads,
     ) -> Self: ...
+
+class NearestRows:
+    def __new__(cls, columns: Sequence[Floats], smoothing: Any, threads: Threads) -> Self: ...
+    def distances(self, points: Floats, threads: Threads) -> Floats: ...
+    def spacings(self, hidden: Sequence[tuple[Floats, float]], threads: Threads) -> Floats: ...
 
 class Plan:
     def __new__(

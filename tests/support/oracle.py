@@ -66,7 +66,7 @@ def tilt(v, s, radius):
 
 def factors(X, x, h_x, method, s=None, kernel="gaussian", log_discrete=0.0):
     """Each row's weight, as the logarithm of Nadaraya-Watson's and a factor on it."""
-    z = (np.reshape(X, (len(X), -1)) - x) / h_x
+    z = (np.reshape(X, (len(X), np.size(X) // len(X))) - x) / h_x
     s = np.ones(len(z)) if s is None else np.asarray(s, dtype=float)
     shape = KERNELS[kernel](1.0)
     with np.errstate(divide="ignore"):

@@ -32,6 +32,8 @@ class Settings:
     """A `DiscreteKernel` for each discrete predictor."""
     method: str = "nw"
     """One of "nw", "local_linear", "rnw" and "unguarded"."""
+    untilted: int = 0
+    """The method leaves out this many continuous predictors, at the end."""
     kernel: str = "gaussian"
     y_bounds: tuple[float, float] = (-math.inf, math.inf)
     tolerance: float = 0.0
@@ -92,6 +94,10 @@ class Model:
         tilts, *others = self.core.diagnostics(points, threads)
         shape = len(points), len(self.settings.bandwidths)
         return WeightDiagnostics(tilts.reshape(shape), *others)
+
+    def log_marginals(self, points: Floats, threads: Threads) -> Floats:
+        """The `log_marginal` of `diagnostics` alone, and sooner, within about the tolerance."""
+        return self.core.log_marginals(points, threads)
 
     def state(self) -> dict[str, Any]:
         """Plain values, from which `restore` rebuilds the model."""

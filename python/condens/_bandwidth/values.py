@@ -93,6 +93,7 @@ class Bandwidths:
             method=method,
             kernel=kernel,
             bandwidths=bandwidths,
+            untilted=len(bandwidths) - self.schema.expansion.n_tilted,
             discrete=discrete,
             y_bandwidth=self.y,
             y_bounds=(lower, upper),

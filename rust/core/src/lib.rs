@@ -7,6 +7,7 @@
 
 pub mod binned;
 pub mod cv;
+pub mod error_budget;
 pub mod index;
 pub mod kernel;
 pub mod law;

@@ -13,16 +13,20 @@ pub type Column<'py> = PyReadonlyArray1<'py, f64>;
 pub type Matrix<'py> = PyReadonlyArray2<'py, f64>;
 pub type Array<'py, T = f64> = Bound<'py, PyArray1<T>>;
 
+pub fn slices<'a>(columns: &'a [Column]) -> PyResult<Vec<&'a [f64]>> {
+    Ok(columns.iter().map(Column::as_slice).collect::<Result<_, _>>()?)
+}
+
 /// A copy of the columns, since Python may write to its arrays later.
 pub fn rows(
     py: Python,
     columns: &[Column],
-    masses: Option<&Column>,
+    sample_weights: Option<&Column>,
     threads: &Threads,
 ) -> PyResult<Rows> {
-    let columns: Vec<_> = columns.iter().map(Column::as_slice).collect::<Result<_, _>>()?;
-    let masses = masses.map(Column::as_slice).transpose()?;
-    threads.run(py, |workers| Rows::copy(&columns, masses, workers))
+    let columns = slices(columns)?;
+    let sample_weights = sample_weights.map(Column::as_slice).transpose()?;
+    threads.run(py, |workers| Rows::copy(&columns, sample_weights, workers))
 }
 
 /// The entries row by row. `as_slice` alone would accept them column by column too.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use condens_core::kernel::Quantity::{Cdf, Pdf, Sf};
 use condens_core::law::{self, Arguments, Function, Laws, PerRow};
-use condens_core::model::widened::Widened;
-use condens_core::weights::widening::Widening;
+use condens_core::model::Widened;
+use condens_core::weights::Widening;
 use numpy::{PyArray1, PyReadwriteArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
@@ -81,7 +81,7 @@ impl Family {
 
     #[staticmethod]
     fn widened(model: PyRef<Model>, points: Matrix, widening: (f64, f64)) -> PyResult<Self> {
-        let widening = Widening { neighbours: widening.0, fall: widening.1 };
+        let widening = Widening { neighbours: widening.0, exponent: widening.1 };
         let estimator = Arc::new(Widened { model: model.0.clone(), widening });
         Ok(Self(Arc::new(law::Fitted { estimator, points: copy(by_rows(&points)?)? })))
     }

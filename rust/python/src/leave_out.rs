@@ -1,12 +1,11 @@
 //! The leave-out driver.
 
 use condens_core::cv::{self, Options, Points};
-use condens_core::weights::Method;
-use condens_core::weights::widening::Widening;
+use condens_core::weights::{Method, Widening};
 use numpy::{PyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::convert::{Array, Column, Matrix, by_rows, rows};
+use crate::convert::{Array, Column, Matrix, by_rows, rows, slices};
 use crate::statistic::{Smoothing, Statistic};
 use crate::threads::Threads;
 
@@ -20,10 +19,6 @@ pub struct Weighting {
     reweighted: bool,
     widening: Option<(f64, f64)>,
     negligible: f64,
-}
-
-fn slices<'a>(columns: &'a [Column]) -> PyResult<Vec<&'a [f64]>> {
-    Ok(columns.iter().map(Column::as_slice).collect::<Result<_, _>>()?)
 }
 
 #[pymethods]
@@ -58,7 +53,9 @@ impl LeaveOut {
         let options = Options {
             kernel: &weighting.smoothing.kernel(),
             method: if weighting.reweighted { Method::Reweighted } else { Method::NadarayaWatson },
-            widening: weighting.widening.map(|(neighbours, fall)| Widening { neighbours, fall }),
+            widening: weighting
+                .widening
+                .map(|(neighbours, exponent)| Widening { neighbours, exponent }),
             negligible: weighting.negligible,
             hidden: &hidden,
             differentiate,

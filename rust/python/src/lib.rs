@@ -7,6 +7,7 @@ mod estimator;
 mod laws;
 mod leave_out;
 mod model;
+mod nearest;
 mod partitioned;
 mod regression;
 mod statistic;
@@ -28,7 +29,7 @@ mod _core {
     use super::partitioned::{BinnedModel, Plan, reduce};
 
     #[pymodule_export]
-    use super::leave_out::LeaveOut;
+    use super::{leave_out::LeaveOut, nearest::NearestRows};
 
     #[pymodule_export]
     use super::regression::{Forest, RadialBasis};

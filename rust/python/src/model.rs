@@ -22,6 +22,7 @@ pub struct Specification {
     kernel: String,
     bandwidths: Vec<f64>,
     discrete: Vec<(f64, f64)>,
+    untilted: usize,
     y_bandwidth: f64,
     y_bounds: (f64, f64),
     tolerance: f64,
@@ -38,6 +39,7 @@ impl Specification {
                 other => return Err(unknown(other)),
             },
             kernel: product_kernel(&self.kernel, &self.bandwidths, &self.discrete)?,
+            tilted: self.bandwidths.len().saturating_sub(self.untilted),
             y_bandwidth: self.y_bandwidth,
             y_bounds: self.y_bounds,
             tolerance: self.tolerance,
@@ -52,12 +54,12 @@ impl Model {
     fn new(
         py: Python,
         columns: Vec<Column>,
-        masses: Option<Column>,
+        sample_weight: Option<Column>,
         settings: Specification,
         threads: Threads,
     ) -> PyResult<PyClassInitializer<Self>> {
-        let (rows, settings) =
-            (rows(py, &columns, masses.as_ref(), &threads)?, settings.settings()?);
+        let rows = rows(py, &columns, sample_weight.as_ref(), &threads)?;
+        let settings = settings.settings()?;
         let model =
             Arc::new(threads.run(py, |workers| model::Model::fit(rows, settings, workers))?);
         Ok(PyClassInitializer::from(Estimator(model.clone())).add_subclass(Self(model)))
@@ -66,7 +68,10 @@ impl Model {
     /// Copies of the columns, and of the sample weights.
     fn rows<'py>(&self, py: Python<'py>) -> (Vec<Array<'py>>, Option<Array<'py>>) {
         let copy = |values: &Vec<f64>| PyArray1::from_slice(py, values);
-        (self.0.rows.columns.iter().map(copy).collect(), self.0.rows.masses.as_ref().map(copy))
+        (
+            self.0.rows.columns.iter().map(copy).collect(),
+            self.0.rows.sample_weights.as_ref().map(copy),
+        )
     }
 
     /// The data, indices and row offsets of a sparse matrix.
@@ -87,7 +92,12 @@ impl Model {
         Ok((PyArray1::from_vec(py, weights), PyArray1::from_vec(py, indices), offsets))
     }
 
-    /// The tilts, row by row, the effective sizes, the guard's flags and the log marginal masses.
+    fn log_marginals<'py>(&self, points: Matrix<'py>, threads: Threads) -> PyResult<Array<'py>> {
+        let logs = at_points(&*self.0, &points, &threads, |batch| self.0.log_marginals(batch))?;
+        Ok(PyArray1::from_vec(points.py(), logs))
+    }
+
+    /// The tilts, row by row, the effective sizes, the guard's flags and the log marginals.
     fn diagnostics<'py>(
         &self,
         points: Matrix<'py>,

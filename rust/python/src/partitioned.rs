@@ -100,7 +100,7 @@ pub fn reduce<'py>(
         Ok(pieces.iter().map(Column::as_slice).collect::<Result<Vec<_>, _>>()?.concat())
     };
     let columns = columns.iter().map(join).collect::<PyResult<_>>()?;
-    let rows = Rows { columns, masses: masses.as_ref().map(join).transpose()? };
+    let rows = Rows { columns, sample_weights: masses.as_ref().map(join).transpose()? };
     let (mesh, slots) = layout.build();
     let Bins { blocks, loose } = Threads::one().run(py, |workers| {
         let rows = rows; // Freed before the blocks are copied.
@@ -112,7 +112,7 @@ pub fn reduce<'py>(
     Ok((
         PyArray1::from_vec(py, moments.into_flattened()).reshape([mesh.blocks(), LANES, LANES])?,
         loose.columns.into_iter().map(|column| PyArray1::from_vec(py, column)).collect(),
-        loose.masses.map(|masses| PyArray1::from_vec(py, masses)),
+        loose.sample_weights.map(|masses| PyArray1::from_vec(py, masses)),
     ))
 }
 

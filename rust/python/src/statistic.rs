@@ -172,7 +172,7 @@ impl Statistic {
                 evaluate!(cv::SquaredError::precise(tree, Gaussian::new(bandwidth, bounds)))
             }
             Self::PooledSquaredError { kernel, envelope, ordered, distinct, pools } => {
-                let distinct = Rows { columns: distinct, masses: None };
+                let distinct = Rows { columns: distinct, sample_weights: None };
                 let distinct = Tree::in_order(&distinct, (0..distinct.count() as u32).collect());
                 let (kernel, envelope) = (kernel.build(), envelope.build());
                 let convolution = Convolution::new(&distinct, &envelope, &ordered);

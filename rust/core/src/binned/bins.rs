@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use crate::Result;
 use crate::binned::Mesh;
-use crate::index::{Neighbourhood, Rows, Tree};
+use crate::index::{Rows, Tree};
 use crate::kernel::product::ProductKernel;
 use crate::numeric::chebyshev::{Interpolation, doublings, powers};
 use crate::numeric::simd::*;
 use crate::response::Slots;
 use crate::runtime::pool::Workers;
-use crate::weights::Reweighting;
+use crate::weights::Weights;
 
 /// The blocks that all threads together may fill at once: 64 MB.
 pub const MOST_BLOCKS: usize = 1 << 17;
@@ -115,7 +115,8 @@ fn accumulate<S: Simd>(
                 loose.push(row as u32);
                 continue;
             };
-            let mut term = powers(simd, &doubled[index / LANES], index % LANES) * rows.mass(row);
+            let mut term =
+                powers(simd, &doubled[index / LANES], index % LANES) * rows.sample_weight(row);
             for sum in &mut blocks[block] {
                 *sum = (sum.load(simd) + term).into();
                 term *= place;
@@ -159,9 +160,10 @@ impl BinnedSample {
         }
         let nodes = masses.len() as u32;
         columns.iter_mut().zip(&loose.columns).for_each(|(column, more)| column.extend(more));
-        masses.extend((0..loose.count()).map(|row| loose.mass(row)));
-        let after_nodes = Tree::order(&loose, kernel, workers)?.into_iter().map(|row| nodes + row);
-        let rows = Rows { columns, masses: Some(masses) };
+        masses.extend((0..loose.count()).map(|row| loose.sample_weight(row)));
+        let after_nodes =
+            crate::index::kd_order(&loose, kernel, workers)?.into_iter().map(|row| nodes + row);
+        let rows = Rows { columns, sample_weights: Some(masses) };
         let mut tree = Tree::in_order(&rows, (0..nodes).chain(after_nodes).collect());
         tree.cells = mesh.cells.len();
         Ok(Self { tree, filled, blocks })
@@ -172,21 +174,19 @@ impl BinnedSample {
     /// Cells that together weigh under a share `negligible` of all count as misplaced, unvisited.
     pub fn add_moments(
         &self,
-        near: &Neighbourhood,
-        reweighting: &Reweighting,
+        weights: &Weights,
         (tolerance, negligible): (f64, f64),
         moments: &mut [Lanes],
         mut blame: impl FnMut(usize, f64),
     ) -> f64 {
+        let near = &weights.near;
         let cells = &near.vectors[..near.cells(&self.tree)];
         vectorised!(|simd| {
             let (mut misplaced, mut skipped) = (0.0, 0.0);
             for (index, &cell) in cells.iter().enumerate() {
                 let (cell, kernel) = (cell as usize, near.kernel[index].load(simd));
-                let per_mass = Lanes::from(
-                    kernel * reweighting.factor(&near.centre, self.tree.rows(cell), kernel),
-                );
-                let mass = self.tree.masses(cell).load(simd).reduce_sum();
+                let per_mass = Lanes::from(kernel * weights.factor(self.tree.rows(cell), kernel));
+                let mass = self.tree.sample_weights(cell).load(simd).reduce_sum();
                 let most = mass * per_mass.load(simd).abs().reduce_max();
                 if skipped + most < negligible * near.total {
                     skipped += most;

@@ -87,7 +87,7 @@ impl Mesh {
         for group in order.chunk_by(|a, b| levels(a.1).eq(levels(b.1))) {
             let mut cumulative = 0.0;
             let probe = |&(x, row): &(f64, usize)| {
-                cumulative += pilot.mass(row);
+                cumulative += pilot.sample_weight(row);
                 Probe { x, y: pilot.columns[p][row], cumulative }
             };
             let probes: Vec<_> = group.iter().map(probe).collect();

@@ -11,8 +11,7 @@ use crate::kernel::product::ProductKernel;
 use crate::numeric::simd::*;
 use crate::response::kernel::WeightedRows;
 use crate::runtime::pool::Workers;
-use crate::weights::widening::{Reach, Widening};
-use crate::weights::{Method, Reweighting};
+use crate::weights::{Accuracy, Method, Weighting, Weights, Widening};
 
 /// A task has at least this many points, and visits about this many rows.
 const MIN_TASK_POINTS: usize = 16;
@@ -26,8 +25,6 @@ const TILT_PRECISION: f64 = 1e-12;
 pub struct LeaveOut {
     pub tree: Tree,
     predictors: usize,
-    /// The least and the greatest value of each predictor.
-    ranges: Vec<(f64, f64)>,
     /// Each key of the rows, in the tree's order.
     keys: Vec<Vec<Lanes>>,
 }
@@ -62,7 +59,7 @@ pub struct Estimates {
     /// The log kernel of the nearest row that each point could see.
     pub log_nearest: Vec<f64>,
     /// For each point, the value's derivatives: by each log bandwidth, by each discrete column's
-    /// penalty and decay, by the widening's log fall, and by the statistic's parameters.
+    /// penalty and decay, by the widening's log exponent, and by the statistic's parameters.
     pub gradients: Vec<f64>,
 }
 
@@ -76,9 +73,8 @@ impl LeaveOut {
     ) -> Result<Self> {
         let tree = Tree::build(rows, kernel, workers)?;
         let predictors = kernel.columns();
-        let ranges = (0..predictors).map(|column| rows.range(column)).collect();
         let keys = keys.iter().map(|key| tree.arranged(key)).collect();
-        Ok(Self { tree, predictors, ranges, keys })
+        Ok(Self { tree, predictors, keys })
     }
 
     /// The statistic at each of `points`, or else at each row.
@@ -135,9 +131,9 @@ struct Job<'a, T> {
 #[derive(Default)]
 struct Buffers<Scratch> {
     point: Vec<f64>,
-    usual: Weights,
+    usual: SharedWeights,
     /// For a statistic that asks for more rows. The usual weights then still serve the next point.
-    refined: Weights,
+    refined: SharedWeights,
     influence: Vec<Lanes>,
     scratch: Scratch,
 }
@@ -223,25 +219,24 @@ impl<'a, T: Statistic> Job<'a, T> {
         }
         *record.log_nearest = weights.near().log_peak;
         if options.differentiate {
-            weights.differentiate(&rows.tree, options, influence, record.by_weights);
+            weights.weights.differentiate(&rows.tree, influence, record.by_weights);
         }
         Ok(())
     }
 }
 
-/// The weights at one x.
+/// The weights at one x, which serve the next point too if it has the same x.
 #[derive(Default)]
-struct Weights {
+struct SharedWeights {
     /// The x and the negligible share that they were last computed for, with nothing hidden.
     cached_for: Option<(Vec<f64>, f64)>,
     x: Vec<f64>,
-    reach: Reach,
-    reweighting: Reweighting,
+    weights: Weights,
 }
 
-impl Weights {
+impl SharedWeights {
     fn near(&self) -> &Neighbourhood {
-        &self.reach.near
+        &self.weights.near
     }
 
     fn compute(
@@ -260,46 +255,16 @@ impl Weights {
             x.clone_into(&mut cached.0);
             cached.1 = negligible;
         }
-        let (tree, kernel) = (&rows.tree, options.kernel);
-        let left_out = Some(left_out).filter(|exclusions| !exclusions.is_empty());
-        if tree.rows(0).len() > rows.predictors {
-            kernel.approach(&rows.ranges, x, &mut self.x);
+        let (tree, Options { kernel, method, widening, .. }) = (&rows.tree, options);
+        if tree.ranges.len() > rows.predictors {
+            kernel.approach(&tree.ranges, x, &mut self.x);
         } else {
             // A plain density needs the size of the weights, and not just their ratios.
             x.clone_into(&mut self.x);
         }
-        match options.widening {
-            Some(widening) => {
-                self.reach.gather(tree, kernel, widening, &self.x, negligible, left_out)
-            }
-            None => self.reach.near.gather(tree, kernel, &self.x, negligible, left_out),
-        }
-        if options.method == Method::NadarayaWatson {
-            return Ok(());
-        }
-        self.reweighting.apply(options.method, &mut self.reach.near, tree, TILT_PRECISION)
-    }
-
-    fn differentiate(
-        &self,
-        tree: &Tree,
-        options: Options,
-        influence: &[Lanes],
-        gradient: &mut [f64],
-    ) {
-        let kernel = options.kernel;
-        let (d, p) = (kernel.continuous(), kernel.columns());
-        let (by_fall, by_kernel) = gradient.split_last_mut().expect("the fall");
-        if options.widening.is_none() {
-            return self.near().differentiate(tree, &self.x, d, influence, by_kernel);
-        }
-        let mut by_logs = vec![0.0; p + 1];
-        self.reach.differentiate(tree, kernel, &self.x, influence, &mut by_logs);
-        by_kernel[..d].copy_from_slice(&by_logs[..d]);
-        for (j, column) in kernel.discrete.iter().enumerate() {
-            by_kernel[d + 2 * j] = by_logs[d + j] / column.penalty;
-        }
-        *by_fall = by_logs[p];
+        let weighting = Weighting { kernel, method, tilted: kernel.continuous(), widening };
+        let accuracy = Accuracy { negligible, precision: TILT_PRECISION };
+        self.weights.compute(tree, weighting, &self.x, accuracy, left_out)
     }
 }
 

@@ -1,11 +1,15 @@
 //! The training rows, and the ways to find those near a point.
 
 mod left_out;
+mod nearest;
 mod neighbourhood;
+mod order;
 mod rows;
 mod tree;
 
 pub use left_out::{Exclusion, LeftOut};
+pub use nearest::NearestRows;
 pub use neighbourhood::{Centre, Neighbourhood};
+pub use order::kd_order;
 pub use rows::Rows;
-pub use tree::{Bound, Table, Tree};
+pub use tree::{Bound, Tree, TreeView};

@@ -1,9 +1,15 @@
-//! The rows that matter at one point, with their kernel weights.
+//! The rows that matter at one point x, with their Nadaraya-Watson weights sᵢ kᵢ.
+//!
+//! Here sᵢ is a row's sample weight and kᵢ its kernel. Rows are dropped where ln kᵢ is under a cut,
+//! which is so low that all the sample weight there is, placed at the cut, would be negligible.
 
 use super::left_out::{LeftOut, hide};
-use super::{Table, Tree};
+use super::{Tree, TreeView};
 use crate::kernel::product::{Centred, ProductKernel};
 use crate::numeric::simd::*;
+
+/// Under this log kernel, the nearest row has all the weight whatever the bandwidths.
+const MIN_DIFFERENTIABLE_LOG_PEAK: f64 = -1e8;
 
 /// The point and the bandwidths of the continuous columns.
 #[derive(Default)]
@@ -34,10 +40,10 @@ pub struct Neighbourhood {
     pub kernel: Vec<Lanes>,
     /// The logarithm of that largest value.
     pub log_peak: f64,
-    /// Mass times kernel. They add up to `total`.
+    /// Sample weight times kernel. They add up to `total`.
     pub weights: Vec<Lanes>,
     pub total: f64,
-    /// A bound on the weight of the rows that were passed over, as a share of `total`.
+    /// A bound on the weight of the rows that were dropped, as a share of `total`.
     pub dropped: f64,
     /// The vectors whose boxes are near.
     found: Vec<u32>,
@@ -45,20 +51,16 @@ pub struct Neighbourhood {
 
 #[derive(Clone, Copy)]
 struct Query<'a> {
-    table: Table<'a>,
+    view: TreeView<'a>,
     kernel: Centred<'a>,
-    left_out: Option<LeftOut<'a>>,
+    left_out: LeftOut<'a>,
 }
 
 impl Query<'_> {
     #[inline(always)]
     fn log_kernel<S: Simd>(self, simd: S, vector: usize) -> Vector<S> {
-        let rows = self.table.rows(vector);
-        let mut log_kernel = self.kernel.log_kernel(simd, rows);
-        if let Some(left_out) = self.left_out {
-            log_kernel = hide(left_out, vector, log_kernel);
-        }
-        self.table.without_padding(vector, log_kernel)
+        let logs = self.kernel.log_kernel(simd, self.view.rows(vector));
+        self.view.without_padding(vector, hide(self.left_out, vector, logs))
     }
 }
 
@@ -70,23 +72,25 @@ impl Neighbourhood {
         kernel: &ProductKernel,
         x: &[f64],
         negligible: f64,
-        left_out: Option<LeftOut>,
+        left_out: LeftOut,
     ) {
-        let query = Query { table: tree.table(), kernel: kernel.centred(x), left_out };
+        let query = Query { view: tree.view(), kernel: kernel.centred(x), left_out };
         x[..kernel.continuous()].clone_into(&mut self.centre.x);
         self.centre.inverse_bandwidths.clone_from(&kernel.inverse_bandwidths);
         let cut = vectorised!(|simd| {
+            // Any rows give a lower bound on the heaviest weight, and near ones give a good one.
             let vector = tree.promising(simd, &query.kernel);
-            let log_weights = query.log_kernel(simd, vector) + ln(tree.masses(vector).load(simd));
-            let cut = log_weights.reduce_max() + (negligible / tree.total_mass).ln();
-            // Far from the data, rounding in the log kernel is larger than the margin.
+            let log_sample_weights = ln(tree.sample_weights(vector).load(simd));
+            let log_heavy = (query.log_kernel(simd, vector) + log_sample_weights).reduce_max();
+            let cut = log_heavy + (negligible / tree.total_weight).ln();
+            // Far from the rows, rounding in the log kernel is larger than the margin.
             let cut = (cut * (1.0 + 1e-14)).max(f64::MIN);
             tree.search(simd, &query.kernel, cut, &mut self.found);
             cut
         });
         self.scan(query, cut);
         self.exponentiate(tree, cut);
-        self.dropped = (cut - self.log_peak).exp() * tree.total_mass / self.total;
+        self.dropped = (cut - self.log_peak).exp() * tree.total_weight / self.total;
     }
 
     /// How many of the vectors, at the front, are the nodes of a cell.
@@ -100,32 +104,22 @@ impl Neighbourhood {
         tree: &'a Tree,
         column: usize,
     ) -> impl ExactSizeIterator<Item = (&'a Lanes, &'a Lanes)> + Clone {
-        let (cells, table) = (self.cells(tree), tree.table());
+        let (cells, view) = (self.cells(tree), tree.view());
         let values =
-            self.vectors[cells..].iter().map(move |&vector| &table.rows(vector as usize)[column]);
+            self.vectors[cells..].iter().map(move |&vector| &view.rows(vector as usize)[column]);
         values.zip(&self.weights[cells..])
     }
 
-    /// Turns derivatives by each row's log weight into those by each of `d` log bandwidths, and by
-    /// each discrete column's penalty and decay.
-    pub fn differentiate(
-        &self,
-        tree: &Tree,
-        x: &[f64],
-        d: usize,
-        influence: &[Lanes],
-        gradient: &mut [f64],
-    ) {
-        // So far from all others, a row's prediction is that of its nearest whatever the bandwidths,
-        // and the sums below would be rounding error.
-        if self.log_peak < -1e8 {
+    /// Turns a statistic's derivatives by each row's log weight, which are `influence`, into those
+    /// by each log bandwidth, and then by each discrete column's penalty and decay.
+    pub fn differentiate(&self, tree: &Tree, x: &[f64], influence: &[Lanes], gradient: &mut [f64]) {
+        if self.log_peak < MIN_DIFFERENTIABLE_LOG_PEAK {
             return gradient.fill(0.0);
         }
-        let inverses = &self.centre.inverse_bandwidths[..d];
-        self.differentiate_from(tree, 0, x, inverses, influence, gradient);
+        self.differentiate_from(tree, 0, x, &self.centre.inverse_bandwidths, influence, gradient);
     }
 
-    /// The same for any product kernel, at `x`, over the columns from `first`.
+    /// The same for any Gaussian product kernel, at `x`, over the columns from `first`.
     pub fn differentiate_from(
         &self,
         tree: &Tree,
@@ -136,31 +130,33 @@ impl Neighbourhood {
         gradient: &mut [f64],
     ) {
         let d = inverses.len();
-        let (continuous, discrete) = gradient.split_at_mut(d);
+        let (by_bandwidths, by_discrete) = gradient.split_at_mut(d);
         vectorised!(|simd| {
-            let table = tree.table();
+            let view = tree.view();
+            // The derivative of -z²/2 by ln h is z².
             unrolled!(d, [splat(simd, 0.0)], |d, sums| {
                 let (x, inverses) = (&x[..d], &inverses[..d]);
                 for (&vector, influence) in self.vectors.iter().zip(influence) {
-                    let rows = &table.rows(vector as usize)[first..][..d];
+                    let rows = &view.rows(vector as usize)[first..][..d];
                     for column in 0..d {
                         let z = (rows[column].load(simd) - x[column]) * inverses[column];
                         sums[column] = (z * z).mul_add(influence.load(simd), sums[column]);
                     }
                 }
                 for column in 0..d {
-                    continuous[column] = sums[column].reduce_sum();
+                    by_bandwidths[column] = sums[column].reduce_sum();
                 }
             });
-            for (column, slopes) in (d..).zip(discrete.chunks_mut(2)) {
-                let (mut penalty, mut decay) = (splat(simd, 0.0), splat(simd, 0.0));
+            for (column, slopes) in (d..).zip(by_discrete.chunks_mut(2)) {
+                let mut by_penalty = splat(simd, 0.0);
+                let mut by_decay = splat(simd, 0.0);
                 for (&vector, influence) in self.vectors.iter().zip(influence) {
-                    let distance =
-                        (tree.rows(vector as usize)[first + column].load(simd) - x[column]).abs();
-                    penalty -= only(distance.simd_gt(0.0), influence.load(simd));
-                    decay -= distance * influence.load(simd);
+                    let levels = view.rows(vector as usize)[first + column].load(simd);
+                    let distance = (levels - x[column]).abs();
+                    by_penalty -= only(distance.simd_gt(0.0), influence.load(simd));
+                    by_decay -= distance * influence.load(simd);
                 }
-                slopes.copy_from_slice(&[penalty.reduce_sum(), decay.reduce_sum()]);
+                slopes.copy_from_slice(&[by_penalty.reduce_sum(), by_decay.reduce_sum()]);
             }
         });
     }
@@ -171,19 +167,23 @@ impl Neighbourhood {
         self.vectors.resize(count, 0);
         self.kernel.resize(count, Lanes::ZERO);
         let (found, vectors, logs) = (&self.found[..], &mut self.vectors[..], &mut self.kernel[..]);
-        let kept;
-        (kept, self.log_peak) = vectorised!(|simd| unrolled!(self.centre.dimension(), |d| {
+        let (kept, log_peak) = vectorised!(|simd| unrolled!(self.centre.dimension(), |d| {
             let query = Query { kernel: query.kernel.with_dimension(d), ..query };
             let (vectors, logs) = (&mut vectors[..count], &mut logs[..count]);
-            let (mut kept, mut peak, cut) = (0, splat(simd, f64::MIN), splat(simd, cut));
+            let cut = splat(simd, cut);
+            let mut peak = splat(simd, f64::MIN);
+            let mut kept = 0;
+            // Each vector is written, and the next overwrites it unless it is kept: no branch.
             for &vector in found {
                 let log_kernel = query.log_kernel(simd, vector as usize);
-                (vectors[kept], logs[kept]) = (vector, log_kernel.into());
+                vectors[kept] = vector;
+                logs[kept] = log_kernel.into();
                 peak = peak.max(log_kernel);
                 kept += usize::from(log_kernel.simd_ge(cut).any_true());
             }
             (kept, peak.reduce_max())
         }));
+        self.log_peak = log_peak;
         self.vectors.truncate(kept);
         self.kernel.truncate(kept);
     }
@@ -193,14 +193,15 @@ impl Neighbourhood {
         let cells = self.cells(tree);
         let rows = self.vectors.iter().zip(&mut self.kernel).zip(&mut self.weights);
         self.total = vectorised!(|simd| {
-            let (table, log_peak) = (tree.table(), splat(simd, self.log_peak));
+            let (view, log_peak) = (tree.view(), splat(simd, self.log_peak));
             let (mut total, cuts) = (splat(simd, 0.0), [f64::MIN, cut]);
             for (index, ((&vector, kernel), weights)) in rows.enumerate() {
                 // A cell stands or falls whole, but no row's fate hangs on the rest of its vector.
-                let near = kernel.load(simd).simd_ge(cuts[usize::from(index >= cells)]);
-                let value = only(near, exp(kernel.load(simd) - log_peak));
-                let weight = value * table.masses(vector as usize).load(simd);
-                (*kernel, *weights) = (value.into(), weight.into());
+                let is_near = kernel.load(simd).simd_ge(cuts[usize::from(index >= cells)]);
+                let value = only(is_near, exp(kernel.load(simd) - log_peak));
+                let weight = value * view.sample_weights(vector as usize).load(simd);
+                *kernel = value.into();
+                *weights = weight.into();
                 total += weight;
             }
             total.reduce_sum()

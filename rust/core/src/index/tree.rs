@@ -1,17 +1,17 @@
-//! Rows in k-d order, eight to a vector, under an eight-way tree of bounding boxes.
+//! Rows, eight to a vector, under an eight-way tree of bounding boxes.
 //!
-//! The boxes are in data units, so one tree serves every bandwidth.
+//! Each box holds all the rows below it, whatever their order, so a search never misses a row: the
+//! order decides only its speed. The boxes are in data units, so one tree serves every bandwidth.
+//! Pruning kernel sums by boxes is from Gray and Moore (2003).
 
 use fearless_simd::{mask32x8, mask64x8, u32x8};
 
 use super::Rows;
+use super::order::kd_order;
 use crate::Result;
-use crate::kernel::product::ProductKernel;
+use crate::kernel::product::{Centred, ProductKernel};
 use crate::numeric::simd::*;
 use crate::runtime::pool::Workers;
-
-/// Pieces of this many rows are ordered by one thread.
-const PIECE: usize = 1 << 15;
 
 /// An upper bound on some score of the rows in each of eight boxes.
 pub trait Bound {
@@ -19,84 +19,86 @@ pub trait Bound {
     fn at<S: Simd>(&self, simd: S, boxes: &[[Lanes; 2]]) -> Vector<S>;
 }
 
+impl Bound for Centred<'_> {
+    #[inline(always)]
+    fn at<S: Simd>(&self, simd: S, boxes: &[[Lanes; 2]]) -> Vector<S> {
+        self.upper_bound(simd, boxes)
+    }
+}
+
+/// The boxes at one depth, in groups of eight that share a parent.
 struct Level {
+    /// For each group and then each column, the low and the high ends. The last box fills its group.
     boxes: Vec<[Lanes; 2]>,
     count: usize,
 }
 
+/// A row's *position* is its index in the tree's order.
 pub struct Tree {
+    /// The number of columns.
     width: usize,
+    /// For each vector of rows, each column. The last row fills the last vector.
     data: Vec<Lanes>,
-    masses: Option<Vec<Lanes>>,
+    sample_weights: Option<Vec<Lanes>>,
     /// From the root down to the level with one box for each vector.
     levels: Vec<Level>,
-    /// The number that the row at each place had in the input.
+    /// The number in the input of the row at each position.
     pub order: Vec<u32>,
-    pub total_mass: f64,
+    /// The sum of the sample weights.
+    pub total_weight: f64,
+    /// The least and the greatest value of each column.
+    pub ranges: Vec<(f64, f64)>,
     /// This many vectors at the front each hold the nodes of a cell, which stand or fall together.
     pub cells: usize,
 }
 
 impl Tree {
+    /// `kernel` decides only the order of the rows, so it may be rough.
     pub fn build(rows: &Rows, kernel: &ProductKernel, workers: &Workers) -> Result<Self> {
-        // For the tree, and then for the rows near a point.
-        crate::require_room(rows.count() * (20 * rows.columns.len() + 64))?;
-        Ok(Self::in_order(rows, Self::order(rows, kernel, workers)?))
+        Self::require_room(rows)?;
+        Ok(Self::in_order(rows, kd_order(rows, kernel, workers)?))
     }
 
-    /// An order in which each aligned run of 2ᵏ rows is compact under `kernel`.
-    pub fn order(rows: &Rows, kernel: &ProductKernel, workers: &Workers) -> Result<Vec<u32>> {
-        let columns = &rows.columns[..kernel.columns()];
-        let mut keyed: Vec<(f64, u32)> = (0..rows.count() as u32).map(|row| (0.0, row)).collect();
-        let mut pieces = vec![&mut keyed[..]];
-        while !(pieces.is_empty() || columns.is_empty()) {
-            let halves = workers.map(
-                rows.count(),
-                pieces.into_iter(),
-                || (),
-                |(), piece| {
-                    Ok(if piece.len() > PIECE {
-                        Some(halve(piece, columns, kernel))
-                    } else {
-                        arrange(piece, columns, kernel);
-                        None
-                    })
-                },
-            )?;
-            pieces = halves.into_iter().flatten().flatten().collect();
-        }
-        Ok(keyed.iter().map(|&(_, row)| row).collect())
+    /// An error unless there is memory for a tree of `rows`, and for the weights at a point.
+    pub fn require_room(rows: &Rows) -> Result<()> {
+        crate::require_room(rows.count() * (20 * rows.columns.len() + 64))
     }
 
     pub fn in_order(rows: &Rows, order: Vec<u32>) -> Self {
         let width = rows.columns.len();
-        let mut tree = Self {
+        let vectors = order.len().div_ceil(LANES);
+        let mut data = Vec::with_capacity(width * vectors);
+        for numbers in order.chunks(LANES) {
+            data.extend(rows.columns.iter().map(|column| gather(column, numbers)));
+        }
+        let mut levels = vec![Level::over(vectors, width, |index| [&data[index]; 2])];
+        while levels[0].count > LANES {
+            let Level { boxes, count } = &levels[0];
+            let parents = Level::over(count.div_ceil(LANES), width, |i| boxes[i].each_ref());
+            levels.insert(0, parents);
+        }
+        let range = |[lows, highs]: &[Lanes; 2]| {
+            (
+                lows.0.into_iter().fold(f64::MAX, f64::min),
+                highs.0.into_iter().fold(f64::MIN, f64::max),
+            )
+        };
+        let weights = rows.sample_weights.as_deref();
+        Self {
             width,
-            data: Vec::with_capacity(width * order.len().div_ceil(LANES)),
-            masses: None,
-            levels: Vec::new(),
-            total_mass: (rows.masses.as_ref()).map_or(order.len() as f64, |m| m.iter().sum()),
+            data,
+            sample_weights: weights.map(|weights| arranged(weights, &order)),
+            total_weight: weights.map_or(order.len() as f64, |weights| weights.iter().sum()),
+            ranges: levels[0].boxes.iter().map(range).collect(),
+            levels,
             order,
             cells: 0,
-        };
-        for places in tree.order.chunks(LANES) {
-            (tree.data).extend(rows.columns.iter().map(|column| gather(column, places)));
         }
-        tree.masses = rows.masses.as_deref().map(|masses| tree.arranged(masses));
-        let mut level = Level::over(tree.vectors(), width, |index| [&tree.data[index]; 2]);
-        while level.count > LANES {
-            let above = level.count.div_ceil(LANES);
-            let parent = Level::over(above, width, |index| level.boxes[index].each_ref());
-            tree.levels.push(std::mem::replace(&mut level, parent));
-        }
-        tree.levels.push(level);
-        tree.levels.reverse();
-        tree
     }
 
     /// One value for each input row, in the tree's order.
     pub fn arranged(&self, values: &[f64]) -> Vec<Lanes> {
-        self.order.chunks(LANES).map(|places| gather(values, places)).collect()
+        arranged(values, &self.order)
     }
 
     pub fn vectors(&self) -> usize {
@@ -104,32 +106,33 @@ impl Tree {
     }
 
     #[inline(always)]
-    pub fn table(&self) -> Table<'_> {
-        let (masses, mass_mask) =
-            self.masses.as_ref().map_or((&[Lanes::ONE][..], 0), |all| (all, !0));
-        let (whole, rest) = (self.order.len() / LANES, self.order.len() % LANES);
-        Table {
+    pub fn view(&self) -> TreeView<'_> {
+        let (sample_weights, weight_mask) = match &self.sample_weights {
+            Some(weights) => (&weights[..], !0),
+            None => (&[Lanes::ONE][..], 0),
+        };
+        TreeView {
             data: &self.data,
             width: self.width,
-            masses,
-            mass_mask,
-            whole,
-            last_rows: (1 << rest) - 1,
+            sample_weights,
+            weight_mask,
+            full_vectors: self.order.len() / LANES,
+            last_rows: (1 << (self.order.len() % LANES)) - 1,
         }
     }
 
     #[inline(always)]
     pub fn rows(&self, vector: usize) -> &[Lanes] {
-        self.table().rows(vector)
+        self.view().rows(vector)
     }
 
     #[inline(always)]
-    pub fn masses(&self, vector: usize) -> &Lanes {
-        self.table().masses(vector)
+    pub fn sample_weights(&self, vector: usize) -> &Lanes {
+        self.view().sample_weights(vector)
     }
 
-    pub fn value(&self, place: usize, column: usize) -> f64 {
-        self.rows(place / LANES)[column].0[place % LANES]
+    pub fn value(&self, position: usize, column: usize) -> f64 {
+        self.rows(position / LANES)[column].0[position % LANES]
     }
 
     /// A vector that scores well, found by following the best box down.
@@ -137,7 +140,7 @@ impl Tree {
     pub fn promising<S: Simd>(&self, simd: S, bound: &impl Bound) -> usize {
         let mut node = 0;
         for level in &self.levels {
-            let scores = bound.at(simd, &level.boxes[node * self.width..][..self.width]);
+            let scores = bound.at(simd, level.children(node, self.width));
             let best = scores.simd_eq(scores.reduce_max()).to_bitmask();
             node = node * LANES + best.trailing_zeros() as usize % LANES;
         }
@@ -157,35 +160,81 @@ impl Tree {
             let mut count = 0;
             for &parent in &*parents_found {
                 let parent = parent as usize;
-                let scores = bound.at(simd, &level.boxes[parent * self.width..][..self.width]);
+                let scores = bound.at(simd, level.children(parent, self.width));
+                let hits = scores.simd_ge(cut).to_bitmask() & level.real_children(parent);
                 let first = (parent * LANES) as u32;
-                let children = (level.count as u32 - first).min(LANES as u32);
-                let hits = scores.simd_ge(cut).to_bitmask() & ((1 << children) - 1);
                 let numbers = u32x8::from_slice(simd, &[0, 1, 2, 3, 4, 5, 6, 7]) + first;
-                (numbers.compress(mask32x8::from_bitmask(simd, hits)))
-                    .store_slice(&mut children_found[count..][..LANES]);
+                let wanted = numbers.compress(mask32x8::from_bitmask(simd, hits));
+                wanted.store_slice(&mut children_found[count..][..LANES]);
                 count += hits.count_ones() as usize;
             }
             found.truncate(parents + count);
             found.drain(..parents);
         }
     }
+
+    /// The best score of any row, by branch and bound. `stack` is scratch space.
+    #[inline(always)]
+    pub(super) fn maximum<S: Simd>(
+        &self,
+        simd: S,
+        score: &impl Score,
+        stack: &mut Vec<Open>,
+    ) -> f64 {
+        let mut best = f64::NEG_INFINITY;
+        stack.clear();
+        stack.push(Open { bound: f64::INFINITY, depth: 0, node: 0 });
+        while let Some(Open { bound, depth, node }) = stack.pop() {
+            if bound <= best {
+                continue;
+            }
+            let Some(level) = self.levels.get(depth) else {
+                best = best.max(score.of_rows(simd, node).reduce_max());
+                continue;
+            };
+            let bounds = score.at(simd, level.children(node, self.width));
+            let hopeful = bounds.simd_gt(best).to_bitmask() & level.real_children(node);
+            let (bounds, first) = (bounds.to_array(), stack.len());
+            for lane in (0..LANES).filter(|lane| hopeful >> lane & 1 == 1) {
+                stack.push(Open {
+                    bound: bounds[lane],
+                    depth: depth + 1,
+                    node: node * LANES + lane,
+                });
+            }
+            // The most hopeful child is opened first.
+            stack[first..].sort_unstable_by(|a, b| a.bound.total_cmp(&b.bound));
+        }
+        best
+    }
+}
+
+/// A score of each row, which the [`Bound`] bounds.
+pub(super) trait Score: Bound {
+    fn of_rows<S: Simd>(&self, simd: S, vector: usize) -> Vector<S>;
+}
+
+/// A box that [`Tree::maximum`] has yet to look into.
+pub(super) struct Open {
+    bound: f64,
+    depth: usize,
+    node: usize,
 }
 
 /// A tree's rows. A loop can keep a copy of this in registers.
 #[derive(Clone, Copy)]
-pub struct Table<'a> {
+pub struct TreeView<'a> {
     data: &'a [Lanes],
     width: usize,
-    masses: &'a [Lanes],
-    /// Zero where one vector of masses serves all.
-    mass_mask: usize,
-    /// The vectors that are full, and a bit for each row of the next.
-    whole: usize,
+    sample_weights: &'a [Lanes],
+    /// Zero where one vector of sample weights serves all.
+    weight_mask: usize,
+    full_vectors: usize,
+    /// A bit for each row of the vector after the full ones.
     last_rows: u64,
 }
 
-impl<'a> Table<'a> {
+impl<'a> TreeView<'a> {
     /// Every column of eight rows.
     #[inline(always)]
     pub fn rows(self, vector: usize) -> &'a [Lanes] {
@@ -193,18 +242,18 @@ impl<'a> Table<'a> {
     }
 
     #[inline(always)]
-    pub fn masses(self, vector: usize) -> &'a Lanes {
-        &self.masses[vector & self.mass_mask]
+    pub fn sample_weights(self, vector: usize) -> &'a Lanes {
+        &self.sample_weights[vector & self.weight_mask]
     }
 
     /// `scores`, with -∞ for the copies of the last row that fill the last vector.
     #[inline(always)]
     pub fn without_padding<S: Simd>(self, vector: usize, scores: Vector<S>) -> Vector<S> {
-        if vector < self.whole {
+        if vector < self.full_vectors {
             return scores;
         }
-        mask64x8::from_bitmask(scores.simd, self.last_rows)
-            .select(scores, splat(scores.simd, f64::NEG_INFINITY))
+        let is_row = mask64x8::from_bitmask(scores.simd, self.last_rows);
+        is_row.select(scores, splat(scores.simd, f64::NEG_INFINITY))
     }
 }
 
@@ -226,49 +275,25 @@ impl Level {
         });
         Self { boxes, count }
     }
-}
 
-fn gather(values: &[f64], places: &[u32]) -> Lanes {
-    let last = places.len() - 1;
-    Lanes(std::array::from_fn(|lane| values[places[lane.min(last)] as usize]))
-}
+    #[inline(always)]
+    fn children(&self, parent: usize, width: usize) -> &[[Lanes; 2]] {
+        &self.boxes[parent * width..][..width]
+    }
 
-type Piece = [(f64, u32)];
-
-fn arrange(piece: &mut Piece, columns: &[Vec<f64>], kernel: &ProductKernel) {
-    if let [column] = columns {
-        key_by(piece, column);
-        piece.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    } else if piece.len() > LANES {
-        for half in halve(piece, columns, kernel) {
-            arrange(half, columns, kernel);
-        }
+    /// A bit for each of the eight children that is not padding.
+    #[inline(always)]
+    fn real_children(&self, parent: usize) -> u64 {
+        (1 << (self.count - parent * LANES).min(LANES)) - 1
     }
 }
 
-/// Splits along the column over which the kernel falls most, as judged from a few rows.
-fn halve<'a>(
-    piece: &'a mut Piece,
-    columns: &[Vec<f64>],
-    kernel: &ProductKernel,
-) -> [&'a mut Piece; 2] {
-    let fall = |column: usize| {
-        let probes = piece.iter().step_by(piece.len().div_ceil(32));
-        let (low, high) = probes.fold((f64::MAX, f64::MIN), |(low, high), &(_, row)| {
-            let value = columns[column][row as usize];
-            (low.min(value), high.max(value))
-        });
-        (kernel.fall(column, high - low), column)
-    };
-    let widest = (0..columns.len()).map(fall).max_by(|a, b| a.0.total_cmp(&b.0));
-    key_by(piece, &columns[widest.expect("a column").1]);
-    let middle = piece.len().next_power_of_two() / 2;
-    piece.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
-    piece.split_at_mut(middle).into()
+fn arranged(values: &[f64], order: &[u32]) -> Vec<Lanes> {
+    order.chunks(LANES).map(|numbers| gather(values, numbers)).collect()
 }
 
-fn key_by(piece: &mut Piece, column: &[f64]) {
-    for (key, row) in piece {
-        *key = column[*row as usize];
-    }
+/// The values of up to eight rows, with the last repeated to fill the vector.
+fn gather(values: &[f64], numbers: &[u32]) -> Lanes {
+    let last = numbers.len() - 1;
+    Lanes(std::array::from_fn(|lane| values[numbers[lane.min(last)] as usize]))
 }

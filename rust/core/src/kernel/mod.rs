@@ -1,4 +1,5 @@
-//! Kernels of one variable, each with unit variance.
+//! Kernels of one variable. Each is a density with unit variance, so that a bandwidth is always a
+//! standard deviation (Hayfield and Racine, 2008).
 
 pub mod product;
 
@@ -22,8 +23,9 @@ pub enum Quantity {
     Sf,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub enum Kernel {
+    #[default]
     Gaussian,
     Compact(Compact),
 }

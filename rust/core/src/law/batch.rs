@@ -3,8 +3,8 @@
 //! Each row's result depends on that row alone, so not on the number of threads or on the tasks.
 
 use super::Estimator;
+use crate::Result;
 use crate::runtime::pool::Workers;
-use crate::{Error, Result};
 
 /// A task visits about this many training rows.
 pub const TASK_COST: usize = 20_000;
@@ -29,8 +29,7 @@ impl Batch<'_> {
         let Self { estimator, points, count, workers } = *self;
         let width = estimator.predictors();
         let at_row = |state: &mut State, row| work(state, &points[row * width..][..width]);
-        let run = || map_rows(workers, count, cost + estimator.cost(), &state, at_row);
-        with_index(run, || estimator.index(workers))
+        map_rows(workers, count, cost + estimator.cost(), state, at_row)
     }
 }
 
@@ -49,14 +48,4 @@ pub fn map_rows<State, Output: Send>(
         rows.map(|row| work(state, row)).collect::<Result<Vec<_>>>()
     })?;
     Ok(chunks.into_iter().flatten().collect())
-}
-
-pub fn with_index<Output>(
-    mut work: impl FnMut() -> Result<Output>,
-    index: impl FnOnce() -> Result<()>,
-) -> Result<Output> {
-    match work() {
-        Err(Error::NotIndexed) => index().and_then(|()| work()),
-        outcome => outcome,
-    }
 }

@@ -17,7 +17,6 @@ use super::{Family, Law, Need, RowLaw, log_sum};
 use crate::Result;
 use crate::kernel::Quantity;
 use crate::response::Bounds;
-use crate::runtime::pool::Workers;
 
 /// A cell with less than this share of its tail is integrated, since a difference would lose digits.
 const MIN_SHARE_OF_TAIL: f64 = 0.01;
@@ -38,10 +37,6 @@ impl Family for Cells {
         let (lower, upper) = self.limits;
         let limits = Bounds::new(lower, upper, 0.0);
         Box::new(CellLaw { inner: self.inner.law(), limits, terms: Vec::new() })
-    }
-
-    fn index(&self, workers: &Workers) -> Result<()> {
-        self.inner.index(workers)
     }
 }
 

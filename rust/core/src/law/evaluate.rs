@@ -1,6 +1,6 @@
 //! All that can be asked of a family, at all of its rows, on many threads.
 
-use super::batch::{TASK_COST, map_rows, with_index};
+use super::batch::{TASK_COST, map_rows};
 use super::crps::Crps;
 use super::quadrature::over_panels;
 use super::quantile::Quantiles;
@@ -70,10 +70,7 @@ impl Laws<'_> {
         if results.is_empty() {
             return Ok(());
         }
-        with_index(
-            || self.fill_in_tasks(function, arguments, results),
-            || self.family.index(self.workers),
-        )?;
+        self.fill_in_tasks(function, arguments, results)?;
         if arguments.per_row > 1 && !self.family.law().is_signed() {
             for (row, results) in results.chunks_mut(arguments.per_row).enumerate() {
                 keep_monotone(function, arguments.at(row), results);
@@ -119,19 +116,16 @@ impl Laws<'_> {
         work: impl Fn(&mut dyn Law) -> Result<Output> + Sync,
     ) -> Result<Vec<Output>> {
         let Self { family, rows, workers } = *self;
-        let run = || {
-            map_rows(
-                workers,
-                rows,
-                cost + family.cost(),
-                || family.law(),
-                |law, row| {
-                    law.select(row, need)?;
-                    work(&mut **law)
-                },
-            )
-        };
-        with_index(run, || family.index(workers))
+        map_rows(
+            workers,
+            rows,
+            cost + family.cost(),
+            || family.law(),
+            |law, row| {
+                law.select(row, need)?;
+                work(&mut **law)
+            },
+        )
     }
 
     /// A task is a stretch of `results`: several whole rows, or a part of a long one.

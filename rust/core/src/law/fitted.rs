@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::{ConditionalLaw, Estimator, Family, Law, Need, RowLaw};
 use crate::Result;
 use crate::kernel::Quantity;
-use crate::runtime::pool::Workers;
 
 pub struct Fitted {
     pub estimator: Arc<dyn Estimator>,
@@ -21,10 +20,6 @@ impl Family for Fitted {
     fn law(&self) -> Box<dyn RowLaw + '_> {
         let (points, width) = (&self.points, self.estimator.predictors());
         Box::new(FittedLaw { points, width, inner: self.estimator.law() })
-    }
-
-    fn index(&self, workers: &Workers) -> Result<()> {
-        self.estimator.index(workers)
     }
 }
 

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use super::{Atom, Family, Law, Need, PerRow, RowLaw, log_sum};
 use crate::Result;
 use crate::kernel::Quantity;
-use crate::runtime::pool::Workers;
 
 pub struct Mixture {
     /// Each with its share. At every row some share is positive.
@@ -25,10 +24,6 @@ impl Family for Mixture {
             .map(|(_, family)| Component { share: 0.0, law: family.law() })
             .collect();
         Box::new(MixtureLaw::new(components, Source::Mixture(self)))
-    }
-
-    fn index(&self, workers: &Workers) -> Result<()> {
-        self.components.iter().try_for_each(|(_, family)| family.index(workers))
     }
 }
 

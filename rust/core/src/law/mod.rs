@@ -34,7 +34,6 @@ pub use warp::{Asinh, Warp};
 
 use crate::Result;
 use crate::kernel::Quantity;
-use crate::runtime::pool::Workers;
 
 /// What will be asked of a law, which decides how it is best prepared.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -115,9 +114,6 @@ pub trait Estimator: Send + Sync {
 
     /// Buffers for one thread.
     fn law(&self) -> Box<dyn ConditionalLaw + '_>;
-
-    /// Builds whatever a law missed when it gave [`crate::Error::NotIndexed`].
-    fn index(&self, workers: &Workers) -> Result<()>;
 }
 
 /// The law of a fitted model, which moves from one x to the next.
@@ -132,11 +128,6 @@ pub trait Family: Send + Sync {
 
     /// Buffers for one thread.
     fn law(&self) -> Box<dyn RowLaw + '_>;
-
-    /// Builds whatever a law missed when it gave [`crate::Error::NotIndexed`].
-    fn index(&self, _workers: &Workers) -> Result<()> {
-        Ok(())
-    }
 }
 
 /// The law of a family, which moves from one row to the next.

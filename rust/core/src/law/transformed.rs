@@ -12,7 +12,6 @@ use super::{Family, Law, Need, PerRow, RowLaw, knots, log_sum};
 use crate::Result;
 use crate::kernel::Quantity;
 use crate::response::Bounds;
-use crate::runtime::pool::Workers;
 
 pub struct Transformed {
     /// A family without atoms.
@@ -41,10 +40,6 @@ impl Family for Transformed {
             folds: Bounds::new(f64::NEG_INFINITY, f64::INFINITY, 0.0),
             terms: Vec::new(),
         })
-    }
-
-    fn index(&self, workers: &Workers) -> Result<()> {
-        self.inner.index(workers)
     }
 }
 

@@ -1,99 +1,107 @@
-//! Logarithms far in the tails of y, where a row that is faint in x can outweigh all the near ones.
+//! ln Σ wᵢ K(y - Yᵢ) far in a tail of y, where a row far from x can outweigh all the near ones.
+//!
+//! The sum is over all rows, in logarithms. The tree prunes it by a bound that is joint in x and y,
+//! so what is dropped is small beside the value itself, and not just beside the density's peak.
 
-use crate::index::{Bound, Neighbourhood, Tree};
-use crate::kernel::product::ProductKernel;
+use crate::error_budget::ROUNDING;
+use crate::index::{Bound, Tree};
+use crate::kernel::product::Centred;
 use crate::kernel::{LOG_ZERO, Quantity};
 use crate::numeric::simd::*;
 use crate::response::Response;
-use crate::weights::Reweighting;
+use crate::weights::Weights;
 
-/// The weights at one x, extended from its neighbourhood to every row.
+/// The weights at one x, extended from its neighbourhood to every row of `tree`.
 #[derive(Clone, Copy)]
 pub struct Tail<'a> {
     pub tree: &'a Tree,
-    pub kernel: &'a ProductKernel,
+    pub weights: &'a Weights,
     pub response: &'a Response,
-    pub x: &'a [f64],
-    pub near: &'a Neighbourhood,
-    pub reweighting: &'a Reweighting,
-}
-
-/// The joint exponent of x and y, for an unbounded kernel.
-struct Joint<'a> {
-    tail: Tail<'a>,
-    quantity: Quantity,
-    y: f64,
 }
 
 impl Tail<'_> {
     pub fn log_value(self, quantity: Quantity, y: f64) -> f64 {
-        let terms: Vec<_> = (self.response.bounds.terms(quantity, y))
-            .map(|(sign, quantity, y)| (sign, Joint { tail: self, quantity, y }.log_sum()))
+        let Self { weights, response, .. } = self;
+        if let Some(value) = response.bounds.decided(quantity, y) {
+            return value.ln();
+        }
+        let kernel = weights.kernel().centred(weights.x());
+        let terms: Vec<_> = (response.bounds.terms(quantity, y))
+            .map(|(sign, quantity, y)| (sign, Sum { tail: self, kernel, quantity, y }.logarithm()))
             .collect();
-        let largest = terms.iter().map(|term| term.1).fold(f64::MIN, f64::max);
-        if largest < 0.1 * LOG_ZERO && !self.response.kernel.is_gaussian() {
+        let largest = terms.iter().map(|&(_, term)| term).fold(f64::MIN, f64::max);
+        if largest < 0.1 * LOG_ZERO && !response.kernel.is_gaussian() {
             return f64::NEG_INFINITY;
         }
         let sum: f64 = terms.iter().map(|(sign, term)| sign * (term - largest).exp()).sum();
-        let unit = if quantity == Quantity::Pdf { self.response.bandwidth } else { 1.0 };
-        largest + sum.max(0.0).ln() - self.near.total.ln() - unit.ln()
+        let unit = if quantity == Quantity::Pdf { response.bandwidth } else { 1.0 };
+        largest + sum.max(0.0).ln() - weights.near.total.ln() - unit.ln()
     }
 }
 
-impl Bound for Joint<'_> {
+/// The sum at one image of y, for kernels that are not reflected.
+struct Sum<'a> {
+    tail: Tail<'a>,
+    kernel: Centred<'a>,
+    quantity: Quantity,
+    y: f64,
+}
+
+impl Bound for Sum<'_> {
     #[inline(always)]
     fn at<S: Simd>(&self, simd: S, boxes: &[[Lanes; 2]]) -> Vector<S> {
-        let Tail { kernel, x, near, .. } = self.tail;
-        let [low, high] = &boxes[x.len()];
-        kernel.centred(x).at(simd, boxes) - near.log_peak
+        let [low, high] = &boxes[self.kernel.columns()];
+        self.kernel.upper_bound(simd, boxes) - self.tail.weights.near.log_peak
             + self.y_bound(low.load(simd), high.load(simd))
     }
 }
 
-impl Joint<'_> {
-    /// The most that the exponent of y can be, for responses from `low` to `high`.
+impl Sum<'_> {
+    /// The most that the log kernel on y can be, for responses from `low` to `high`.
     #[inline(always)]
     fn y_bound<S: Simd>(&self, low: Vector<S>, high: Vector<S>) -> Vector<S> {
-        let gap = match self.quantity {
+        let distance = match self.quantity {
             Quantity::Pdf => (self.y - high).max(low - self.y),
             Quantity::Cdf => low - self.y,
             Quantity::Sf => self.y - high,
         };
         // Every kernel's density and tail lie under its shape.
         let response = self.tail.response;
-        response.kernel.log_shape(gap.max(0.0) * response.bandwidth.recip())
+        response.kernel.log_shape(distance.max(0.0) * response.bandwidth.recip())
     }
 
+    /// The logarithms of eight rows' terms.
     #[inline(always)]
     fn terms<S: Simd>(&self, simd: S, vector: usize) -> Vector<S> {
-        let Tail { tree, kernel, response, x, near, reweighting } = self.tail;
+        let Tail { tree, weights, response } = self.tail;
         let rows = tree.rows(vector);
-        let log_kernel = kernel.centred(x).log_kernel(simd, rows) - near.log_peak;
-        let factor = reweighting.factor(&near.centre, rows, exp(log_kernel.min(700.0)));
-        let log_weight = log_kernel + ln(factor * tree.masses(vector).load(simd));
-        let distance = self.y - rows[x.len()].load(simd);
-        tree.table()
-            .without_padding(vector, log_weight + response.log_value(self.quantity, distance))
+        let log_kernel = self.kernel.log_kernel(simd, rows) - weights.near.log_peak;
+        let factor = weights.factor(rows, exp(log_kernel.min(700.0)));
+        let log_weight = log_kernel + ln(factor * tree.sample_weights(vector).load(simd));
+        let distance = self.y - rows[self.kernel.columns()].load(simd);
+        let terms = log_weight + response.log_value(self.quantity, distance);
+        tree.view().without_padding(vector, terms)
     }
 
-    fn log_sum(&self) -> f64 {
-        let tree = self.tail.tree;
-        let margin = (self.tail.response.tolerance.max(1e-12) / tree.total_mass).ln();
-        let Tail { kernel, x, near, .. } = self.tail;
+    fn logarithm(&self) -> f64 {
+        let Tail { tree, weights, response } = self.tail;
+        let log_peak = weights.near.log_peak;
+        let margin = (response.tolerance.max(0.01 * ROUNDING) / tree.total_weight).ln();
+        // Far out, rounding in the logarithms is larger than the margin.
         let cut_under =
-            |good: f64| (good + margin - 1e-14 * (good.abs() + near.log_peak.abs())).max(f64::MIN);
-        let (mut found, table, kernel) = (Vec::new(), tree.table(), kernel.centred(x));
+            |term: f64| (term + margin - 1e-14 * (term.abs() + log_peak.abs())).max(f64::MIN);
+        let (mut found, view) = (Vec::new(), tree.view());
         vectorised!(|simd| {
-            let good = self.terms(simd, tree.promising(simd, self)).reduce_max();
-            let mut cut = cut_under(good);
+            let mut cut = cut_under(self.terms(simd, tree.promising(simd, self)).reduce_max());
             tree.search(simd, self, cut, &mut found);
             // Each lane keeps its own largest term, and its sum on that scale.
-            let (mut largest, mut sum) = (splat(simd, f64::MIN), splat(simd, 0.0));
+            let mut largest = splat(simd, f64::MIN);
+            let mut sum = splat(simd, 0.0);
             for &vector in &found {
                 // A box's nearest x and nearest y are seldom those of one row.
-                let rows = table.rows(vector as usize);
-                let y = rows[x.len()].load(simd);
-                let bound = kernel.log_kernel(simd, rows) - near.log_peak + self.y_bound(y, y);
+                let rows = view.rows(vector as usize);
+                let y = rows[self.kernel.columns()].load(simd);
+                let bound = self.kernel.log_kernel(simd, rows) - log_peak + self.y_bound(y, y);
                 if !bound.simd_ge(cut).any_true() {
                     continue;
                 }

@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use super::Model;
 use super::conditional::Conditional;
-use crate::Result;
+use super::fit::Model;
 use crate::law::{ConditionalLaw, Estimator};
-use crate::runtime::pool::Workers;
-use crate::weights::widening::Widening;
+use crate::weights::Widening;
 
 pub struct Widened {
     pub model: Arc<Model>,
@@ -24,10 +22,6 @@ impl Estimator for Widened {
     }
 
     fn law(&self) -> Box<dyn ConditionalLaw + '_> {
-        Box::new(Conditional::new(&self.model).widened(self.widening))
-    }
-
-    fn index(&self, workers: &Workers) -> Result<()> {
-        self.model.index(workers)
+        Box::new(Conditional::new(&self.model, Some(self.widening)))
     }
 }

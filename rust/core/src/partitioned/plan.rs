@@ -93,7 +93,7 @@ impl Plan {
         // Each repair costs a pass over all rows, so it goes further than it must.
         let strained = strained(model, &cells, &self.levels, 4.0 * PILOT_MARGIN, workers)?;
         if std::mem::replace(&mut self.repaired, true) {
-            self.dissolve(&strained, 0.5 / model.kernel.inverse_bandwidths[0]);
+            self.dissolve(&strained, 0.5 / model.settings.kernel.inverse_bandwidths[0]);
         } else {
             self.split(&strained, 16);
         }

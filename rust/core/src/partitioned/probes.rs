@@ -4,10 +4,10 @@ use std::iter::successors;
 
 use crate::Result;
 use crate::binned::Cell;
-use crate::kernel::product::FARTHEST;
+use crate::kernel::product::MAX_DISTANCE;
 use crate::law::Batch;
+use crate::model::Conditional;
 use crate::model::Model;
-use crate::model::conditional::Conditional;
 use crate::numeric::chebyshev::Interpolation;
 use crate::numeric::simd::LANES;
 use crate::runtime::pool::Workers;
@@ -31,7 +31,8 @@ pub fn strained(
     workers: &Workers,
 ) -> Result<Vec<bool>> {
     let mut strained = vec![false; cells.len()];
-    let (Some(binned), Some(inverse)) = (&model.binned, model.kernel.inverse_bandwidths.first())
+    let (Some(binned), Some(inverse)) =
+        (&model.binned, model.settings.kernel.inverse_bandwidths.first())
     else {
         return Ok(strained);
     };
@@ -51,7 +52,7 @@ pub fn strained(
         errors.retain(|&(_, error)| error >= BLAMED * worst || error.is_nan());
         Ok(errors)
     };
-    for (cell, _) in batch.map(0, || Conditional::new(model), blame)?.into_iter().flatten() {
+    for (cell, _) in batch.map(0, || Conditional::new(model, None), blame)?.into_iter().flatten() {
         strained[cell] = cells[cell].low < cells[cell].high;
     }
     Ok(strained)
@@ -74,7 +75,7 @@ fn places(cells: &[Cell], bandwidth: f64, (least, greatest): (f64, f64)) -> Vec<
         span.1 = if joins { span.1.max(next.1) } else { span.1 };
         joins
     });
-    let outside = greatest - least + 4.0 * FARTHEST * bandwidth;
+    let outside = greatest - least + 4.0 * MAX_DISTANCE * bandwidth;
     let distances = |room: f64| {
         successors(Some(near), |distance| Some(distance * RATIO)).take_while(move |&d| d < room)
     };

@@ -10,7 +10,8 @@ const LEAST_VARIANCE: f64 = 1e-8;
 /// The loose rows, then those that stand in for the blocks. `d` columns are continuous predictors.
 pub fn rows(mesh: &Mesh, slots: &Slots, bins: &Bins, d: usize) -> Rows {
     let mut columns = bins.loose.columns.clone();
-    let mut masses: Vec<_> = (0..bins.loose.count()).map(|row| bins.loose.mass(row)).collect();
+    let mut masses: Vec<_> =
+        (0..bins.loose.count()).map(|row| bins.loose.sample_weight(row)).collect();
     for (cell, &start) in mesh.cells.iter().zip(&mesh.starts) {
         for (slot, block) in cell.slots.clone().zip(&bins.blocks[start..]) {
             for (mass, s, t) in two_points(block).into_iter().filter(|point| point.0 > 0.0) {
@@ -22,7 +23,7 @@ pub fn rows(mesh: &Mesh, slots: &Slots, bins: &Bins, d: usize) -> Rows {
             }
         }
     }
-    Rows { columns, masses: Some(masses) }
+    Rows { columns, sample_weights: Some(masses) }
 }
 
 /// Gauss's rule for the places in the slot, on the line of regression of the places in the cell.

@@ -1,8 +1,9 @@
 //! The kernels on y, mixed by the weights at one x.
 
+use super::Response;
 use super::grid::KernelMatrix;
 use super::run::Run;
-use super::{FINEST_TOLERANCE, Response};
+use crate::error_budget::MIN_BINNED_TOLERANCE;
 use crate::kernel::Quantity;
 use crate::numeric::chebyshev::{Interpolation, doublings, powers};
 use crate::numeric::simd::*;
@@ -119,7 +120,7 @@ impl<'a> Mixture<'a> {
     pub fn noise(&self) -> f64 {
         match self.rows.group {
             None if self.moments.is_empty() => 1e-280,
-            _ if self.response.tolerance < FINEST_TOLERANCE => 1e-3,
+            _ if self.response.tolerance < MIN_BINNED_TOLERANCE => 1e-3,
             _ => 2e-5,
         }
     }

@@ -11,11 +11,9 @@ pub use bounds::{Bounds, Image};
 pub use mixture::Mixture;
 pub use slots::Slots;
 
+use crate::error_budget::{self, MIN_BINNED_TOLERANCE};
 use crate::kernel::{Kernel, Quantity};
 use crate::numeric::simd::*;
-
-/// Eight nodes to a slot cannot keep a smaller tolerance than this.
-pub const FINEST_TOLERANCE: f64 = 1e-8;
 
 /// What the mixtures at all x share.
 pub struct Response {
@@ -37,12 +35,12 @@ impl Response {
         tolerance: f64,
         pilot: &[f64],
     ) -> Self {
-        let reach = bandwidth * kernel.reach((tolerance * 1e-3).max(1e-14));
+        let reach = bandwidth * kernel.reach(error_budget::y_cutoff(tolerance));
         // Interpolating the Gaussian errs by the slot's width to the power of its nodes.
-        let (vectors, width) = if tolerance < FINEST_TOLERANCE {
+        let (vectors, width) = if tolerance < MIN_BINNED_TOLERANCE {
             (2, 1.5)
         } else {
-            (1, (4.0 * tolerance.powf(0.125)).min(1.25))
+            (1, error_budget::y_bin_width(tolerance))
         };
         let smooth = if kernel.is_gaussian() { pilot } else { &[] };
         Self {

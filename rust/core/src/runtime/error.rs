@@ -1,3 +1,5 @@
+//! What can go wrong in the core, and allocations that fail with an error.
+
 use std::fmt;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -6,8 +8,6 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     /// The unguarded tilt has no solution at this point.
     OutsideHull,
-    /// The rows are needed but not yet indexed. [`crate::law::Batch`] indexes them and starts over.
-    NotIndexed,
     /// Squared distances in bandwidths would overflow.
     TooNarrow,
     /// The bins cannot keep the tolerance at this point, and the model has no rows.
@@ -24,7 +24,6 @@ impl fmt::Display for Error {
                  unguarded tilt does not exist; use guard=True"
             }
             Self::TooNarrow => "a bandwidth is too small: under 1e-100 of its column's range",
-            Self::NotIndexed => "the training rows are not indexed",
             Self::Unresolved => {
                 "at a row of X, the bins of this fit on Dask partitions cannot keep tol, and the \
                  training rows were not kept; fit with a smaller tol, or on rows in memory"

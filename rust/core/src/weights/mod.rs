@@ -1,181 +1,184 @@
-//! From a neighbourhood's kernel weights to those of the chosen estimator.
+//! The weights of the rows at x: the one interface that every estimator and criterion uses.
+//!
+//! With sample weights sᵢ, kernels kᵢ and offsets zᵢ = (Xᵢ - x)/h, a row's weight is sᵢ kᵢ times
+//!
+//! | [`Method`]      | factor                                  |
+//! |-----------------|-----------------------------------------|
+//! | Nadaraya-Watson | 1                                       |
+//! | local linear    | a + l·zᵢ, such that Σ wᵢ zᵢ = 0         |
+//! | reweighted      | 1/(1 + λ·zᵢ kᵢ), such that Σ wᵢ zᵢ = 0  |
+//!
+//! (De Gooijer and Zerom, 2003). Every factor is scaled to keep Nadaraya-Watson's total. A column
+//! in which x is NaN has no kernel, no tilt and no slope.
 
+mod factor;
 pub mod plane;
-pub(crate) mod tilt;
-pub mod widening;
+#[cfg(test)]
+mod tests;
+mod tilt;
+mod widening;
 
-use crate::index::{Centre, Neighbourhood, Tree};
-use crate::numeric::cholesky::{Cholesky, diagonal, dot};
+pub use factor::Method;
+pub use widening::Widening;
+
+use crate::Result;
+use crate::index::{LeftOut, Neighbourhood, Tree};
+use crate::kernel::product::ProductKernel;
 use crate::numeric::simd::*;
-use crate::weights::tilt::{Newton, Solution};
-use crate::{Error, Result};
+use factor::Reweighting;
+use widening::Widener;
 
-/// The guard's bound on |λ|.
-const LARGEST_TILT: f64 = 10.0;
-/// The guard keeps at least this share of Nadaraya-Watson's effective size.
-const KEPT_SIZE: f64 = 0.5;
-/// Where the kernel is nowhere larger, no tilt in the ball moves a weight.
-const FADED: f64 = 1e-30;
-/// Local-linear weights give way where a pivot or their sum has lost this much.
-const SINGULAR: f64 = 1e-9;
+/// Tuned. Far rows can decide a slope if the near ones spread over less than this many bandwidths,
+const MIN_SPREAD: f64 = 0.1;
+/// or over less than this share of the column's range, if that is smaller.
+const MIN_SPREAD_OF_RANGE: f64 = 1.0 / 60.0;
+/// Then this much less weight is dropped.
+const SECOND_LOOK: f64 = 1e-8;
+/// A share of the weight that is too small to decide a slope.
+const IMMATERIAL: f64 = 1e-22;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Method {
-    NadarayaWatson,
-    LocalLinear,
-    Reweighted,
-    /// Reweighted, without the guard.
-    Unguarded,
+/// The rule that gives each row its weight.
+#[derive(Clone, Copy)]
+pub struct Weighting<'a> {
+    pub kernel: &'a ProductKernel,
+    pub method: Method,
+    /// The method applies to this many continuous columns, at the front.
+    pub tilted: usize,
+    pub widening: Option<Widening>,
 }
 
-/// The factor by which an estimator's weights differ from Nadaraya-Watson's.
-#[derive(Clone, Copy, Default)]
-enum Factor {
-    #[default]
-    One,
-    /// (1 - direction·z) times `scale`.
-    Linear { scale: f64 },
-    /// `plain` + `tilted`/(1 + direction·z k).
-    Tilted { plain: f64, tilted: f64 },
+#[derive(Clone, Copy)]
+pub struct Accuracy {
+    /// The weight that may be dropped, as a share of the heaviest row's.
+    pub negligible: f64,
+    /// The relative error that a row's tilt may have.
+    pub precision: f64,
 }
 
+/// The weights at one x, in buffers that one thread reuses from point to point.
 #[derive(Default)]
-pub struct Reweighting {
-    /// Whether the weights are anything but the method's own formula.
-    pub guarded: bool,
-    /// For each column, how far the rows that carry the weight reach from x, in bandwidths. The
-    /// shorter this is, the more the faint rows beyond them matter.
-    pub spread: Vec<f64>,
-    /// Whether iteration stopped short. Only signed masses are known to cause that.
-    pub failed: bool,
-    factor: Factor,
-    direction: Vec<f64>,
-    newton: Newton,
-    cholesky: Cholesky,
+pub struct Weights {
+    /// The near rows and their weights.
+    pub near: Neighbourhood,
+    /// The kernel as it is used here: widened, and flat where x is missing.
+    kernel: ProductKernel,
+    /// With 0 where it is missing.
+    x: Vec<f64>,
+    reweighting: Reweighting,
+    widener: Widener,
 }
 
-impl Reweighting {
-    /// Multiplies the weights of `near`, a neighbourhood in `tree`, and keeps their total.
-    pub fn apply(
+impl Weights {
+    /// Weighs the rows of `tree` that are not left out. If all are, the total is zero.
+    pub fn compute(
         &mut self,
-        method: Method,
-        near: &mut Neighbourhood,
         tree: &Tree,
-        precision: f64,
+        weighting: Weighting,
+        x: &[f64],
+        accuracy: Accuracy,
+        left_out: LeftOut,
     ) -> Result<()> {
-        (self.factor, self.guarded, self.failed) = (Factor::One, false, false);
-        self.spread.clear();
-        self.direction.clear();
-        match method {
-            _ if near.centre.dimension() == 0 => {}
-            Method::NadarayaWatson => {}
-            Method::LocalLinear => self.fit_plane(near, tree),
-            Method::Reweighted => self.tilt_with_guard(near, tree, precision),
-            Method::Unguarded => {
-                let empty = near.log_peak < crate::kernel::LOG_ZERO;
-                if self.tilt(near, tree, f64::INFINITY, precision) == Solution::Missing || empty {
-                    return Err(Error::OutsideHull);
-                }
-                self.factor =
-                    Factor::Tilted { plain: 0.0, tilted: near.total / self.newton.sums[0] };
-            }
+        let Accuracy { negligible, precision } = accuracy;
+        let Weighting { method, tilted, .. } = weighting;
+        self.gather(tree, weighting, x, negligible, left_out);
+        self.reweighting.apply(method, tilted, &mut self.near, tree, precision)?;
+        if self.far_rows_may_decide_a_slope(tree) {
+            self.near.gather(tree, &self.kernel, &self.x, SECOND_LOOK * negligible, left_out);
+            self.reweighting.apply(method, tilted, &mut self.near, tree, precision)?;
         }
-        vectorised!(|simd| match self.factor {
-            Factor::One => {}
-            Factor::Linear { scale } => {
-                let mut sum = splat(simd, 0.0);
-                for ((&vector, k), w) in
-                    near.vectors.iter().zip(&near.kernel).zip(&mut near.weights)
-                {
-                    let factor =
-                        self.factor(&near.centre, tree.rows(vector as usize), k.load(simd));
-                    *w = (w.load(simd) * factor).into();
-                    sum += w.load(simd);
-                }
-                // Near a singular plane `scale` has lost digits, which the sum restores.
-                let correction = near.total / sum.reduce_sum();
-                for w in &mut near.weights {
-                    *w = (w.load(simd) * correction).into();
-                }
-                self.factor = Factor::Linear { scale: scale * correction };
-            }
-            Factor::Tilted { plain, tilted } => {
-                for (w, moved) in near.weights.iter_mut().zip(&self.newton.tilted) {
-                    *w = w.load(simd).mul_add(plain, moved.load(simd) * tilted).into();
-                }
-            }
-        });
         Ok(())
     }
 
-    /// The factor for any eight rows, given their kernel on the neighbourhood's scale.
+    /// The factor by which `widening` multiplies each squared bandwidth at `x`.
+    ///
+    /// It visits only the nearest rows. The weights are then undefined.
+    pub fn widening_at(
+        &mut self,
+        tree: &Tree,
+        kernel: &ProductKernel,
+        widening: Widening,
+        x: &[f64],
+    ) -> f64 {
+        self.move_to(kernel, x);
+        let negligible = 0.1 * tree.total_weight * (-widening.exponent).exp();
+        let query = widening::Query { tree, kernel: &self.kernel, x: &self.x, left_out: &[] };
+        self.widener.find(query, widening, negligible, &mut self.near);
+        self.widener.variance
+    }
+
+    pub fn kernel(&self) -> &ProductKernel {
+        &self.kernel
+    }
+
+    pub fn x(&self) -> &[f64] {
+        &self.x
+    }
+
+    /// The method's factor for any eight rows, given their kernel on the neighbourhood's scale.
     #[inline(always)]
-    pub fn factor<S: Simd>(&self, centre: &Centre, rows: &[Lanes], kernel: Vector<S>) -> Vector<S> {
-        let mut along = splat(kernel.simd, 0.0);
-        for (column, &component) in self.direction.iter().enumerate() {
-            along = centre.offset(kernel.simd, rows, column).mul_add(component, along);
-        }
-        match self.factor {
-            Factor::One => splat(kernel.simd, 1.0),
-            Factor::Linear { scale } => (1.0 - along) * scale,
-            Factor::Tilted { plain, tilted } => plain + tilted / along.mul_add(kernel, 1.0),
-        }
+    pub fn factor<S: Simd>(&self, rows: &[Lanes], kernel: Vector<S>) -> Vector<S> {
+        self.reweighting.factor(&self.near.centre, rows, kernel)
     }
 
-    /// λ for a kernel that peaks at 1. It is zero wherever there is no tilt.
-    pub fn lambda(&self, near: &Neighbourhood, column: usize) -> f64 {
-        match self.factor {
-            Factor::Tilted { .. } => self.direction[column] * (-near.log_peak).exp().min(f64::MAX),
-            _ => 0.0,
-        }
+    /// λ in one continuous column, for a kernel that peaks at 1. It is zero where there is no tilt.
+    pub fn tilt(&self, column: usize) -> f64 {
+        self.reweighting.lambda(column) * (-self.near.log_peak).exp().min(f64::MAX)
     }
 
-    fn fit_plane(&mut self, near: &Neighbourhood, tree: &Tree) {
-        let (all, d) = (&mut self.newton.bright, near.centre.dimension());
-        all.select(near, tree, 0.0);
-        all.measure(None);
-        let (mean, second) = all.moments.split_at(d);
-        let pivot = self.cholesky.factor(second, d, 0.0);
-        self.direction.extend(mean);
-        self.cholesky.solve(&mut self.direction);
-        let remaining = 1.0 - dot(&self.direction, mean);
-        let spread = |j| (second[diagonal(j)] * pivot * remaining.max(0.0)).sqrt();
-        self.spread.extend((0..d).map(spread));
-        if pivot > SINGULAR && remaining > SINGULAR {
-            self.factor = Factor::Linear { scale: remaining.recip() };
-        } else {
-            self.guarded = true;
-        }
+    /// Whether the weights are anything but the method's own formula.
+    pub fn is_guarded(&self) -> bool {
+        self.reweighting.guarded
     }
 
-    fn tilt(&mut self, near: &Neighbourhood, tree: &Tree, radius: f64, precision: f64) -> Solution {
-        let solution = self.newton.solve(near, tree, radius, precision);
-        self.direction.extend(&self.newton.lambda);
-        self.spread.extend(&self.newton.bright.reach);
-        solution
+    /// Whether Newton's method reached the tilt. Only signed sample weights are known to stop it.
+    pub fn has_converged(&self) -> bool {
+        !self.reweighting.failed
     }
 
-    fn tilt_with_guard(&mut self, near: &Neighbourhood, tree: &Tree, precision: f64) {
-        if near.log_peak < FADED.ln() {
-            self.guarded = true;
-            return;
+    /// Turns a statistic's derivatives by each near row's log weight, which are `influence`, into
+    /// those by each log bandwidth, by each discrete column's penalty and decay, and last by the
+    /// log of the widening's exponent. It holds for Nadaraya-Watson's weights and Gaussian kernels.
+    pub fn differentiate(&self, tree: &Tree, influence: &[Lanes], gradient: &mut [f64]) {
+        let (by_exponent, by_kernel) = gradient.split_last_mut().expect("the exponent");
+        self.near.differentiate(tree, &self.x, influence, by_kernel);
+        *by_exponent = self.widener.undo(tree, &self.kernel, &self.x, by_kernel);
+    }
+
+    fn move_to(&mut self, kernel: &ProductKernel, x: &[f64]) {
+        self.kernel.copy_from(kernel);
+        x.clone_into(&mut self.x);
+        self.kernel.drop_missing(&mut self.x);
+        self.widener.reset();
+    }
+
+    /// Sets Nadaraya-Watson's weights.
+    fn gather(
+        &mut self,
+        tree: &Tree,
+        weighting: Weighting,
+        x: &[f64],
+        negligible: f64,
+        left_out: LeftOut,
+    ) {
+        self.move_to(weighting.kernel, x);
+        if let Some(widening) = weighting.widening {
+            let query = widening::Query { tree, kernel: &self.kernel, x: &self.x, left_out };
+            let is_dense = self.widener.find(query, widening, negligible, &mut self.near);
+            if is_dense {
+                return;
+            }
+            self.kernel.widen(self.widener.variance);
         }
-        let solution = self.tilt(near, tree, LARGEST_TILT * near.log_peak.exp(), precision);
-        let [total, plain_square, cross, tilted_square] = self.newton.sums;
-        // With Nadaraya-Watson's weights scaled to Σ w²/s = 1, and e the move to the tilted ones:
-        let scale = near.total / total;
-        let along = scale * cross / plain_square - 1.0; // Σ w e/s
-        let length = scale * scale * tilted_square / plain_square - 2.0 * along - 1.0; // Σ e²/s
-        let room = KEPT_SIZE.recip() - 1.0;
-        let share = if length + 2.0 * along <= room {
-            1.0
-        } else {
-            room / (along + (along * along + length * room).sqrt())
-        };
-        self.guarded = solution != Solution::Interior || share < 1.0;
-        self.failed = solution == Solution::Missing;
-        if share.is_finite() {
-            self.factor = Factor::Tilted { plain: 1.0 - share, tilted: share * scale };
-        }
+        self.near.gather(tree, &self.kernel, &self.x, negligible, left_out);
+    }
+
+    fn far_rows_may_decide_a_slope(&self, tree: &Tree) -> bool {
+        let mut columns = (self.reweighting.spreads.iter())
+            .zip(&tree.ranges)
+            .zip(&self.kernel.inverse_bandwidths);
+        self.near.dropped >= IMMATERIAL
+            && columns.any(|((&spread, (low, high)), inverse)| {
+                spread < MIN_SPREAD.min(MIN_SPREAD_OF_RANGE * (high - low) * inverse)
+            })
     }
 }

@@ -5,7 +5,7 @@
 //! l = -(C + ρI)⁻¹m (Fan and Gijbels, 1996, chapter 7).
 
 use crate::index::{Neighbourhood, Tree};
-use crate::numeric::cholesky::{Cholesky, dot, triangle};
+use crate::numeric::cholesky::{Cholesky, diagonal, dot, triangle};
 use crate::numeric::simd::*;
 
 /// Buffers that one thread reuses from point to point.
@@ -17,6 +17,8 @@ pub struct Plane {
     pub lever: Vec<f64>,
     /// 1 - l·m, the factor on the weight of a row at x itself.
     pub factor_at_centre: f64,
+    /// The share of its digits that the solution for the slopes keeps, at worst.
+    pub pivot: f64,
     /// The means of z and Y, then the lower triangle of their covariances.
     moments: Vec<f64>,
     cholesky: Cholesky,
@@ -34,10 +36,26 @@ impl Plane {
         response: usize,
         ridge: f64,
     ) {
+        self.fit_scaled(tree, near, x, |_| 1.0, response, ridge);
+    }
+
+    /// The same with each column of z multiplied by its `scale`. A scale of 0 leaves the column out.
+    pub fn fit_scaled(
+        &mut self,
+        tree: &Tree,
+        near: &Neighbourhood,
+        x: &[f64],
+        scale: impl Fn(usize) -> f64,
+        response: usize,
+        ridge: f64,
+    ) {
         let d = x.len();
-        self.measure(tree, near, x, response);
-        let (means, covariances) = self.moments.split_at(d + 1);
-        self.cholesky.factor(covariances, d, ridge);
+        self.measure(tree, near, x, &scale, response);
+        let (means, covariances) = self.moments.split_at_mut(d + 1);
+        for column in (0..d).filter(|&column| scale(column) == 0.0) {
+            covariances[diagonal(column)] = 1.0;
+        }
+        self.pivot = self.cholesky.factor(covariances, d, ridge);
         covariances[triangle(d)..][..d].clone_into(&mut self.slopes);
         self.cholesky.solve(&mut self.slopes);
         self.lever.clear();
@@ -47,26 +65,39 @@ impl Plane {
         self.factor_at_centre = 1.0 - dot(&self.lever, means);
     }
 
-    fn measure(&mut self, tree: &Tree, near: &Neighbourhood, x: &[f64], response: usize) {
+    /// The weighted variance of one column of z.
+    pub fn variance(&self, column: usize) -> f64 {
+        self.moments[self.slopes.len() + 1 + diagonal(column)]
+    }
+
+    fn measure(
+        &mut self,
+        tree: &Tree,
+        near: &Neighbourhood,
+        x: &[f64],
+        scale: &impl Fn(usize) -> f64,
+        response: usize,
+    ) {
         let moments = &mut self.moments;
         moments.clear();
         let size = x.len() + 1;
         vectorised!(|simd| unrolled!(size, splat(simd, 0.0), |size, sums| {
-            let (table, x) = (tree.table(), &x[..size - 1]);
+            let (view, x) = (tree.view(), &x[..size - 1]);
             let (firsts, seconds) = sums.split_at_mut(size);
             for (&vector, weights) in near.vectors.iter().zip(&near.weights) {
-                let rows = table.rows(vector as usize);
+                let rows = view.rows(vector as usize);
                 for i in 0..size {
                     let values = match x.get(i) {
-                        Some(&x) => rows[i].load(simd) - x,
+                        Some(&x) => (rows[i].load(simd) - x) * scale(i),
                         None => rows[response].load(simd),
                     };
                     let weighted = weights.load(simd) * values;
                     firsts[i] += weighted;
                     let products = &mut seconds[triangle(i)..][..=i];
                     products[i] = values.mul_add(weighted, products[i]);
-                    for ((sum, other), &x) in products[..i].iter_mut().zip(&rows[..i]).zip(x) {
-                        *sum = (other.load(simd) - x).mul_add(weighted, *sum);
+                    for j in 0..i {
+                        let other = (rows[j].load(simd) - x[j]) * scale(j);
+                        products[j] = other.mul_add(weighted, products[j]);
                     }
                 }
             }

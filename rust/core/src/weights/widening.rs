@@ -1,5 +1,11 @@
-//! A neighbourhood that widens where rows are sparse.
+//! Bandwidths that widen where rows are sparse, as in a nearest-neighbour estimate (Loftsgaarden
+//! and Quesenberry, 1965).
+//!
+//! Take the fewest rows nearest to x whose sample weights reach `neighbours`, and call the farthest
+//! of them the *edge*. If the kernel's exponent there is e > `exponent`, every squared bandwidth is
+//! multiplied by e/`exponent`. Bandwidths never shrink, and are continuous in x.
 
+use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
 use crate::index::{LeftOut, Neighbourhood, Tree};
@@ -8,171 +14,167 @@ use crate::numeric::simd::*;
 
 /// How much the variance grows at each try, while too few rows are in sight.
 const GROWTH: f64 = 8.0;
-/// A variance at which the kernel is flat.
-const FLAT: f64 = 1e20;
+/// A variance at which the kernel is flat. Rows that are still unseen then are left out.
+const MAX_VARIANCE: f64 = 1e20;
 
-/// All bandwidths widen alike until rows of total mass `neighbours` lie where the log kernel has
-/// fallen by at most `fall`.
 #[derive(Clone, Copy)]
 pub struct Widening {
     pub neighbours: f64,
-    pub fall: f64,
+    /// The largest -ln k that the edge may have.
+    pub exponent: f64,
 }
 
-/// The rows near a point, under the widened kernel.
+#[derive(Clone, Copy)]
+pub struct Query<'a> {
+    pub tree: &'a Tree,
+    pub kernel: &'a ProductKernel,
+    pub x: &'a [f64],
+    pub left_out: LeftOut<'a>,
+}
+
+/// The widening at one point.
 #[derive(Default)]
-pub struct Reach {
-    pub near: Neighbourhood,
+pub struct Widener {
     /// The factor on each squared bandwidth.
     pub variance: f64,
-    /// The place in the tree of the row that set the widening, if there was any.
+    /// The position in the tree of the edge, if the kernel was widened.
     edge: Option<usize>,
-    /// The nearest rows, by the inverted bits of their kernel, with their places in the tree.
-    nearest: BinaryHeap<(u64, usize)>,
+    trial: ProductKernel,
+    nearest: BinaryHeap<Candidate>,
 }
 
-impl Reach {
-    /// Finds the rows near `x` under the widened kernel, as [`Neighbourhood::gather`] does.
-    pub fn gather(
-        &mut self,
-        tree: &Tree,
-        kernel: &ProductKernel,
-        widening: Widening,
-        x: &[f64],
-        negligible: f64,
-        left_out: Option<LeftOut>,
-    ) {
-        self.near.gather(tree, kernel, x, negligible, left_out);
-        if self.widen(tree, kernel, widening, x, negligible, left_out) {
-            self.near.gather(tree, &kernel.widened(self.variance), x, negligible, left_out);
-        }
+impl Widener {
+    pub fn reset(&mut self) {
+        self.variance = 1.0;
+        self.edge = None;
     }
 
-    /// The factor on each squared bandwidth at `x`, found from the nearest rows alone.
-    pub fn variance_at(
+    /// Sets the variance. Returns true if rows are dense here, and `near` holds their weights.
+    pub fn find(
         &mut self,
-        tree: &Tree,
-        kernel: &ProductKernel,
+        query: Query,
         widening: Widening,
-        x: &[f64],
-    ) -> f64 {
-        let negligible = 0.1 * tree.total_mass * (-widening.fall).exp();
-        self.near.gather(tree, kernel, x, negligible, None);
-        self.widen(tree, kernel, widening, x, negligible, None);
-        self.variance
-    }
-
-    /// Sets the variance and the edge, given `near` under `kernel`. Says whether `near` is now stale.
-    fn widen(
-        &mut self,
-        tree: &Tree,
-        kernel: &ProductKernel,
-        Widening { neighbours, fall: allowed }: Widening,
-        x: &[f64],
         negligible: f64,
-        left_out: Option<LeftOut>,
+        near: &mut Neighbourhood,
     ) -> bool {
-        (self.variance, self.edge) = (1.0, None);
-        if self.mass_within(tree, allowed) >= neighbours {
-            return false;
+        let Query { tree, kernel, x, left_out } = query;
+        self.reset();
+        near.gather(tree, kernel, x, negligible, left_out);
+        if sample_weight_within(near, tree, widening.exponent) >= widening.neighbours {
+            return true;
         }
-        let edge = loop {
-            let (edge, mass) = self.edge_of_nearest(tree, neighbours);
-            // Once the kernel is flat, rows that are still unseen are hidden or weigh nothing.
-            if mass >= neighbours || self.variance > FLAT {
-                break edge;
-            }
-            self.variance *= GROWTH;
-            self.near.gather(tree, &kernel.widened(self.variance), x, negligible, left_out);
-        };
-        let fall = edge.map_or(0.0, |edge| falls(tree, kernel, x, edge).sum());
-        (self.variance, self.edge) = ((fall / allowed).max(1.0), edge.filter(|_| fall > allowed));
-        true
+        let mut variance = 1.0;
+        while !self.keep_nearest(near, tree, widening.neighbours) && variance <= MAX_VARIANCE {
+            variance *= GROWTH;
+            self.trial.copy_from(kernel);
+            self.trial.widen(variance);
+            near.gather(tree, &self.trial, x, negligible, left_out);
+        }
+        if let Some(&Candidate { position, .. }) = self.nearest.peek() {
+            let terms = distances(tree, x, position).map(|(j, gap)| kernel.exponent(j, gap));
+            self.variance = (terms.sum::<f64>() / widening.exponent).max(1.0);
+            self.edge = Some(position).filter(|_| self.variance > 1.0);
+        }
+        false
     }
 
-    fn mass_within(&self, tree: &Tree, fall: f64) -> f64 {
-        let least = (-fall - self.near.log_peak).exp();
-        vectorised!(|simd| {
-            let mut mass = splat(simd, 0.0);
-            for (&vector, kernel) in self.near.vectors.iter().zip(&self.near.kernel) {
-                let masses = tree.masses(vector as usize).load(simd);
-                mass += only(kernel.load(simd).simd_ge(least), masses);
+    /// Turns a gradient by the parameters of `widened` into one by those of the kernel that it came
+    /// from. Returns the derivative by the log of the widening's exponent.
+    pub fn undo(
+        &self,
+        tree: &Tree,
+        widened: &ProductKernel,
+        x: &[f64],
+        gradient: &mut [f64],
+    ) -> f64 {
+        let Some(edge) = self.edge else { return 0.0 };
+        let d = widened.continuous();
+        let (by_bandwidths, by_discrete) = gradient.split_at_mut(d);
+        let mut by_log_variance = 0.5 * by_bandwidths.iter().sum::<f64>();
+        for (slopes, column) in by_discrete.chunks(2).zip(&widened.discrete) {
+            by_log_variance -= slopes[0] * column.penalty + slopes[1] * column.decay;
+        }
+        // A parameter also acts through the variance, in as far as it changes the edge's exponent.
+        let at_edge: f64 = distances(tree, x, edge).map(|(j, gap)| widened.exponent(j, gap)).sum();
+        let by_edge = by_log_variance / at_edge;
+        for (column, distance) in distances(tree, x, edge) {
+            if let Some(slope) = by_bandwidths.get_mut(column) {
+                *slope -= 2.0 * by_edge * widened.exponent(column, distance);
+            } else {
+                let slopes = &mut by_discrete[2 * (column - d)..];
+                slopes[0] = (slopes[0] + by_edge * f64::from(distance > 0.0)) / self.variance;
+                slopes[1] = (slopes[1] + by_edge * distance) / self.variance;
             }
-            mass.reduce_sum()
-        })
+        }
+        -by_log_variance
     }
 
-    /// The place of the farthest of the fewest rows that weigh `wanted`, and their mass.
-    fn edge_of_nearest(&mut self, tree: &Tree, wanted: f64) -> (Option<usize>, f64) {
-        let (near, nearest) = (&self.near, &mut self.nearest);
-        let mass_at = |place: usize| tree.masses(place / LANES).0[place % LANES];
-        let (mut mass, mut faintest) = (0.0, 0.0);
+    /// Keeps the fewest nearest rows whose sample weights reach `wanted`, and says whether they do.
+    fn keep_nearest(&mut self, near: &Neighbourhood, tree: &Tree, wanted: f64) -> bool {
+        let nearest = &mut self.nearest;
+        let weight_at = |position: usize| tree.sample_weights(position / LANES).0[position % LANES];
+        let mut kept_weight = 0.0;
+        let mut edge_kernel = 0.0;
         nearest.clear();
         vectorised!(|simd| {
             for (&vector, kernel) in near.vectors.iter().zip(&near.kernel) {
-                let mut nearer = kernel.load(simd).simd_gt(faintest).to_bitmask();
+                let mut nearer = kernel.load(simd).simd_gt(edge_kernel).to_bitmask();
                 while nearer != 0 {
                     let lane = nearer.trailing_zeros() as usize;
                     nearer &= nearer - 1;
-                    let place = vector as usize * LANES + lane;
-                    // Positive doubles sort as their bits do, so the faintest row is on top.
-                    nearest.push((!kernel.0[lane].to_bits(), place));
-                    mass += mass_at(place);
-                    while let Some(&(bits, top)) = nearest.peek().filter(|_| mass >= wanted) {
-                        faintest = f64::from_bits(!bits);
-                        if mass - mass_at(top) < wanted {
+                    let position = vector as usize * LANES + lane;
+                    nearest.push(Candidate { kernel: kernel.0[lane], position });
+                    kept_weight += weight_at(position);
+                    while let Some(edge) = nearest.peek().filter(|_| kept_weight >= wanted) {
+                        edge_kernel = edge.kernel;
+                        if kept_weight - weight_at(edge.position) < wanted {
                             break;
                         }
-                        mass -= mass_at(top);
+                        kept_weight -= weight_at(edge.position);
                         nearest.pop();
                     }
                 }
             }
         });
-        (nearest.peek().map(|&(_, place)| place), mass)
-    }
-
-    /// A statistic's derivatives by each log bandwidth, each discrete column's log penalty and the
-    /// log of the allowed fall, given those by each row's log weight.
-    pub fn differentiate(
-        &self,
-        tree: &Tree,
-        kernel: &ProductKernel,
-        x: &[f64],
-        influence: &[Lanes],
-        gradient: &mut [f64],
-    ) {
-        let (d, p) = (kernel.continuous(), kernel.columns());
-        let mut plain = vec![0.0; 2 * p - d];
-        self.near.differentiate(tree, x, d, influence, &mut plain);
-        // First by the log of each column's precision, to which its fall is proportional.
-        for (column, slope) in gradient[..p].iter_mut().enumerate() {
-            *slope = match column.checked_sub(d) {
-                None => -0.5 * plain[column],
-                Some(j) => plain[d + 2 * j] * kernel.discrete[j].penalty / self.variance,
-            };
-        }
-        gradient[p] = 0.0;
-        if let Some(edge) = self.edge {
-            // The widening undoes a change in as far as it moves the row at the edge.
-            let (total, whole): (f64, f64) =
-                (gradient.iter().sum(), falls(tree, kernel, x, edge).sum());
-            for (slope, fall) in gradient.iter_mut().zip(falls(tree, kernel, x, edge)) {
-                *slope -= total * fall / whole;
-            }
-            gradient[p] = total;
-        }
-        gradient[..d].iter_mut().for_each(|slope| *slope *= -2.0);
+        kept_weight >= wanted
     }
 }
 
-/// How far the log kernel falls in each column, from `x` to one row.
-fn falls(
-    tree: &Tree,
-    kernel: &ProductKernel,
-    x: &[f64],
-    place: usize,
-) -> impl Iterator<Item = f64> {
-    let distances = x.iter().enumerate().map(move |(j, x)| (j, (tree.value(place, j) - x).abs()));
-    distances.map(|(column, distance)| kernel.fall(column, distance))
+/// A row that may be among the nearest. The farthest is the greatest, and so is on top of a heap.
+#[derive(Clone, Copy, PartialEq)]
+struct Candidate {
+    kernel: f64,
+    position: usize,
+}
+
+impl Ord for Candidate {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.kernel.total_cmp(&self.kernel).then(self.position.cmp(&other.position))
+    }
+}
+
+impl PartialOrd for Candidate {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Eq for Candidate {}
+
+/// The sample weight of the near rows whose exponent is at most `exponent`.
+fn sample_weight_within(near: &Neighbourhood, tree: &Tree, exponent: f64) -> f64 {
+    let least = (-exponent - near.log_peak).exp();
+    vectorised!(|simd| {
+        let mut sum = splat(simd, 0.0);
+        for (&vector, kernel) in near.vectors.iter().zip(&near.kernel) {
+            let sample_weights = tree.sample_weights(vector as usize).load(simd);
+            sum += only(kernel.load(simd).simd_ge(least), sample_weights);
+        }
+        sum.reduce_sum()
+    })
+}
+
+/// Each column, and the distance in it from `x` to the row at `position`.
+fn distances(tree: &Tree, x: &[f64], position: usize) -> impl Iterator<Item = (usize, f64)> {
+    x.iter().enumerate().map(move |(column, x)| (column, (tree.value(position, column) - x).abs()))
 }

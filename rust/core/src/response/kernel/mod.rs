@@ -30,8 +30,8 @@ impl<'a> WeightedRows<'a> {
     /// The responses and the weights of the rows, eight at a time.
     #[inline(always)]
     pub fn responses(self) -> impl Iterator<Item = (&'a [Lanes], &'a Lanes)> + Clone {
-        let table = self.tree.table();
-        let responses = move |&vector: &u32| &table.rows(vector as usize)[self.first_response..];
+        let view = self.tree.view();
+        let responses = move |&vector: &u32| &view.rows(vector as usize)[self.first_response..];
         self.near.vectors.iter().map(responses).zip(&self.near.weights)
     }
 }

@@ -1,24 +1,33 @@
-//! Newton's method for the λ that minimises -Σ sᵢ ln(1 + λ·zᵢ kᵢ) over a ball.
+//! The tilt: the λ that minimises -Σ sᵢ ln(1 + λ·vᵢ) over a ball, where vᵢ = zᵢ kᵢ.
 //!
-//! Here k is the neighbourhood's kernel, so λ and the radius carry its scale. The tilt barely moves
-//! a faint row, so the iteration visits only the bright ones, and all rows then check the result.
+//! This is the dual problem of empirical likelihood (Owen, 2001, section 3.14). It is solved by
+//! Newton's method, with each step confined to the ball as in Moré and Sorensen (1983). Every
+//! 1 + λ·vᵢ stays positive. Here k is the neighbourhood's kernel, so λ and the radius carry its scale.
+//!
+//! The tilt barely moves a row whose kernel is small. So the steps visit only the other, *active*
+//! rows. The inactive ones add a constant to the gradient, which a pass over them then corrects.
 
-mod bright;
-
-pub use bright::Bright;
+mod active;
 
 use crate::index::{Neighbourhood, Tree};
 use crate::numeric::cholesky::{Cholesky, diagonal, dot};
 use crate::numeric::simd::*;
+use active::ActiveRows;
 
-/// No 1 + λ·v may fall by more than this share in one step.
-const LARGEST_FALL: f64 = 0.7;
+/// No 1 + λ·v may decrease by more than this share in one step.
+const MAX_DECREASE: f64 = 0.7;
 /// Full steps can cycle. Damped ones always converge, and take over after this many.
-const FULL_STEPS: usize = 40;
-/// Among fewer vectors, setting the faint rows apart saves nothing.
-const MANY_VECTORS: usize = 64;
-/// The kernel under which a row is faint, by the number of columns, which put more rows at the rim.
-const FAINT: [f64; 5] = [5e-6, 4e-4, 8e-4, 1.6e-3, 3e-3];
+const MAX_FULL_STEPS: usize = 40;
+const MAX_STEPS: usize = 200;
+/// Without the ball, each step can at most double a λ that may be as large as a double gets.
+const MAX_UNGUARDED_STEPS: usize = 2000;
+/// After this many corrections for the inactive rows, all rows become active.
+const MAX_CORRECTIONS: usize = 4;
+/// Among fewer vectors, setting the inactive rows apart saves nothing.
+const MIN_VECTORS_TO_SPLIT: usize = 64;
+/// Tuned for speed alone: the least kernel of an active row, in 1, 2, … columns. More columns put
+/// more of the rows far from x.
+const THRESHOLDS: [f64; 5] = [5e-6, 4e-4, 8e-4, 1.6e-3, 3e-3];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Solution {
@@ -29,182 +38,252 @@ pub enum Solution {
     Missing,
 }
 
+/// Sums over the rows, with w = s k and r = 1/(1 + λ·v).
+#[derive(Clone, Copy, Default)]
+pub struct TiltSums {
+    /// Σ w r.
+    pub total: f64,
+    /// Σ w²/s.
+    pub plain_square: f64,
+    /// Σ w² r/s.
+    pub cross: f64,
+    /// Σ w² r²/s.
+    pub tilted_square: f64,
+}
+
+impl std::ops::Add for TiltSums {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            total: self.total + other.total,
+            plain_square: self.plain_square + other.plain_square,
+            cross: self.cross + other.cross,
+            tilted_square: self.tilted_square + other.tilted_square,
+        }
+    }
+}
+
+/// Which of the neighbourhood's vectors a pass visits.
+#[derive(Clone, Copy)]
+enum Vectors {
+    Active,
+    Mixed,
+    Inactive,
+}
+
 #[derive(Default)]
 pub struct Newton {
     pub lambda: Vec<f64>,
-    pub bright: Bright,
-    /// With r = 1/(1 + λ·v): each row's w r.
+    /// Each row's w r.
     pub tilted: Vec<Lanes>,
-    /// Σ w r, Σ w k, Σ w k r and Σ w k r².
-    pub sums: [f64; 4],
-    /// Σ w z r over the faint rows, as a share of the total weight, at some earlier λ.
-    faint_pull: Vec<f64>,
+    pub sums: TiltSums,
+    active: ActiveRows,
+    /// Σ w z r over the inactive rows, as a share of the total weight, at some earlier λ.
+    inactive_descent: Vec<f64>,
     step: Vec<f64>,
+    /// λ plus the step.
     target: Vec<f64>,
-    /// The multiplier of the ball at the last step, from which the next one starts.
-    shift: f64,
+    /// The ball's Lagrange multiplier at the last step, from which the next one starts.
+    multiplier: f64,
     cholesky: Cholesky,
 }
 
 impl Newton {
-    /// Sets `lambda`, so that each 1 + λ·v is right to about a relative `precision`.
+    /// Tilts the first `d` columns, so that each 1 + λ·v is right to about a relative `precision`.
     pub fn solve(
+        &mut self,
+        near: &Neighbourhood,
+        tree: &Tree,
+        d: usize,
+        radius: f64,
+        precision: f64,
+    ) -> Solution {
+        self.multiplier = 0.0;
+        self.lambda.clear();
+        self.lambda.resize(d, 0.0);
+        self.inactive_descent.clone_from(&self.lambda);
+        self.tilted.resize(near.vectors.len(), Lanes::ZERO);
+        if radius.is_finite()
+            && near.vectors.len() >= MIN_VECTORS_TO_SPLIT
+            && let Some(solution) = self.solve_on_active_rows(near, tree, radius, precision)
+        {
+            return solution;
+        }
+        self.inactive_descent.fill(0.0);
+        self.active.select(near, tree, d, 0.0);
+        let (solution, _) = self.iterate(radius, precision);
+        (self.sums, _) = self.apply(near, tree, Vectors::Active, 0.0);
+        solution
+    }
+
+    /// For each column, the largest |z k|.
+    pub fn extents(&self) -> &[f64] {
+        &self.active.extents
+    }
+
+    fn solve_on_active_rows(
         &mut self,
         near: &Neighbourhood,
         tree: &Tree,
         radius: f64,
         precision: f64,
-    ) -> Solution {
-        let d = near.centre.dimension();
-        self.shift = 0.0;
-        self.lambda.clear();
-        self.lambda.resize(d, 0.0);
-        self.faint_pull.clone_from(&self.lambda);
-        self.tilted.resize(near.vectors.len(), Lanes::ZERO);
-        if radius.is_finite() && near.vectors.len() >= MANY_VECTORS {
-            let least = FAINT[d.min(FAINT.len()) - 1];
-            self.bright.select(near, tree, least);
-            self.iterate(radius, precision.max(least));
-            for _ in 0..4 {
-                self.faint_pull.fill(0.0);
-                let (others, most) = self.tilt(near, tree, |b| &b.others, least);
-                let (_, more) = self.tilt(near, tree, |b| &b.mixed, least);
-                let (solution, moved) = self.iterate(radius, precision);
-                if 4.0 * least * (most + more).max(0.02) * moved <= precision
-                    && solution != Solution::Missing
-                {
-                    let (bright, _) = self.tilt(near, tree, |b| &b.vectors, least);
-                    self.sums = std::array::from_fn(|index| bright[index] + others[index]);
-                    return solution;
-                }
+    ) -> Option<Solution> {
+        let d = self.lambda.len();
+        let threshold = THRESHOLDS[d.min(THRESHOLDS.len()) - 1];
+        self.active.select(near, tree, d, threshold);
+        self.iterate(radius, precision.max(threshold));
+        for _ in 0..MAX_CORRECTIONS {
+            self.inactive_descent.fill(0.0);
+            let (inactive_sums, share) = self.apply(near, tree, Vectors::Inactive, threshold);
+            let (_, mixed_share) = self.apply(near, tree, Vectors::Mixed, threshold);
+            let (solution, moved) = self.iterate(radius, precision);
+            // The inactive rows' factors, which are from before this move, have changed by at most
+            // 4 × threshold × moved. Tuned: they count by their weight, but as 2% at least.
+            let staleness = 4.0 * threshold * moved * (share + mixed_share).max(0.02);
+            if staleness <= precision && solution != Solution::Missing {
+                self.sums = self.apply(near, tree, Vectors::Active, threshold).0 + inactive_sums;
+                return Some(solution);
             }
-            self.faint_pull.fill(0.0);
         }
-        self.bright.select(near, tree, 0.0);
-        let (solution, _) = self.iterate(radius, precision);
-        self.sums = self.tilt(near, tree, |b| &b.vectors, 0.0).0;
-        solution
+        None
     }
 
-    /// Also returns about how far, in all, any 1 + λ·v has moved.
+    /// Takes steps until they are small. Also returns about how far any 1 + λ·v has moved in all.
     fn iterate(&mut self, radius: f64, precision: f64) -> (Solution, f64) {
-        // Without the ball, each step can at most double a λ that may be as large as a double gets.
-        let steps = if radius.is_finite() { 200 } else { 2000 };
+        let steps = if radius.is_finite() { MAX_STEPS } else { MAX_UNGUARDED_STEPS };
         let mut moved = 0.0;
         for iteration in 0..steps {
-            let least = self.bright.measure(Some(&self.lambda));
-            (self.bright.moments.iter_mut().zip(&self.faint_pull))
-                .for_each(|(sum, pull)| *sum += pull);
+            let least_denominator = self.active.differentiate(&self.lambda);
+            for (descent, rest) in self.active.derivatives.iter_mut().zip(&self.inactive_descent) {
+                *descent += rest;
+            }
             let solution = self.choose_step(radius);
             // The error after a step is about the square of that step.
-            let small = precision.sqrt().max(1e-15 / least);
-            let bound = self.step.iter().zip(&self.bright.reach).map(|(s, r)| s.abs() * r);
-            let (mut fall, mut rise) = [bound.sum::<f64>() / least; 2].into();
-            if fall > small && (fall > LARGEST_FALL || iteration > 3) {
-                (fall, rise) = self.bright.largest_changes(&self.lambda, &self.step);
-            }
-            let change = fall.max(rise);
-            let recedes = fall <= 0.0 && change > small && radius.is_infinite();
-            if recedes || !change.is_finite() {
+            let small = precision.sqrt().max(1e-15 / least_denominator);
+            let terms = self.step.iter().zip(&self.active.extents).map(|(s, e)| s.abs() * e);
+            let bound = terms.sum::<f64>() / least_denominator;
+            // The true changes cost a pass, which is worth it only if the bound holds things up.
+            let (decrease, increase) = if bound > small && (bound > MAX_DECREASE || iteration > 3) {
+                self.active.largest_changes(&self.lambda, &self.step)
+            } else {
+                (bound, bound)
+            };
+            let change = decrease.max(increase);
+            // If no 1 + λ·v decreases, the objective falls for ever: x is outside the hull.
+            let is_unbounded = decrease <= 0.0 && change > small && radius.is_infinite();
+            if is_unbounded || !change.is_finite() {
                 break;
             }
-            let mut length = LARGEST_FALL / fall.max(LARGEST_FALL);
-            if iteration >= FULL_STEPS && change > 0.1 {
+            let mut length = MAX_DECREASE / decrease.max(MAX_DECREASE);
+            if iteration >= MAX_FULL_STEPS && change > 0.1 {
                 length = length.min(0.5);
             }
-            (self.lambda.iter_mut().zip(&self.step)).for_each(|(l, step)| *l += length * step);
+            for (lambda, step) in self.lambda.iter_mut().zip(&self.step) {
+                *lambda += length * step;
+            }
             moved += change;
-            // A row with next to no mass can put the minimum within rounding of its pole.
-            if change <= small || least < 1e-14 {
+            // A row with next to no sample weight can put the minimum within rounding of its pole.
+            if change <= small || least_denominator < 1e-14 {
                 return (solution, moved);
             }
         }
         (Solution::Missing, moved)
     }
 
-    /// Minimises the quadratic model over the ball, by Moré and Sorensen's iteration on the shift.
+    /// Minimises the quadratic model over the ball: solves (H + μI) step = descent - μλ, with the
+    /// multiplier μ ≥ 0 found by Newton's method on 1/|λ + step| = 1/radius.
     fn choose_step(&mut self, radius: f64) -> Solution {
         let d = self.lambda.len();
-        let (descent, hessian) = self.bright.moments.split_at(d);
+        let (descent, hessian) = self.active.derivatives.split_at(d);
         let trace: f64 = (0..d).map(|j| hessian[diagonal(j)]).sum();
         // A floor that keeps every product below finite, and is far too small to move the step.
         let floor = if radius.is_finite() { 1e-60 } else { 0.0 };
         let lowest = (dot(descent, descent).sqrt() / (2.0 * radius) - trace).max(floor);
-        let mut shift = self.shift.max(lowest);
+        let mut multiplier = self.multiplier.max(lowest);
         for _ in 0..50 {
-            self.cholesky.factor(hessian, d, shift);
+            self.cholesky.factor(hessian, d, multiplier);
             self.step.clear();
-            (self.step).extend(descent.iter().zip(&self.lambda).map(|(g, l)| g - shift * l));
+            self.step.extend(descent.iter().zip(&self.lambda).map(|(g, l)| g - multiplier * l));
             self.cholesky.solve(&mut self.step);
             self.target.clear();
-            (self.target).extend(self.step.iter().zip(&self.lambda).map(|(s, l)| s + l));
+            self.target.extend(self.step.iter().zip(&self.lambda).map(|(s, l)| s + l));
             let size = dot(&self.target, &self.target).sqrt();
             // A long step need not land exactly on the ball: the next ones correct it.
-            let slack = (1e-12 * radius)
-                .max(0.01 * dot(&self.step, &self.step) / radius)
-                .min(0.01 * radius);
-            if size <= radius + slack && (shift == lowest || size >= radius - slack) {
+            let for_step = 0.01 * dot(&self.step, &self.step) / radius;
+            let slack = for_step.max(1e-12 * radius).min(0.01 * radius);
+            if size <= radius + slack && (multiplier == lowest || size >= radius - slack) {
                 break;
             }
             self.cholesky.whiten(&mut self.target);
-            shift += (size / radius - 1.0) * size * size / dot(&self.target, &self.target);
-            shift = shift.max(lowest);
+            multiplier += (size / radius - 1.0) * size * size / dot(&self.target, &self.target);
+            multiplier = multiplier.max(lowest);
         }
-        self.shift = shift;
-        if shift > floor { Solution::OnBall } else { Solution::Interior }
+        self.multiplier = multiplier;
+        if multiplier > floor { Solution::OnBall } else { Solution::Interior }
     }
 
-    /// Sets `tilted` for some of the vectors, and adds their rows
-    /// under `least` to `faint_pull`. Returns their part of `sums`, and those rows' share of the weight.
-    fn tilt(
+    /// Sets `tilted` for some vectors, and adds their rows under `threshold` to `inactive_descent`.
+    ///
+    /// Returns the vectors' sums, and the share of the weight that those inactive rows have.
+    fn apply(
         &mut self,
         near: &Neighbourhood,
         tree: &Tree,
-        which: fn(&Bright) -> &Vec<u32>,
-        least: f64,
-    ) -> ([f64; 4], f64) {
-        let indices = which(&self.bright);
-        let (tilted, pulls) = (&mut self.tilted[..], &mut self.faint_pull[..]);
-        let (x, inverse_bandwidths) = (&near.centre.x[..], &near.centre.inverse_bandwidths[..]);
+        which: Vectors,
+        threshold: f64,
+    ) -> (TiltSums, f64) {
+        let indices = match which {
+            Vectors::Active => &self.active.partition.active,
+            Vectors::Mixed => &self.active.partition.mixed,
+            Vectors::Inactive => &self.active.partition.inactive,
+        };
+        let (tilted, descents) = (&mut self.tilted[..], &mut self.inactive_descent[..]);
+        let (x, inverses) = (&near.centre.x[..], &near.centre.inverse_bandwidths[..]);
         let (vectors, kernel, weights) = (&near.vectors[..], &near.kernel[..], &near.weights[..]);
-        vectorised!(|simd| unrolled!(x.len(), splat(simd, 0.0), |d, room| {
-            // In data units, which spares a product for each column.
-            let ((pull, slopes), x) = (room.split_at_mut(d), &x[..d]);
+        vectorised!(|simd| unrolled!(self.lambda.len(), splat(simd, 0.0), |d, room| {
+            // Both are in data units, which spares a product for each column.
+            let (descent, slopes) = room.split_at_mut(d);
             for column in 0..d {
-                slopes[column] = splat(simd, self.lambda[column] * inverse_bandwidths[column]);
+                slopes[column] = splat(simd, self.lambda[column] * inverses[column]);
             }
-            let (table, least) = (tree.table(), splat(simd, least));
-            let (vectors, weights, tilted) =
-                (&vectors[..kernel.len()], &weights[..kernel.len()], &mut tilted[..kernel.len()]);
-            let [mut total, mut plain, mut cross, mut square, mut faint] = [splat(simd, 0.0); 5];
+            let (view, x, threshold) = (tree.view(), &x[..d], splat(simd, threshold));
+            let count = kernel.len();
+            let (vectors, weights) = (&vectors[..count], &weights[..count]);
+            let tilted = &mut tilted[..count];
+            let [mut total, mut plain, mut cross, mut square, mut inactive] = [splat(simd, 0.0); 5];
             for &index in indices {
                 let index = index as usize;
                 let (k, w) = (kernel[index].load(simd), weights[index].load(simd));
-                let (rows, mut along) =
-                    (&table.rows(vectors[index] as usize)[..d], splat(simd, 0.0));
+                let rows = &view.rows(vectors[index] as usize)[..d];
+                let mut along = splat(simd, 0.0);
                 for column in 0..d {
                     along = (rows[column].load(simd) - x[column]).mul_add(slopes[column], along);
                 }
-                let inverse = 1.0 / along.mul_add(k, 1.0);
-                let moved = w * inverse;
-                let pulling = only(k.simd_lt(least), moved);
+                let r = 1.0 / along.mul_add(k, 1.0);
+                let moved = w * r;
+                let if_inactive = only(k.simd_lt(threshold), moved);
                 for column in 0..d {
-                    pull[column] =
-                        (rows[column].load(simd) - x[column]).mul_add(pulling, pull[column]);
+                    let offset = rows[column].load(simd) - x[column];
+                    descent[column] = offset.mul_add(if_inactive, descent[column]);
                 }
-                (total, faint) = (total + moved, faint + pulling);
+                total += moved;
+                inactive += if_inactive;
                 plain = w.mul_add(k, plain);
                 cross = moved.mul_add(k, cross);
-                square = moved.mul_add(k * inverse, square);
+                square = moved.mul_add(k * r, square);
                 tilted[index] = moved.into();
             }
             for column in 0..d {
-                pulls[column] +=
-                    pull[column].reduce_sum() * inverse_bandwidths[column] / near.total;
+                descents[column] += descent[column].reduce_sum() * inverses[column] / near.total;
             }
-            let sums =
-                [total.reduce_sum(), plain.reduce_sum(), cross.reduce_sum(), square.reduce_sum()];
-            (sums, faint.reduce_sum() / near.total)
+            let sums = TiltSums {
+                total: total.reduce_sum(),
+                plain_square: plain.reduce_sum(),
+                cross: cross.reduce_sum(),
+                tilted_square: square.reduce_sum(),
+            };
+            (sums, inactive.reduce_sum() / near.total)
         }))
     }
 }
