@@ -42,10 +42,6 @@ impl Family for Pooled {
         let first = Component { share: 0.0, law: self.family.law() };
         Box::new(MixtureLaw::new(vec![first], Source::Pooled(self)))
     }
-
-    fn index(&self, workers: &Workers) -> Result<()> {
-        self.family.index(workers)
-    }
 }
 
 #[derive(Clone, Copy)]
