@@ -1,8 +1,8 @@
 """Bandwidths that minimise a leave-out loss (Hall, Racine and Li, 2004).
 
-Each row is predicted by Nadaraya-Watson from the others, less those that it depends on. With d
-columns the loss also has a cost of `PARSIMONY` ln(d) Σ ln(1 + 1/h²) / 2n: the best of many columns
-looks useful by chance, by about ln d in log likelihood (Foster and George, 1994).
+Each row is predicted by Nadaraya-Watson from the others, less those that it depends on. The best
+of d columns looks useful by chance, by about ln d in log likelihood (Foster and George, 1994), and
+the spread then comes out too small. So where rows are few the loss has a cost in ln d Σ ln(1 + 1/h²).
 """
 
 from __future__ import annotations
@@ -30,7 +30,10 @@ from condens._types import Floats, Integers
 
 # The least width of a discrete column, and the first. They are rates of 50 and 1.4.
 MIN_DISCRETE_WIDTH, START_DISCRETE_WIDTH = 0.1, 0.6
-PARSIMONY = 1.0
+# The cost of narrow bandwidths, tuned for the coverage of new rows, is halved at this many rows.
+PARSIMONY, AMPLE_ROWS_PER_COLUMN = 3.0, 30
+# Below this many rows, even one column offers several chances to fit noise.
+FEW_ROWS = 40
 # Slabs serve for bandwidths up to this share of their width.
 MAX_SHARE_OF_SLAB = 0.1
 
@@ -89,6 +92,13 @@ def cross_validate(
     return Choice(Bandwidths(training.schema, widths, rates, y_bandwidth), search, dependence)
 
 
+def _parsimony(columns: int, size: float) -> float:
+    """What the mean loss must gain for a narrow bandwidth to shrink by a factor e."""
+    chances = max(columns, FEW_ROWS / size, 1)
+    scarcity = 1 / (1 + size / (AMPLE_ROWS_PER_COLUMN * max(columns, 1)))
+    return PARSIMONY * math.log(chances) * scarcity / size
+
+
 def _clumps(training: Training, sample: SearchSample, minimum: Minimum) -> Integers | None:
     """A clump for every row. One that is not in the sample joins the nearest that is."""
     expansion = training.schema.expansion
@@ -124,7 +134,7 @@ class LeaveOutLoss:
         reference = reference_factor(training.size, sample.continuous + 1)
         log_widths = np.log(np.where(sample.is_discrete, START_DISCRETE_WIDTH, reference))
         self._start = np.append(log_widths, criterion.start)
-        self._parsimony = PARSIMONY * math.log(max(len(axes), 1)) / training.size
+        self._parsimony = _parsimony(len(axes), training.size)
         rows = Observations(
             predictors=sample.core_columns(),
             responses=[criterion.y],
@@ -195,7 +205,11 @@ class LeaveOutLoss:
             x = self.sample.training.predictors[column]
             if width := fine_width(x, [residuals, np.abs(residuals)], coarse):
                 start[column] = math.log(width / self.sample.spreads[column])
-        return None if np.array_equal(start, parameters) else start
+        if np.array_equal(start, parameters):
+            return None
+        # Without those columns y may look like a comb, whose bandwidth is too narrow to go on from.
+        start[-1] = max(start[-1], self._start[-1])
+        return start
 
     def _smoothing(self, log_widths: Floats) -> Smoothing:
         expansion = self.sample.training.schema.expansion
