@@ -59,7 +59,7 @@ class ContinuousCriterion:
         self.axis = Axis(math.log(MIN_WIDTH), math.log(min(MAX_WIDTH, upper - lower)))
         self.start = math.log(reference_factor(training.size, sample.continuous + 1))
         self._ties = Ties.find(self.y, spread=1.0)
-        self.has_ties = self._ties.any
+        self.has_ties = self._ties.can_mislead
         self.sign = -1.0 if rule == "cv_ml" else 1.0
         self._floors = _floors(self.y, self._bounds, training.size, sample.growth)
 

@@ -2,7 +2,7 @@
 
 Each row is predicted by Nadaraya-Watson from the others, less those that it depends on. The best
 of d columns looks useful by chance, by about ln d in log likelihood (Foster and George, 1994), and
-the spread then comes out too small. So where rows are few the loss has a cost in ln d Σ ln(1 + 1/h²).
+the spread then comes out too small. So on few rows the loss has a cost in ln d Σ ln(1 + 1/h²).
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from condens._backend.leave_out import Hidden, LeaveOut, Observations
 from condens._backend.statistics import Mean, Smoothing
 from condens._bandwidth.criteria import ContinuousCriterion, Criterion
 from condens._bandwidth.dependence import Dependence, find_clumps
-from condens._bandwidth.fine_structure import fine_width, zoom
+from condens._bandwidth.fine_structure import FineScale, fine_scale, zoom
 from condens._bandwidth.rules import reference_factor
 from condens._bandwidth.sample import MAX_WIDTH, MIN_WIDTH, SearchSample
 from condens._bandwidth.search import Axis, Minimum, Space, minimise, warn_if_stalled
@@ -34,6 +34,8 @@ MIN_DISCRETE_WIDTH, START_DISCRETE_WIDTH = 0.1, 0.6
 PARSIMONY, AMPLE_ROWS_PER_COLUMN = 3.0, 30
 # Below this many rows, even one column offers several chances to fit noise.
 FEW_ROWS = 40
+# The share of the weight that residuals may pass over.
+ROUGH = 1e-2
 # Slabs serve for bandwidths up to this share of their width.
 MAX_SHARE_OF_SLAB = 0.1
 
@@ -68,10 +70,10 @@ def cross_validate(
 
         loss, minimum = search_on(sample)
         if zoomed := zoom(training, sample):
-            slabs, column, slab_width = zoomed
-            close, finer = search_on(slabs)
-            if slabs.in_units(finer.parameters[:-1])[0][column] < MAX_SHARE_OF_SLAB * slab_width:
-                sample, loss, minimum = slabs, close, finer
+            close, finer = search_on(zoomed.sample)
+            widths, _ = zoomed.sample.in_units(finer.parameters[:-1])
+            if widths[zoomed.column] < MAX_SHARE_OF_SLAB * zoomed.width:
+                sample, loss, minimum = zoomed.sample, close, finer
         if find_copies and (clumps := _clumps(training, sample, minimum)) is not None:
             dependence = Dependence("clumps", dependence.gap, clumps)
             loss, minimum = search_on(sample)
@@ -178,38 +180,41 @@ class LeaveOutLoss:
         return cost, -self._parsimony * precisions / (1 + precisions)
 
     def _search(self, start: Floats, space: Space, hide_ties: bool) -> Minimum:
-        def descend(start: Floats) -> Minimum:
+        def descend(start: Floats, space: Space) -> Minimum:
             # The loss is a mean over rows, and its curvature falls as they grow in number.
             gtol = 4e-3 / math.sqrt(len(self.sample.rows))
             return minimise(lambda at: self.evaluate(at, hide_ties), start, space, gtol=gtol)
 
-        minimum = descend(start)
-        if hide_ties and (finer := self._finer_start(minimum.parameters)) is not None:
-            minimum = min(minimum, descend(finer), key=lambda end: end.loss)
-        return minimum
+        coarse = descend(start, space)
+        if not hide_ties or not (scales := self._fine_scales(coarse.parameters[:-1])):
+            return coarse
+        start, lower = coarse.parameters.copy(), space.lower.copy()
+        for column, scale in scales.items():
+            start[column], lower[column] = np.log(np.divide(scale, self.sample.spreads[column]))
+        # Without those columns y may look like a comb, and its bandwidth be too narrow to go on.
+        start[-1] = max(start[-1], self._start[-1])
+        fine = descend(start, space._replace(lower=lower))
+        return fine if fine.loss < coarse.loss else coarse
 
-    def _finer_start(self, parameters: Floats) -> Floats | None:
-        """Narrower widths for the columns along which the residuals show fine structure."""
+    def _fine_scales(self, log_widths: Floats) -> dict[int, FineScale]:
+        """Of the columns along which the residuals show fine structure."""
         if not self.sample.continuous:
-            return None
+            return {}
         means = self._core.evaluate(
             Mean(),
-            smoothing=self._smoothing(parameters[:-1]),
+            smoothing=self._smoothing(log_widths),
             hide=Hidden(gap=self._gap),
+            negligible=ROUGH,
             gradient=False,
             threads=self._threads,
         )
         residuals = self.criterion.y - means.values
-        start = parameters.copy()
-        for column, coarse in enumerate(self.sample.in_units(parameters[:-1])[0]):
-            x = self.sample.training.predictors[column]
-            if width := fine_width(x, [residuals, np.abs(residuals)], coarse):
-                start[column] = math.log(width / self.sample.spreads[column])
-        if np.array_equal(start, parameters):
-            return None
-        # Without those columns y may look like a comb, whose bandwidth is too narrow to go on from.
-        start[-1] = max(start[-1], self._start[-1])
-        return start
+        widths, _ = self.sample.in_units(log_widths)
+        scales = (
+            fine_scale(x, [residuals, np.abs(residuals)], width)
+            for x, width in zip(self.sample.training.predictors, widths, strict=False)
+        )
+        return {column: scale for column, scale in enumerate(scales) if scale}
 
     def _smoothing(self, log_widths: Floats) -> Smoothing:
         expansion = self.sample.training.schema.expansion

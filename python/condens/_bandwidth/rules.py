@@ -19,6 +19,10 @@ def weighted_quantiles(
     values: Floats, levels: ArrayLike, sample_weight: Floats | None = None
 ) -> Floats:
     """The least of `values` at which their cdf reaches each level."""
+    if sample_weight is None:
+        # A sort is several times faster than NumPy's selection of a few quantiles.
+        places = np.ceil(np.multiply(levels, len(values))).astype(np.intp) - 1
+        return np.sort(values)[places.clip(0)]
     return np.quantile(values, np.asarray(levels), weights=sample_weight, method="inverted_cdf")
 
 

@@ -81,8 +81,8 @@ def _order_by_value(columns: list[Floats]) -> Integers:
 def _hugeness(y: Floats, sample_weight: Floats | None) -> Floats:
     """1 for an ordinary response. A huge one counts in proportion to its pull on the mean."""
     distances = np.abs(y - np.average(y, weights=sample_weight))
-    huge = HUGE_RESPONSE * np.average(distances, weights=sample_weight)
-    return np.maximum(distances / huge, 1) if huge else np.ones(len(y))
+    distances /= HUGE_RESPONSE * np.average(distances, weights=sample_weight) or 1.0
+    return np.maximum(distances, 1, out=distances)
 
 
 def _oversampling(columns: list[Floats], n: int, max_rows: int) -> Floats:

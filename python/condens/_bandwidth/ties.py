@@ -19,6 +19,8 @@ from condens._types import Floats, Integers
 
 # Responses that are closer than this many spreads differ by rounding error alone.
 TIE = 1e-6
+# If this share of the rows repeat another, no criterion gains by a narrow bandwidth.
+HARMLESS_SHARE = 0.02
 
 # From a start, a space and whether to hide the rows that tie, to a minimum.
 TiedSearch: TypeAlias = Callable[[Floats, Space, bool], Minimum]
@@ -43,6 +45,11 @@ class Ties:
     @property
     def any(self) -> bool:
         return len(self.values) < len(self.of_row)
+
+    @property
+    def can_mislead(self) -> bool:
+        """Whether there are more than the few that chance leaves among many rows."""
+        return len(self.values) < (1 - HARMLESS_SHARE) * len(self.of_row)
 
     def resolution(self) -> float:
         """A typical row's distance to the next larger value, which more rows do not shorten."""
