@@ -15,6 +15,7 @@ import dask
 import dask.array as da
 import numpy as np
 from condens import ConditionalKDE
+from condens._dask import reading
 from distributed import Client, LocalCluster
 
 from benches.harness import _resident_megabytes, print_table
@@ -37,7 +38,7 @@ def generate(design, rows):
 
 def bins_of(model):
     summary = model.__getstate__()["state"]["fit"]["model"]
-    return {"blocks": len(summary["moments"]), "loose rows": len(summary["unbinned"]["columns"][0])}
+    return {"bins": len(summary["moments"]), "unbinned rows": len(summary["unbinned"]["columns"][0])}
 
 
 def timed(work):
@@ -54,7 +55,7 @@ def at_scale(design, rows):
         processes = client.run(os.getpid)
         x, y = generate(design, rows)
         dask.compute(x[:1], y[-1:])
-        _, reading = timed(lambda: dask.compute(x.sum(), y.sum()))
+        _, one_reading = timed(lambda: dask.compute(x.sum(), y.sum()))
         model, fitting = timed(lambda: ConditionalKDE().fit(x, y))
         peak = round(max(client.run(_resident_megabytes, "VmHWM").values()))
         new_x, new_y = designs.DESIGNS[design].sample(20_000, np.random.default_rng(1))
@@ -63,7 +64,7 @@ def at_scale(design, rows):
         assert client.run(os.getpid) == processes, "a worker was restarted"
     return {
         "design": design,
-        "one reading, s": reading,
+        "one reading, s": one_reading,
         "fit, s": fitting,
         "worker's peak, MB": peak,
         **bins_of(model),
@@ -90,6 +91,7 @@ def promise(design, rows, tol):
 
 
 def main(study="scale", rows=None, *choices):
+    reading.MAX_WHOLE_ROWS = 0  # Bins are what is studied, at any size.
     if study == "scale":
         rows = int(float(rows or 1e8))
         results = (at_scale(design, rows) for design in choices or ["bimodal", "sine"])
