@@ -68,7 +68,7 @@ def match_levels(raw: RawColumn, codes: dict[Any, float], label: str) -> Matched
     """A value that is not a level is read as the only level with its `_plain_form`, if any."""
     labels = labels_of(raw)
     try:
-        coded = np.fromiter(map(codes.get, labels, repeat(math.nan)), float, len(labels))
+        coded = _look_up(labels, codes)
     except TypeError as error:
         raise _not_a_label(label, error) from None
     rows_of = defaultdict(list)
@@ -87,6 +87,12 @@ def match_levels(raw: RawColumn, codes: dict[Any, float], label: str) -> Matched
         else:
             unseen.append(value)
     return Matched(coded, np.array(missing, dtype=np.intp), unseen)
+
+
+def _look_up(labels: list[Any], codes: dict[Any, float]) -> Floats:
+    with suppress(KeyError):
+        return np.fromiter(map(codes.__getitem__, labels), float, len(labels))  # The faster way.
+    return np.fromiter(map(codes.get, labels, repeat(math.nan)), float, len(labels))
 
 
 def _plain_form(level: Any) -> Hashable:
