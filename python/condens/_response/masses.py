@@ -1,0 +1,67 @@
+"""Point masses: values of y that are too common to come from rounding.
+
+Rounding makes neighbouring values about equally common, so a mass must stand out from its
+neighbours. It must also be where a mass is expected (at zero, at an end of the range, or at a cap),
+or else be so common that no heaping explains it.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from condens._bandwidth.ties import Ties
+from condens._input.training import Training
+from condens._response.caps import Cap, find_cap
+from condens._types import Floats
+
+# A value stands out if it has this many times the weight of the values next to it.
+PROMINENCE = 4
+# The share of the weight that makes a point mass: where one is expected, and elsewhere.
+MIN_EXPECTED_SHARE, MIN_SHARE = 0.01, 0.25
+MAX_MASSES = 8
+# So many other values must remain for a density.
+MIN_OTHER_VALUES = 5
+# A value with the least share is all but sure to repeat among this many rows.
+PROBE_ROWS = 20_000
+
+
+class Masses(NamedTuple):
+    values: Floats
+    """Ascending."""
+    caps: list[Cap]
+
+
+def find_masses(training: Training) -> Masses:
+    y = training.y
+    if training.sample_weight is None and not _repeats(y[:: max(len(y) // PROBE_ROWS, 1)]):
+        return Masses(np.empty(0), [])
+    # Only equal values count, since a score asks for the probability at exactly that y.
+    ties = Ties.find(y, spread=0.0)
+    weights = np.bincount(ties.of_row, training.sample_weight)
+    shares = weights / weights.sum()
+    padded = np.pad(weights, 1)
+    usual = 1.0 if training.sample_weight is None else np.median(training.sample_weight)
+    rivals = np.maximum(padded[:-2], padded[2:]).clip(min=usual)
+    stands_out = (weights > PROMINENCE * rivals) & (ties.counts > 1)
+    candidates = np.flatnonzero(stands_out & (shares >= MIN_EXPECTED_SHARE))
+
+    values: list[float] = []
+    caps = []
+    for index in candidates[np.argsort(-shares[candidates], kind="stable")]:
+        value = float(ties.values[index])
+        is_end = index in (0, len(shares) - 1)
+        cap = None if is_end else find_cap(training, value)
+        if is_end or cap or value == 0 or shares[index] >= MIN_SHARE:
+            values.append(value)
+            caps += [cap] if cap and cap.is_strict else []
+        if len(values) == MAX_MASSES:
+            break
+    if len(shares) - len(values) < MIN_OTHER_VALUES:
+        return Masses(np.empty(0), [])
+    return Masses(np.sort(values), caps)
+
+
+def _repeats(values: Floats) -> bool:
+    return not np.diff(np.sort(values)).all()

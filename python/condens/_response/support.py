@@ -1,0 +1,210 @@
+"""Where y can lie: on the whole numbers or not, within which limits, and at which point masses.
+
+The law of y is a mixture of the point masses, *the rest* and a faint tail. An estimator supplies the
+rest, and the probability of each mass. Invariant: only `bounds` make a value impossible, since the
+tail passes every limit that was inferred from the rows.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from condens._backend.laws import Cells, Law, Mixture, PerRow, PointMass
+from condens._bandwidth.rules import weighted_quantiles
+from condens._input.scalars import check_choice
+from condens._input.training import Training
+from condens._response.caps import Cap
+from condens._response.masses import Masses, find_masses
+from condens._response.tail import Tail
+from condens._saving.saved import State
+from condens._types import Floats, Integers
+
+RESPONSES = ("auto", "continuous", "discrete")
+# Whole numbers are discrete if each has this many rows on average, and 99% lie within this span.
+MIN_ROWS_PER_VALUE, MAX_SPAN = 3, 200
+# Beyond this size, doubles are too coarse to tell whole numbers from the rest.
+MAX_WHOLE = 1e14
+# The last whole number is a limit if the next would have had this many rows, as at a rating of 5.
+MIN_MISSING_ROWS = 10
+MIN_PROBABILITY = 1e-9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Support:
+    bounds: tuple[float, float]
+    """Nothing lies beyond these."""
+    limits: tuple[float, float]
+    """The bounds, or narrower ones that the rows suggest. The rest stays within them."""
+    is_whole: bool = False
+    """Whether every training row's y was a whole number."""
+    is_discrete: bool = False
+    point_masses: Floats = field(default_factory=lambda: np.empty(0))
+    caps: list[Cap] = field(default_factory=list)
+
+    @classmethod
+    def decide(
+        cls, training: Training, response: str, *, y_bounds: Any, masses: Masses | None = None
+    ) -> Self:
+        """`y_bounds` is the option as it was given. The `masses` are found unless they are given."""
+        check_choice("response", response, RESPONSES)
+        is_whole = _is_whole(training.y)
+        if response == "discrete" or (response == "auto" and is_whole and _is_discrete(training)):
+            return cls.discrete(training, y_bounds=y_bounds)
+        masses = find_masses(training) if masses is None else masses
+        lower, upper = training.y_bounds
+        least, greatest = float(training.y.min()), float(training.y.max())
+        if least in masses.values:
+            lower = least
+        elif _stays_positive(least, y_bounds):
+            lower = 0.0
+        return cls(
+            bounds=training.y_bounds,
+            limits=(lower, greatest if greatest in masses.values else upper),
+            is_whole=is_whole,
+            point_masses=masses.values,
+            caps=masses.caps,
+        )
+
+    @classmethod
+    def discrete(cls, training: Training, *, y_bounds: Any) -> Self:
+        y = training.y
+        if not _is_whole(y):
+            odd = y[(y != np.round(y)) | (np.abs(y) > MAX_WHOLE)][0]
+            raise ValueError(
+                f"a discrete response must hold whole numbers up to {MAX_WHOLE:g}, but y has "
+                f"{odd}: rescale or round y, or pass response='continuous'"
+            )
+        lower, upper = (0, 1) if training.y_type == "boolean" else training.y_bounds
+        lower, upper = bounds = float(np.ceil(lower)), float(np.floor(upper))
+        least, greatest = float(y.min()), float(y.max())
+        if _ends_abruptly(training, least, inwards=1):
+            lower = least
+        elif _stays_positive(least, y_bounds):
+            lower = max(lower, 0.0)
+        if _ends_abruptly(training, greatest, inwards=-1):
+            upper = greatest
+        return cls(bounds=bounds, limits=(lower, upper), is_whole=True, is_discrete=True)
+
+    @classmethod
+    def as_given(cls, training: Training) -> Self:
+        """A continuous y, of which nothing is inferred."""
+        bounds = training.y_bounds
+        return cls(bounds=bounds, limits=bounds, is_whole=_is_whole(training.y))
+
+    @property
+    def response(self) -> str:
+        return "discrete" if self.is_discrete else "continuous"
+
+    @property
+    def smooths_whole_numbers(self) -> bool:
+        """Whether `pmf` would be 0 at values that a user expects to have a probability."""
+        return self.is_whole and not self.is_discrete and not len(self.point_masses)
+
+    def attributes(self) -> dict[str, Any]:
+        return {"response_": self.response, "point_masses_": self.point_masses.copy()}
+
+    def labels(self, y: Floats) -> Integers:
+        """The number of the mass that each y is at. The rest have the next number."""
+        labels = np.full(len(y), len(self.point_masses))
+        for label, value in enumerate(self.point_masses):
+            labels[y == value] = label
+        return labels
+
+    def limits_at(self, coded: Floats) -> tuple[PerRow, PerRow]:
+        """The limits at coded rows, with the caps that apply there."""
+        lower: PerRow = self.limits[0]
+        upper: PerRow = self.limits[1]
+        for cap in self.caps:
+            applies = cap.applies(coded) & (lower < cap.value) & (cap.value < upper)
+            if cap.is_upper:
+                upper = np.where(applies, cap.value, upper)
+            else:
+                lower = np.where(applies, cap.value, lower)
+        return lower, upper
+
+    def law(
+        self, rest: Law, *, coded: Floats, probabilities: list[Floats], tail: Tail | None
+    ) -> Law:
+        """The whole law at coded rows, from the rest and the `probabilities` of each mass."""
+        laws: list[Law] = [rest]
+        shares: list[PerRow] = [1.0]
+        if probabilities:
+            lower, upper = self.limits_at(coded)
+            shares = [np.maximum(1 - sum(probabilities), MIN_PROBABILITY)]
+            for value, probability in zip(self.point_masses.tolist(), probabilities, strict=True):
+                is_within = (lower <= value) & (value <= upper)
+                laws.append(PointMass(value))
+                shares.append(np.maximum(is_within * probability, MIN_PROBABILITY))
+        if tail is not None:
+            laws.append(self._tail_law(tail))
+            shares.append(tail.share)
+        return Mixture(laws, shares) if len(laws) > 1 else rest
+
+    def _tail_law(self, tail: Tail) -> Law:
+        if self.is_discrete:
+            return Cells(tail.law(cell_edges(self.bounds)))
+        return tail.law(self.bounds)
+
+    def save(self) -> State:
+        return {
+            "bounds": self.bounds,
+            "limits": self.limits,
+            "is_whole": self.is_whole,
+            "is_discrete": self.is_discrete,
+            "point_masses": self.point_masses,
+            "caps": [cap.save() for cap in self.caps],
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        return cls(**state | {"caps": [Cap.restore(cap) for cap in state["caps"]]})
+
+
+def cell_edges(limits: tuple[float, float]) -> tuple[float, float]:
+    """The interval that rounds to the whole numbers within `limits`."""
+    return limits[0] - 0.5, limits[1] + 0.5
+
+
+def _is_whole(y: Floats) -> bool:
+    # The first rows settle it for nearly every continuous y.
+    if (y[:100] != np.round(y[:100])).any():
+        return False
+    return bool((y == np.round(y)).all() and np.abs(y).max() <= MAX_WHOLE)
+
+
+def _stays_positive(least: float, y_bounds: Any) -> bool:
+    """Whether y was never negative, and the user has not said how low it may go."""
+    return least >= 0 and (y_bounds is None or tuple(y_bounds)[0] is None)
+
+
+def _frequencies(training: Training) -> Floats:
+    """How many rows each stands for: its weight if those are counts, and else its share."""
+    weights = training.sample_weight
+    if weights is None:
+        return np.ones(len(training.y))
+    counts = weights / weights.min()
+    if np.allclose(counts, np.round(counts), rtol=0, atol=1e-6) and counts.max() < 1e9:
+        return counts
+    return weights / weights.mean()
+
+
+def _is_discrete(training: Training) -> bool:
+    if training.y_type == "boolean":
+        return True
+    if _frequencies(training).sum() < MIN_ROWS_PER_VALUE * len(np.unique(training.y)) - 1e-6:
+        return False
+    starts = np.linspace(0, 0.01, 11)
+    ends = weighted_quantiles(training.y, [starts, starts + 0.99], training.sample_weight)
+    return bool((ends[1] - ends[0]).min() <= MAX_SPAN)
+
+
+def _ends_abruptly(training: Training, end: float, *, inwards: int) -> bool:
+    """Whether many rows would lie past `end`, if frequencies kept falling at their last rate."""
+    frequencies = _frequencies(training)
+    last = frequencies[training.y == end].sum()
+    before = frequencies[training.y == end + inwards].sum()
+    return bool(last * min(last / before if before else math.inf, 1.0) >= MIN_MISSING_ROWS)
