@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from condens._estimators.adaptive import AdaptiveConditionalKDE
     from condens._estimators.conformal import Conformal
     from condens._estimators.kde import ConditionalKDE
+    from condens._estimators.kde_bandwidth import Bandwidth
     from condens._input.series import lagged
     from condens._report.summary import Estimate, Summary
 
 __all__ = [
     "AdaptiveConditionalKDE",
+    "Bandwidth",
     "ConditionalKDE",
     "Conformal",
     "ConvergenceWarning",
@@ -31,6 +33,7 @@ __all__ = [
 # Names load on first use, so that no part pays for the imports of another.
 _HOMES = {
     "AdaptiveConditionalKDE": "_estimators.adaptive",
+    "Bandwidth": "_estimators.kde_bandwidth",
     "ConditionalKDE": "_estimators.kde",
     "Conformal": "_estimators.conformal",
     "Distribution": "_distributions.distribution",

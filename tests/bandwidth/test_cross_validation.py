@@ -122,7 +122,9 @@ def test_fine_structure_is_found(rule, d, trend):
 
 def test_more_rows_do_not_turn_rounded_responses_into_spikes():
     X, y = oracle.simulate(400_000, 1)
-    few, many = (ConditionalKDE().fit(X[:n], (4 * y[:n]).round()) for n in (3000, None))
+    few, many = (
+        ConditionalKDE(response="continuous").fit(X[:n], (4 * y[:n]).round()) for n in (3000, None)
+    )
     assert 0.45 < many.bandwidth_y_ < few.bandwidth_y_
     assert many.bandwidth_x_ < 0.8 * few.bandwidth_x_
 

@@ -67,7 +67,7 @@ def test_the_pilots_noise_is_not_taken_for_curvature_in_many_columns():
 @pytest.mark.parametrize("jitter", [0, 1e-12])
 def test_ties_do_not_collapse_it(jitter):
     x, noise, tremor = normals(3, 3000)
-    assert bandwidths(x, np.round(x + noise) + jitter * tremor)[1] > 0.3
+    assert bandwidths(x, np.round(x + noise) + 0.5 + jitter * tremor)[1] > 0.3
     assert bandwidths(x, np.maximum(x + noise, 0) + jitter * tremor)[1] > 0.1
     assert 0.1 < bandwidths(*load_geyser())[1] < 0.4
 

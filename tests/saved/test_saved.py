@@ -12,7 +12,17 @@ from tests.saved.models import FOLDER, QUESTIONS, answers
 each_file = pytest.mark.parametrize("path", sorted(FOLDER.glob("*.pickle")), ids=lambda p: p.stem)
 
 # The answers that have been corrected since a file was saved, by their places.
+# fmt: off
+ADAPTIVE = [
+    0.2238091, 0.3579837, 0.1499347, 0.1606793, 0.1329506, 0.1959217, 0.1495943,
+    0.09117329, 0.1844906, 0.05055061, 0.4052944, 0.4315033, 0.5017408, 0.6864483,
+    0.6153929, 0.8227079, 0.701368, 0.9152587, 0.8277657, 0.9650479, 0.09259841,
+    0, 1.398204, 0.7497421, 0.6337421, 0.2161738, 0.1500841,
+]
+# fmt: on
 CORRECTED = {
+    # The bump at a point mass is now a true mass, and the heavy tail follows the trend.
+    "adaptive.1": dict(enumerate(ADAPTIVE)),
     # Confidence limits now allow for bias.
     "kde.1": {25: 0.004953423, 26: 1.924149434},
 }

@@ -111,23 +111,46 @@ def law(model, x, y, quantity):
     inside = additive(stack["regressions"][0][1], embed(state["embedding"], x, margin=0))
     doubt = (predictions[len(x)] - inside) / 2
 
-    def part(weights, location, offsets, width, warped_by, bounds):
-        walls = tuple(warp(warped_by, b)[0] if np.isfinite(b) else b for b in bounds)
-        t, slope = warp(warped_by, y.clip(*bounds))
-        centres = np.clip(location, *walls) + offsets
-        value = oracle.mixture(quantity, weights, centres, width, t, bounds=walls)
-        return value * (slope * (y == y.clip(*bounds)) if quantity == "pdf" else 1)
+    return mixture(response, stack, point, predictions, doubt, y, quantity)
 
-    normal = np.ones(1), 0.0, np.zeros(1), 1.0
-    total, remaining = 0, 1
-    for bump, probability in response["point_masses"]:
-        share = with_predictions(probability["regressions"], point)[-1].clip(1e-9, 1 - 1e-9)
-        total += remaining * share * part(*normal, bump, response["bounds"])
-        remaining *= 1 - share
-    tail_weight, tail_warp = response["tail"]
-    total += remaining * tail_weight * part(*normal, tail_warp, response["bounds"])
+
+def sinh_normal(quantity, y, bounds):
+    """The sinh of a normal that is reflected at the bounds, on its own scale."""
+    inside = np.clip(y, *bounds)
+    walls = tuple(np.arcsinh(bounds))
+    value = oracle.mixture(quantity, np.ones(1), np.zeros(1), 1, np.arcsinh(inside), bounds=walls)
+    return value * ((y == inside) / np.hypot(1, y) if quantity == "pdf" else 1)
+
+
+def mixture(response, stack, point, predictions, doubt, y, quantity):
+    """For a continuous y without caps."""
+    support, is_pdf = response["support"], quantity == "pdf"
+    limits = support["limits"]
+    walls = tuple(warp(response["warp"], end)[0] if np.isfinite(end) else end for end in limits)
+    t, slope = warp(response["warp"], y.clip(*limits))
+    members, locations, precisions = 0, [], []
     for (_, member), share in zip(stack["members"].values(), stack["shares"], strict=True):
-        kernels = member_kernels(member, predictions, doubt)
-        density = part(*kernels, response["warp"], response["smooth_bounds"])
-        total += remaining * (1 - tail_weight) * share * density
-    return total
+        weights, location, offsets, width = member_kernels(member, predictions, doubt)
+        centres = np.clip(location, *walls) + offsets
+        members += share * oracle.mixture(quantity, weights, centres, width, t, bounds=walls)
+        locations.append(location)
+        precisions.append(share * (np.exp(member["density"]["parameters"][-2]) / width) ** 2)
+    location = np.clip(np.average(locations, weights=precisions), *walls)
+    scale = np.sum(precisions) ** -0.5
+    tail = sinh_normal(quantity, (t - location) / scale, (np.array(walls) - location) / scale)
+    share = response["tail_share"]
+    rest = (1 - share) * members + share * tail / (scale if is_pdf else 1)
+    rest *= slope * (y == y.clip(*limits)) if is_pdf else 1
+
+    remaining, masses = 1, {}
+    for value, probability in zip(support["point_masses"], response["probabilities"], strict=True):
+        masses[value] = remaining * with_predictions(probability["regressions"], point)[-1]
+        remaining -= masses[value]
+    outer = response["outer_tail"]
+    centre, scale = outer["centre"], outer["scale"]
+    bounds = (np.array(support["bounds"]) - centre) / scale
+    beyond = sinh_normal(quantity, (y - centre) / scale, bounds) / (scale if is_pdf else 1)
+    total = remaining * rest + outer["share"] * beyond
+    for value, mass in masses.items():
+        total = np.where(y == value, mass, total) if is_pdf else total + mass * (y >= value)
+    return total / (1 + outer["share"])

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
+from condens._bandwidth.criteria import ContinuousCriterion, Criterion
 from condens._bandwidth.cross_validation import Choice, cross_validate
 from condens._bandwidth.dependence import find_dependence
 from condens._bandwidth.penalties import pooling
 from condens._bandwidth.plug_in import plug_in
 from condens._bandwidth.rules import reference_factor, standard_deviation
+from condens._bandwidth.sample import SearchSample
 from condens._bandwidth.values import Bandwidths, Search
 from condens._input.training import Training
 
@@ -16,7 +20,14 @@ RULES = ("cv_ml", "cv_ls", "plug_in", "normal_reference")
 
 
 def choose(
-    training: Training, rule: str, *, gap: int | str, method: str, kernel: str, n_jobs: int | None
+    training: Training,
+    rule: str,
+    *,
+    gap: int | str,
+    method: str,
+    kernel: str,
+    n_jobs: int | None,
+    criterion_for: Callable[[SearchSample, str], Criterion] = ContinuousCriterion,
 ) -> Choice:
     dependence = find_dependence(training, gap)
     if rule == "normal_reference":
@@ -26,7 +37,12 @@ def choose(
     else:
         find_copies = gap == "auto" and dependence.groups is None
         bandwidths, search, dependence = cross_validate(
-            training, rule, dependence, find_copies=find_copies, n_jobs=n_jobs
+            training,
+            rule,
+            dependence,
+            find_copies=find_copies,
+            n_jobs=n_jobs,
+            criterion_for=criterion_for,
         )
     return Choice(bandwidths, search, dependence)
 

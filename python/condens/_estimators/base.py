@@ -209,4 +209,6 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
 
 
 def _attributes(fit: Fit) -> dict[str, Any]:
-    return {"_fit": fit} | fit.description.attributes() | fit.attributes()
+    return (
+        {"_fit": fit} | fit.description.attributes() | fit.support.attributes() | fit.attributes()
+    )

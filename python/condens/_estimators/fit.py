@@ -9,11 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from condens._backend.laws import Law
 from condens._distributions.distribution import Distribution
 from condens._estimators.sketch import Sketch, sketch_of
 from condens._input.schema import Schema
 from condens._input.tables import ValueType
 from condens._input.training import Training
+from condens._response.support import Support
 from condens._saving.saved import State
 from condens._types import Floats
 
@@ -58,6 +60,7 @@ class Fit(ABC):
     """It never changes, so a query that took it before a refit answers for the old model."""
 
     description: Description
+    support: Support
 
     @property
     def signed(self) -> bool:
@@ -65,8 +68,17 @@ class Fit(ABC):
         return False
 
     @abstractmethod
-    def distribution(self, coded: Floats, n_jobs: int | None) -> Distribution:
+    def law(self, coded: Floats, n_jobs: int | None) -> Law:
         """The law of y at each row that the schema has coded."""
+
+    def distribution(self, coded: Floats, n_jobs: int | None) -> Distribution:
+        return Distribution(
+            self.law(coded, n_jobs),
+            rows=len(coded),
+            n_jobs=n_jobs,
+            y_type=self.description.y_type,
+            smooths_whole_numbers=self.support.smooths_whole_numbers,
+        )
 
     @abstractmethod
     def attributes(self) -> dict[str, Any]:

@@ -8,20 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from condens import _dask
-from condens._backend.binned import BinnedModel
-from condens._backend.model import Model
-from condens._bandwidth.choice import RULES, choose
-from condens._bandwidth.dependence import find_dependence
-from condens._bandwidth.values import Bandwidths, Search, read_bandwidths, with_dependence
+from condens._bandwidth.choice import RULES
+from condens._bandwidth.values import Search
 from condens._estimators.base import ConditionalDensity
-from condens._estimators.fit import Description
+from condens._estimators.kde_bandwidth import Bandwidth
+from condens._estimators.kde_design import Options, design
 from condens._estimators.kde_fit import KernelFit
-from condens._inference import Asymptotics, Limits, Refit, asymptotics, band, interval
+from condens._inference import Asymptotics, Inference, Limits
+from condens._input.arrays import read_argument
 from condens._input.scalars import check_choice, check_jobs
 from condens._input.schema import Categorical, Circular
-from condens._input.training import Training
-from condens._runtime.memory import require_room
+from condens._response.log_scale import Y_SCALES
+from condens._response.support import RESPONSES
 from condens._runtime.progress import Watch
 from condens._types import Booleans, Floats
 
@@ -61,9 +59,17 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         A rule, or the bandwidths themselves, with `h_x` a number or one for each column. For a
         continuous column it is the kernel's standard deviation. For a discrete one it runs from 0,
         which keeps the levels apart, to 1 (ordered) or 1 - 1/levels (unordered), which pools them.
+        A rule also looks for whole numbers, point masses and a log scale, but a pair means the
+        plain formula. A fitted model's `bandwidth_` carries those decisions with it.
     kernel : str
         "gaussian", "epanechnikov", "uniform", "triangular", "biweight", "triweight", "tricube" or
         "cosine". All but the first give density 0 beyond their reach in y.
+    response : {"auto", "continuous", "discrete"}
+        Whether y has a density, or a probability for each whole number. By default booleans are
+        discrete, and so are whole numbers that repeat, as counts and ratings do.
+    y_scale : {"auto", "linear", "log"}
+        The scale on which a continuous y is smoothed. By default it is the logarithm if y is
+        positive and the linear fit leaks below zero, or loses clearly in cross-validation.
     categorical : mapping, optional
         Column names or positions to "ordered" or "unordered", over what their types say.
     circular : mapping, optional
@@ -85,6 +91,13 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
     bandwidth_x_ : ndarray of shape (columns,)
         A rule gives a constant column, which is ignored, an infinite bandwidth.
     bandwidth_y_ : float
+        In the units of y. On the log scale it is the width of a kernel at the median.
+    bandwidth_ : Bandwidth
+        Both, with what was decided about y. Passing it as `bandwidth` rebuilds the model.
+    response_ : {"continuous", "discrete"}
+    y_scale_ : {"linear", "log"}
+    point_masses_ : ndarray
+        The values of a continuous y that have a probability of their own, such as 0 or a cap.
     search_ : Search
         How the bandwidths were chosen, and how the search ended.
 
@@ -96,6 +109,7 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
     array([1. , 0.5])
     """
 
+    bandwidth_: Bandwidth
     bandwidth_x_: Floats
     bandwidth_y_: float
     search_: Search
@@ -105,8 +119,10 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         self,
         method: str = "rnw",
         *,
-        bandwidth: str | tuple[Any, float] = "cv_ml",
+        bandwidth: str | tuple[Any, float] | Bandwidth = "cv_ml",
         kernel: str = "gaussian",
+        response: str = "auto",
+        y_scale: str = "auto",
         categorical: Categorical = None,
         circular: Circular = None,
         y_bounds: tuple[float, float] | None = None,
@@ -118,6 +134,8 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         self.method = method
         self.bandwidth = bandwidth
         self.kernel = kernel
+        self.response = response
+        self.y_scale = y_scale
         self.categorical = categorical
         self.circular = circular
         self.y_bounds = y_bounds
@@ -133,6 +151,8 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         """
         check_choice("method", self.method, METHODS)
         check_choice("kernel", self.kernel, KERNELS)
+        check_choice("response", self.response, RESPONSES)
+        check_choice("y_scale", self.y_scale, Y_SCALES)
         check_choice("guard", self.guard, (True, False))
         if isinstance(self.bandwidth, str):
             check_choice("bandwidth", self.bandwidth, RULES)
@@ -140,34 +160,14 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         training = self._read(
             X, y, sample_weight, groups, bins=smooth and self.kernel == "gaussian"
         )
-        if isinstance(self.bandwidth, str):
-            bandwidths, search, dependence = choose(
-                training,
-                self.bandwidth,
-                gap=self.gap,
-                method=self.method,
-                kernel=self.kernel,
-                n_jobs=self.n_jobs,
-            )
-            bandwidth_x = bandwidths.x
-        else:
-            bandwidth_x, bandwidth_y = read_bandwidths(self.bandwidth, training.schema)
-            bandwidths = Bandwidths.of_columns(training.schema, bandwidth_x, bandwidth_y)
-            # Given bandwidths mean the formula, so only what the user declares counts.
-            dependence = find_dependence(training, 0 if self.gap == "auto" else self.gap)
-            search = Search("given")
-        model = self._build(training, bandwidths)
-        has_rows = isinstance(model, Model)
-        fit = KernelFit(
-            description=Description.of(training),
-            method=self.method,
-            bandwidth_x=bandwidth_x,
-            bandwidth_y=bandwidths.y,
-            search=with_dependence(search, dependence),
-            model=model,
-            blocks=dependence.blocks(training.times) if has_rows else None,
-            kept=training.kept if has_rows else None,
-            given=training.given,
+        options = Options(**{name: getattr(self, name) for name in Options._fields})
+        fit = KernelFit.of(
+            training,
+            design(training, options),
+            method="unguarded" if self.method == "rnw" and not self.guard else self.method,
+            kernel=self.kernel,
+            tol=self.tol,
+            n_jobs=self.n_jobs,
         )
         self._adopt(fit)
         return self
@@ -175,20 +175,14 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
     def weights(self, X: Any) -> csr_array:
         """The weight of each training row (columns) at each row of `X` (rows). Rows sum to 1."""
         fit, coded = self._query(X)
-        points = fit.points(coded)
-        with Watch("weights", check_jobs(self.n_jobs)) as threads:
-            core = fit.model_with_rows("weights")
-            require_room("weights", lambda few: core.weights(few, threads), points)
-            weights, rows, offsets = core.weights(points, threads)
-        numbers = rows if fit.kept is None else fit.kept[rows]
-        return csr_array((weights, numbers, offsets), shape=(len(points), fit.given))
+        return fit.weights(coded, check_jobs(self.n_jobs))
 
     def diagnostics(self, X: Any) -> Diagnostics:
         """The tilt, the effective number of rows and the guard's state at each row of `X`."""
         fit, coded = self._query(X)
         schema = fit.description.schema
         with Watch("diagnostics", check_jobs(self.n_jobs)) as threads:
-            found = fit.model_with_rows("diagnostics").diagnostics(fit.points(coded), threads)
+            found = fit.rest.with_rows("diagnostics").diagnostics(fit.points(coded), threads)
         tilted = [column.position for column in schema.used[: schema.expansion.n_tilted]]
         tilt = np.zeros((len(coded), len(schema.columns)))
         tilt[:, tilted] = found.tilt[:, : len(tilted)]
@@ -201,15 +195,16 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         methods. The bias leaves out that of pooling categories. Far from all rows the variance is
         infinite.
         """
-        return asymptotics(self._refit(X), y)
+        return self._inference(X).asymptotics(self._values(y))
 
     def confidence_interval(self, X: Any, y: ArrayLike, level: float = 0.95) -> Limits:
         """Pointwise `lower` and `upper` limits for the true density, with the shape of `pdf(y)`.
 
+        At a point mass, or for a discrete y, they are limits for the true probability.
         They surround an estimate with narrower bandwidths, which has less bias. Far from all rows
         they are 0 and infinity. For an interval that holds y itself, see `Distribution.interval`.
         """
-        return interval(self._refit(X), y, level)
+        return self._inference(X).interval(self._values(y), level)
 
     def confidence_band(self, x: Any, y: ArrayLike, level: float = 0.95) -> Limits:
         """`lower` and `upper` limits that hold the true density at `x` for all of `y` at once.
@@ -220,18 +215,11 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         self._fitted()
         if self.n_features_in_ > 1 and np.ndim(x) == 1:
             x = dict(x) if hasattr(x, "keys") else [list(x)]
-        return band(self._refit(x), y, level)
+        return self._inference(x).band(self._values(y), level)
 
-    def _refit(self, X: Any) -> Refit:
+    def _inference(self, X: Any) -> Inference:
         fit, coded = self._query(X)
-        model = fit.model_with_rows("inference")
-        return Refit(model, fit.points(coded), blocks=fit.blocks, n_jobs=check_jobs(self.n_jobs))
+        return fit.inference(coded, check_jobs(self.n_jobs))
 
-    def _build(self, training: Training, bandwidths: Bandwidths) -> Model | BinnedModel:
-        method = "unguarded" if self.method == "rnw" and not self.guard else self.method
-        settings = bandwidths.settings(training, method, self.kernel, self.tol)
-        if isinstance(training, _dask.Subsample):
-            return _dask.reduce_to_bins(training, settings, self.n_jobs)
-        with Watch("fit", self.n_jobs) as threads:
-            columns = [*training.schema.expansion.rows(training.predictors), training.y]
-            return Model(columns, settings, sample_weight=training.sample_weight, threads=threads)
+    def _values(self, y: ArrayLike) -> Floats:
+        return read_argument(y, "y", self._fitted().description.y_type)

@@ -2,84 +2,194 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from condens._backend.binned import BinnedModel
-from condens._backend.laws import Fitted
-from condens._backend.model import Model
-from condens._bandwidth.values import Search
-from condens._distributions.distribution import Distribution
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+
+from condens._backend.laws import UNBOUNDED, Cells, Evaluator, Fitted, Law, Transformed
+from condens._backend.model import Settings
+from condens._bandwidth.cross_validation import Choice
+from condens._bandwidth.rules import weighted_quantiles
+from condens._bandwidth.values import Search, with_dependence
 from condens._estimators.fit import Description, Fit
+from condens._estimators.kde_bandwidth import Bandwidth
+from condens._estimators.kde_design import Design
+from condens._estimators.kde_part import LabelMap, Part, RestMap, log_shift
+from condens._inference import Inference, ProportionRefit, Refit
+from condens._input.training import Training
+from condens._response.log_scale import logarithms
+from condens._response.support import Support
+from condens._response.tail import Tail
+from condens._runtime.progress import Watch
 from condens._saving.saved import State
-from condens._types import Floats, Integers
+from condens._types import Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class KernelFit(Fit):
     description: Description
-    method: str
-    bandwidth_x: Floats
-    bandwidth_y: float
+    support: Support
+    bandwidth: Bandwidth
     search: Search
-    model: Model | BinnedModel
-    blocks: Integers | None
-    """For each of the model's rows, its block of dependent rows, unless all are independent."""
-    kept: Integers | None
-    """The numbers in the input of the model's rows, unless it has them all."""
+    rest: Part
+    """The model of the rows at no point mass, which are usually all of them."""
+    labels: Part | None
+    """The model of which point mass a row is at."""
+    tail: Tail | None
     given: int
     """The number of rows in the input."""
 
+    @classmethod
+    def of(
+        cls,
+        training: Training,
+        design: Design,
+        *,
+        method: str,
+        kernel: str,
+        tol: float,
+        n_jobs: int | None,
+    ) -> Self:
+        support = design.support
+
+        def settings_of(choice: Choice, bounds: tuple[float, float]) -> Settings:
+            bounded = replace(training, y_bounds=bounds)
+            return choice.bandwidths.settings(bounded, method, kernel, tol)
+
+        # Kernels on whole numbers are not reflected at the limits: `Cells` absorbs them.
+        bounds = UNBOUNDED if support.is_discrete else support.limits
+        if design.is_log:
+            bounds = logarithms(design.rest).y_bounds
+        settings = settings_of(design.choice, bounds)
+        shift = log_shift(settings) if design.is_log else None
+        rest = Part.fit(
+            training,
+            design.rest,
+            y_map=RestMap(support.point_masses, shift, bounds),
+            settings=settings,
+            dependence=design.choice.dependence,
+            n_jobs=n_jobs,
+        )
+        labels = design.label_choice and Part.fit(
+            training,
+            training,
+            y_map=LabelMap(support),
+            settings=settings_of(design.label_choice, UNBOUNDED),
+            dependence=design.label_choice.dependence,
+            n_jobs=n_jobs,
+        )
+        return cls(
+            description=Description.of(training),
+            support=support,
+            bandwidth=design.bandwidth,
+            search=with_dependence(design.choice.search, design.choice.dependence),
+            rest=rest,
+            labels=labels,
+            tail=_tail(design),
+            given=training.given,
+        )
+
     @property
     def signed(self) -> bool:
-        return self.method == "local_linear"
+        return self.rest.model.settings.method == "local_linear"
 
-    def distribution(self, coded: Floats, n_jobs: int | None) -> Distribution:
-        law = Fitted(self.model, self.points(coded))
-        return Distribution(law, rows=len(coded), n_jobs=n_jobs, y_type=self.description.y_type)
+    @property
+    def is_log(self) -> bool:
+        return self.bandwidth.y_scale == "log"
 
     def points(self, coded: Floats) -> Floats:
-        """The model's points for coded rows."""
+        """The models' points for coded rows."""
         return self.description.schema.expansion.points(coded)
 
-    def model_with_rows(self, wanted: str) -> Model:
-        if isinstance(self.model, BinnedModel):
-            raise ValueError(
-                f"{wanted} needs the training rows, and a fit on Dask input keeps only bins: "
-                "compute X and y, or a sample of them, and fit on that"
-            )
-        return self.model
+    def law(self, coded: Floats, n_jobs: int | None) -> Law:
+        support, points = self.support, self.points(coded)
+        rest: Law = Fitted(self.rest.model, points)
+        if support.is_discrete:
+            rest = Cells(rest, support.limits)
+        elif self.is_log or support.caps:
+            warp = "log" if self.is_log else None
+            rest = Transformed(rest, warp=warp, bounds=support.limits_at(coded))
+        probabilities = list(self._probabilities(points, n_jobs))
+        return support.law(rest, coded=coded, probabilities=probabilities, tail=self.tail)
+
+    def weights(self, coded: Floats, n_jobs: int | None) -> csr_array:
+        """The rows at a mass share its probability, and the others that of the rest."""
+        points = self.points(coded)
+        weights = self.rest.weights(points, given=self.given, n_jobs=n_jobs)
+        if self.labels is None:
+            return weights
+        at_masses = self.labels.weights(points, given=self.given, n_jobs=n_jobs)
+        at_masses.data[np.isin(at_masses.indices, self.rest.kept)] = 0
+        at_masses.eliminate_zeros()
+        remaining = (1 - at_masses.sum(axis=1)).clip(0)
+        return csr_array(at_masses + diags_array(remaining) @ weights)
+
+    def inference(self, coded: Floats, n_jobs: int | None) -> Inference:
+        points = self.points(coded)
+
+        def refit(part: Part, kind: type[Refit]) -> Any:
+            return kind(part.with_rows("inference"), points, blocks=part.blocks, n_jobs=n_jobs)
+
+        return Inference(
+            support=self.support,
+            rest=refit(self.rest, ProportionRefit if self.support.is_discrete else Refit),
+            log_shift=log_shift(self.rest.model.settings) if self.is_log else None,
+            labels=self.labels and refit(self.labels, ProportionRefit),
+        )
+
+    def _probabilities(self, points: Floats, n_jobs: int | None) -> Floats:
+        """Of each point mass (rows) at each point (columns)."""
+        if self.labels is None:
+            return np.empty((0, len(points)))
+        labels = np.arange(len(self.support.point_masses), dtype=float)
+        evaluator = Evaluator(Cells(Fitted(self.labels.model, points)), rows=len(points))
+        with Watch("point masses", n_jobs) as threads:
+            return np.diff(evaluator.evaluate("cdf", labels[None], threads), prepend=0).T
 
     def attributes(self) -> dict[str, Any]:
         return {
-            "bandwidth_x_": self.bandwidth_x,
-            "bandwidth_y_": self.bandwidth_y,
+            "bandwidth_": self.bandwidth,
+            "bandwidth_x_": self.bandwidth.x,
+            "bandwidth_y_": self.bandwidth.y,
+            "y_scale_": self.bandwidth.y_scale,
             "search_": self.search,
         }
 
     def save(self) -> State:
         return {
-            "method": self.method,
-            "bandwidth_x": self.bandwidth_x,
-            "bandwidth_y": self.bandwidth_y,
+            "support": self.support.save(),
+            "bandwidth": self.bandwidth._save(),
             "search": self.search._asdict(),
-            "model": self.model.state(),
-            "blocks": self.blocks,
-            "kept_rows": self.kept,
+            "rest": self.rest.save(),
+            "labels": self.labels and self.labels.save(),
+            "tail": self.tail and self.tail.save(),
             "given_rows": self.given,
         }
 
     @classmethod
     def restore(cls, description: Description, state: State) -> Self:
-        model = (BinnedModel if "layout" in state["model"] else Model).restore(state["model"])
         return cls(
             description=description,
-            method=state["method"],
-            bandwidth_x=state["bandwidth_x"],
-            bandwidth_y=state["bandwidth_y"],
+            support=Support.restore(state["support"]),
+            bandwidth=Bandwidth(**state["bandwidth"]),
             search=Search(**state["search"]),
-            model=model,
-            blocks=state["blocks"],
-            kept=state["kept_rows"],
+            rest=Part.restore(state["rest"]),
+            labels=state["labels"] and Part.restore(state["labels"]),
+            tail=state["tail"] and Tail.restore(state["tail"]),
             given=state["given_rows"],
         )
+
+
+def _tail(design: Design) -> Tail | None:
+    """One is needed wherever the kernels leave a possible value no probability."""
+    support, rest = design.support, design.rest
+    if support.limits == support.bounds and not support.is_discrete and not support.caps:
+        return None
+    narrowest = design.choice.bandwidths.y
+    if support.is_discrete:
+        narrowest = max(narrowest, 1.0)
+    elif design.is_log:
+        narrowest *= float(weighted_quantiles(rest.y, 0.01, rest.sample_weight))
+    return Tail.fit(rest.y, rest.sample_weight, narrowest=narrowest)

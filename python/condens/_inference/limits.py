@@ -47,13 +47,16 @@ class Counts(NamedTuple):
     """How much the full bandwidths raise it, which shows its bias."""
     unit: Floats
     """The density that one count stands for."""
+    highest: float
 
     @classmethod
     def of(cls, refit: Refit, y: Floats) -> Counts:
         narrow = refit.scaled(UNDERSMOOTHING, discrete=UNDERSMOOTHING**-2)
         unit = refit.dispersion(narrow, y)
         values = _ratio(refit.pdf(narrow, y).clip(0), unit)
-        return cls(values, _ratio(refit.pdf(refit.model, y).clip(0), unit) - values, unit)
+        return cls(
+            values, _ratio(refit.pdf(refit.model, y).clip(0), unit) - values, unit, refit.highest
+        )
 
     def unbiased(self) -> Limits:
         """The fewest and the most that there would be without bias."""
@@ -62,7 +65,7 @@ class Counts(NamedTuple):
 
     def as_densities(self, limits: Limits) -> Limits:
         finite = np.where(np.isinf(self.unit), 0, self.unit)
-        return Limits(limits.lower * finite, limits.upper * self.unit)
+        return Limits(limits.lower * finite, np.minimum(limits.upper * self.unit, self.highest))
 
 
 def interval(refit: Refit, y: ArrayLike, level: float) -> Limits:

@@ -11,20 +11,27 @@ from dataclasses import replace
 
 import numpy as np
 
+from condens._backend.laws import Cells, Fitted
 from condens._backend.model import Model
 from condens._bandwidth.overlap import roughness
-from condens._distributions.distribution import distribution_at
+from condens._distributions.distribution import Distribution, distribution_at
 from condens._inference.blocks import design_effect
 from condens._input.training import LIGHTEST
+from condens._response.discrete_kernel import MIN_BANDWIDTH
 from condens._runtime.progress import Watch
 from condens._types import Floats, Integers
 
 # Where all kernels together weigh less than one row at 4 bandwidths, the rows say nothing.
 MIN_LOG_WEIGHT = -8.0
+# As in Agresti and Coull's (1998) interval for a proportion.
+ADDED_ROWS = 4
 
 
 class Refit:
     """`blocks` has each row's block of dependent rows, if there are any."""
+
+    highest = math.inf
+    """The most that the estimate can be."""
 
     def __init__(
         self, model: Model, points: Floats, *, blocks: Integers | None, n_jobs: int | None
@@ -47,7 +54,7 @@ class Refit:
         new = replace(
             old,
             bandwidths=[factor * width for width in old.bandwidths],
-            y_bandwidth=factor * old.y_bandwidth,
+            y_bandwidth=self._y_bandwidth(factor),
             discrete=[(discrete * penalty, discrete * decay) for penalty, decay in old.discrete],
             method=method or old.method,
             kernel=kernel or old.kernel,
@@ -68,13 +75,20 @@ class Refit:
         if self._blocks is not None:
             effects = [design_effect(model, x, self.columns[-1], self._blocks) for x in distinct]
             sizes = sizes / effects
-        settings = model.settings
-        rough = roughness(settings.kernel, settings.y_bandwidth, settings.y_bounds, y)
+        rough = self._roughness(model, y, sizes[of_point.ravel()])
         dispersion = rough / sizes[of_point.ravel()]
         if self.sample_weight is not None:
             dispersion = dispersion * self._relative_weight(self.sample_weight, y, dispersion)
         is_far = found.log_marginal + math.log(len(self.columns[0])) < MIN_LOG_WEIGHT
         return np.where(is_far[of_point.ravel()] & (rough > 0), np.inf, dispersion)
+
+    def _y_bandwidth(self, factor: float) -> float:
+        return factor * self.settings.y_bandwidth
+
+    def _roughness(self, model: Model, y: Floats, sizes: Floats) -> Floats:
+        """The dispersion that one row would have."""
+        settings = model.settings
+        return roughness(settings.kernel, settings.y_bandwidth, settings.y_bounds, y)
 
     def _relative_weight(self, sample_weight: Floats, y: Floats, one_row: Floats) -> Floats:
         """How heavy the rows near y are, beside all rows near x. Where there are few it is 1."""
@@ -85,3 +99,31 @@ class Refit:
 
         plain = density(1)
         return np.divide(density(2), plain, out=np.ones_like(plain), where=plain > 0)
+
+
+class ProportionRefit(Refit):
+    """For the probability p of each whole number, whose estimate has the variance Σw² p (1 - p).
+
+    Nothing is smoothed across the numbers, so that only x causes bias.
+    """
+
+    highest = 1.0
+
+    def __init__(
+        self, model: Model, points: Floats, *, blocks: Integers | None, n_jobs: int | None
+    ) -> None:
+        super().__init__(model, points, blocks=blocks, n_jobs=n_jobs)
+        if self.settings.y_bandwidth != MIN_BANDWIDTH:
+            self.model = self.scaled(1.0)
+            self.settings = self.model.settings
+
+    def pdf(self, model: Model, y: Floats) -> Floats:
+        law = Cells(Fitted(model, self.points))
+        return Distribution(law, rows=len(self.points), n_jobs=self._n_jobs).pdf(y)
+
+    def _y_bandwidth(self, factor: float) -> float:
+        return MIN_BANDWIDTH
+
+    def _roughness(self, model: Model, y: Floats, sizes: Floats) -> Floats:
+        """1 - p, with a few more rows elsewhere, which keep limits apart where p seems to be 1."""
+        return np.minimum(1 - self.pdf(model, y) + ADDED_ROWS / sizes, 1.0)

@@ -48,19 +48,22 @@ def find_masses(training: Training) -> Masses:
     candidates = np.flatnonzero(stands_out & (shares >= MIN_EXPECTED_SHARE))
 
     values: list[float] = []
-    caps = []
     for index in candidates[np.argsort(-shares[candidates], kind="stable")]:
         value = float(ties.values[index])
-        is_end = index in (0, len(shares) - 1)
-        cap = None if is_end else find_cap(training, value)
-        if is_end or cap or value == 0 or shares[index] >= MIN_SHARE:
+        is_expected = index in (0, len(shares) - 1) or value == 0
+        if is_expected or shares[index] >= MIN_SHARE or find_cap(training, value):
             values.append(value)
-            caps += [cap] if cap and cap.is_strict else []
         if len(values) == MAX_MASSES:
             break
-    if len(shares) - len(values) < MIN_OTHER_VALUES:
-        return Masses(np.empty(0), [])
-    return Masses(np.sort(values), caps)
+    enough_remain = len(shares) - len(values) >= MIN_OTHER_VALUES
+    return with_caps(training, np.sort(values if enough_remain else []))
+
+
+def with_caps(training: Training, values: Floats) -> Masses:
+    """Only a cap that no row passes is kept as a limit."""
+    inner = [value for value in values.tolist() if training.y.min() < value < training.y.max()]
+    caps = [find_cap(training, value) for value in inner]
+    return Masses(values, [cap for cap in caps if cap and cap.is_strict])
 
 
 def _repeats(values: Floats) -> bool:

@@ -1,8 +1,8 @@
 """Where y can lie: on the whole numbers or not, within which limits, and at which point masses.
 
-The law of y is a mixture of the point masses, *the rest* and a faint tail. An estimator supplies the
-rest, and the probability of each mass. Invariant: only `bounds` make a value impossible, since the
-tail passes every limit that was inferred from the rows.
+The law of y is a mixture of the point masses, *the rest* and a faint tail. An estimator supplies
+the rest, and the probability of each mass. Invariant: only `bounds` make a value impossible, since
+the tail passes every limit that was inferred from the rows.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from condens._bandwidth.rules import weighted_quantiles
 from condens._input.scalars import check_choice
 from condens._input.training import Training
 from condens._response.caps import Cap
-from condens._response.masses import Masses, find_masses
+from condens._response.masses import find_masses, with_caps
 from condens._response.tail import Tail
 from condens._saving.saved import State
 from condens._types import Floats, Integers
@@ -47,14 +47,16 @@ class Support:
 
     @classmethod
     def decide(
-        cls, training: Training, response: str, *, y_bounds: Any, masses: Masses | None = None
+        cls, training: Training, response: str, *, y_bounds: Any, point_masses: Floats | None = None
     ) -> Self:
-        """`y_bounds` is the option as it was given. The `masses` are found unless they are given."""
+        """`y_bounds` is the option as it was given. Point masses are found unless given."""
         check_choice("response", response, RESPONSES)
         is_whole = _is_whole(training.y)
         if response == "discrete" or (response == "auto" and is_whole and _is_discrete(training)):
             return cls.discrete(training, y_bounds=y_bounds)
-        masses = find_masses(training) if masses is None else masses
+        masses = (
+            find_masses(training) if point_masses is None else with_caps(training, point_masses)
+        )
         lower, upper = training.y_bounds
         least, greatest = float(training.y.min()), float(training.y.max())
         if least in masses.values:
@@ -178,7 +180,7 @@ def _is_whole(y: Floats) -> bool:
 
 def _stays_positive(least: float, y_bounds: Any) -> bool:
     """Whether y was never negative, and the user has not said how low it may go."""
-    return least >= 0 and (y_bounds is None or tuple(y_bounds)[0] is None)
+    return least >= 0 and (y_bounds is None or y_bounds[0] is None)
 
 
 def _frequencies(training: Training) -> Floats:

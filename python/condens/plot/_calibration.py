@@ -10,7 +10,6 @@ from scipy.stats import kstwo
 from condens._estimators.base import ConditionalDensity
 from condens._input.training import effective_size, read_response, read_weights
 from condens._report.axes import axes_or_new
-from condens.plot._spikes import ranks
 from condens.plot._sweep import check_fitted, response_name, sketched_rows
 
 if TYPE_CHECKING:
@@ -48,7 +47,7 @@ def calibration(
     dist = model.predict_dist(X)
     if not len(dist):
         raise ValueError("X has no rows to check")
-    reached = ranks(model, dist, read_response(y, len(dist))[0])
+    reached = dist.cdf(read_response(y, len(dist))[0]).clip(0, 1)
     masses = read_weights(sample_weight, len(dist))
     shares = np.bincount(LEVELS.searchsorted(reached), masses, len(LEVELS)).cumsum()
     ax = axes_or_new(ax)

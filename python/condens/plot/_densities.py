@@ -13,7 +13,6 @@ from condens._estimators.kde import ConditionalKDE
 from condens._report.axes import axes_or_new
 from condens._runtime.extras import require
 from condens._types import Floats
-from condens.plot._spikes import peaks
 from condens.plot._sweep import Sweep, response_name, text, y_values
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ def stacked(
     sweep = Sweep(model, x, column, at, count=18)
     y = y_values(model, sweep.dist, y)
     densities = sweep.dist.pdf(y[:, None]).T
-    heights = peaks(model, y, densities)
+    heights = densities.max(axis=1)
     overlap = 2.2 if sweep.column.codes is None else 0.9
     scale = overlap * sweep.spacing / (max(np.median(heights), heights.max() / 2.5) or 1.0)
     ax = axes_or_new(ax)
@@ -108,7 +107,7 @@ def heatmap(
     y = y_values(model, sweep.dist, y)
     densities = sweep.dist.pdf(y[:, None])
     # One sharp density must not take the whole range of colours.
-    heights = peaks(model, y, densities.T)
+    heights = densities.max(axis=0)
     top = min(heights.max(), 2 * np.quantile(heights, 0.9)) or 1.0
     ax = axes_or_new(ax)
     edges = _edges(sweep.places), _edges(y).clip(y[0], y[-1])
@@ -144,12 +143,12 @@ def slices(
     if (
         level is not None
         and isinstance(model, ConditionalKDE)
-        and isinstance(model._fit.model, Model)
+        and isinstance(model._fit.rest.model, Model)
     ):
         bands = np.transpose(model.confidence_band(sweep.rows, y[:, None], level))
     ax = axes_or_new(ax)
     # A band that dwarfs the densities runs off the top. The margin is room for the legend.
-    highest = peaks(model, y, densities).max()
+    highest = densities.max(axis=1).max()
     top = 1.15 * (highest if bands is None else np.clip(bands.max(), highest, 2.5 * highest)) or 1.0
     for index, (value, density) in enumerate(zip(sweep.values, densities, strict=True)):
         # The space keeps a name that starts with an underscore in the legend.

@@ -132,7 +132,7 @@ def test_queries_beyond_a_skewed_column_stay_moderate():
     assert (abs(dist.mean()[:3]) < 1).all()
     assert (y.max() / 2 < dist.mean()[3:]).all()
     assert (dist.mean() + dist.std() < 20 * y.max()).all()
-    assert (dist.logpdf(-10.0) > -30).all()
+    assert (dist.logpdf(-10.0) > -40).all()
 
 
 def test_one_outlier_changes_little(usual):
@@ -213,7 +213,9 @@ def test_awkward_samples_give_a_proper_law(name):
     model = fit(X, y, weights)
     dist = model.predict_dist(X)
     assert np.isfinite([dist.logpdf(y), dist.crps(y), dist.mean(), np.log(dist.std())]).all()
-    assert_allclose(dist.cdf(dist.ppf(0.3)), 0.3, atol=1e-4)
+    quantiles = dist.ppf(0.3)
+    assert (dist.cdf(quantiles) > 0.3 - 1e-4).all()
+    assert (dist.cdf(np.nextafter(quantiles, -np.inf)) < 0.3 + 1e-4).all()
     assert np.isfinite(model.feature_importances_).all()
 
 

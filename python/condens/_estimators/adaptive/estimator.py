@@ -10,6 +10,7 @@ from condens._estimators.adaptive.importance import column_importances
 from condens._estimators.base import ConditionalDensity
 from condens._input.scalars import check_jobs
 from condens._input.schema import Categorical, Circular
+from condens._response.support import Support
 from condens._runtime.blas import serial_blas
 from condens._types import Floats
 
@@ -22,6 +23,9 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
 
     Parameters
     ----------
+    response : {"auto", "continuous", "discrete"}
+        Whether y has a density, or a probability for each whole number. By default booleans are
+        discrete, and so are whole numbers that repeat, as counts and ratings do.
     categorical : mapping, optional
         Column names or positions to "ordered" or "unordered", over what their types say.
     circular : mapping, optional
@@ -41,8 +45,9 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
         How much each column matters. They add up to 1.
     shares_ : dict
         The share of each member: "raw", "additive" and "local".
+    response_ : {"continuous", "discrete"}
     point_masses_ : ndarray
-        The values of y that are too common to be rounding. The density has a narrow bump at each.
+        The values of a continuous y that have a probability of their own, such as 0 or a cap.
     gap_ : int
         The gap that was used.
 
@@ -59,6 +64,7 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
     def __init__(
         self,
         *,
+        response: str = "auto",
         categorical: Categorical = None,
         circular: Circular = None,
         y_bounds: tuple[float, float] | None = None,
@@ -66,6 +72,7 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
         tol: float = 1e-4,
         n_jobs: int | None = None,
     ) -> None:
+        self.response = response
         self.categorical = categorical
         self.circular = circular
         self.y_bounds = y_bounds
@@ -77,8 +84,11 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
         """Fit the trends and the members, and stack them. A 1-D `X` is one predictor."""
         training = self._read(X, y, sample_weight, groups)
         gap, n_jobs = find_dependence(training, self.gap).gap, check_jobs(self.n_jobs)
+        support = Support.decide(training, self.response, y_bounds=self.y_bounds)
         with serial_blas():
-            fit = AdaptiveFit.of(training, gap=gap, tolerance=float(self.tol), n_jobs=n_jobs)
+            fit = AdaptiveFit.of(
+                training, support, gap=gap, tolerance=float(self.tol), n_jobs=n_jobs
+            )
         self._adopt(fit)
         return self
 

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 
 from condens._backend.laws import Law, Pooled
-from condens._distributions.distribution import Distribution
 from condens._estimators.adaptive.embedding import Embedding
 from condens._estimators.adaptive.imputation import Imputer, bridge_completions
 from condens._estimators.adaptive.member import Component
@@ -18,6 +17,7 @@ from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.stack import Stack
 from condens._estimators.fit import Description, Fit
 from condens._input.training import Training
+from condens._response.support import Support
 from condens._saving.saved import State
 from condens._types import Floats
 
@@ -25,13 +25,16 @@ from condens._types import Floats
 @dataclass(frozen=True, kw_only=True)
 class AdaptiveFit(Fit):
     description: Description
+    support: Support
     embedding: Embedding
     response: Response
     stack: Stack
     gap: int
 
     @classmethod
-    def of(cls, training: Training, *, gap: int, tolerance: float, n_jobs: int | None) -> Self:
+    def of(
+        cls, training: Training, support: Support, *, gap: int, tolerance: float, n_jobs: int | None
+    ) -> Self:
         description = Description.of(training)
         X = np.reshape(training.predictors, (-1, len(training.y))).T
         embedding = Embedding.choose(X, training.schema.used)
@@ -48,32 +51,28 @@ class AdaptiveFit(Fit):
             gap=gap,
             groups=training.groups,
         )
-        response, sample, target = Response.fit(
-            sample, training.y[order], training.y_bounds, n_jobs
-        )
-        stack, _ = Stack.fit(sample, target, tolerance=tolerance, n_jobs=n_jobs)
+        response, sample, target = Response.fit(support, sample, training.y[order], n_jobs)
+        stack, features = Stack.fit(sample, target, tolerance=tolerance, n_jobs=n_jobs)
         return cls(
             description=description,
+            support=support,
             embedding=embedding,
-            response=response,
+            response=response.completed(stack, features.sample, target),
             stack=stack,
             gap=gap,
         )
 
-    def distribution(self, coded: Floats, n_jobs: int | None) -> Distribution:
-        law = self.law(coded, n_jobs)
-        return Distribution(law, rows=len(coded), n_jobs=n_jobs, y_type=self.description.y_type)
-
     def law(self, coded: Floats, n_jobs: int | None) -> Law:
         """At a row that lacks a value, it is the mixture of the laws at the row's completions."""
-        points = self.embedding(coded)
+        points, shares = self.embedding(coded), self.stack.shares
         if not np.isnan(points).any():
-            return self.response.law(
-                points, self._components(points, n_jobs), self.stack.shares, n_jobs
-            )
+            components = self._components(points, n_jobs)
+            return self.response.law(components, shares, coded=coded, points=points, n_jobs=n_jobs)
         points, counts = self._imputer.complete(points, self._donor_effects)
-        components = bridge_completions(self._components(points, n_jobs), self.stack.shares, counts)
-        return Pooled(self.response.law(points, components, self.stack.shares, n_jobs), counts)
+        components = bridge_completions(self._components(points, n_jobs), shares, counts)
+        repeated = coded.repeat(counts, axis=0)
+        law = self.response.law(components, shares, coded=repeated, points=points, n_jobs=n_jobs)
+        return Pooled(law, counts)
 
     def _components(self, points: Floats, n_jobs: int | None) -> list[Component]:
         """Each member's, at points that lack no value."""
@@ -97,7 +96,6 @@ class AdaptiveFit(Fit):
         return {
             "gap_": self.gap,
             "shares_": dict(zip(self.stack.members, self.stack.shares.tolist(), strict=True)),
-            "point_masses_": np.array([mass.bump.origin for mass in self.response.point_masses]),
         }
 
     def save(self) -> State:
@@ -110,10 +108,12 @@ class AdaptiveFit(Fit):
 
     @classmethod
     def restore(cls, description: Description, state: State) -> Self:
+        response = Response.restore(state["response"])
         return cls(
             description=description,
+            support=response.support,
             embedding=Embedding.restore(state["embedding"]),
-            response=Response.restore(state["response"]),
+            response=response,
             stack=Stack.restore(state["stack"]),
             gap=state["gap"],
         )

@@ -21,6 +21,8 @@ class Target:
     """The density of the heavy tail there, times the tail's weight."""
     mirrors: Floats
     """The finite bounds, at which kernels are reflected."""
+    y: Floats
+    """The response as it was given."""
 
 
 class Component(NamedTuple):

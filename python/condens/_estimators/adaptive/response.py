@@ -1,141 +1,161 @@
-"""What is decided about y: its point masses, its warp and a heavy tail.
+"""The response's side of the adaptive estimator: from y to the members' target, and back.
 
-The law is a mixture of the members, each unwarped and reflected at the bounds; a heavy tail; and a
-narrow bump at each point mass. The members see only the rows that are at no mass.
+The members see only the rows that are at no point mass, with their ties spread out, on a warped
+scale. On the way back each member is unwarped and reflected at the limits, a heavy tail joins them,
+and `Support` adds the masses. For a discrete y each whole number gets what lies in its cell.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from condens._backend.laws import Law, Mixture, Normal, Transformed
-from condens._bandwidth.rules import centre_and_spread
+from condens._backend.laws import Cells, Law, Mixture, PerRow, Transformed
+from condens._bandwidth.ties import Ties
 from condens._estimators.adaptive.member import Component, Target
 from condens._estimators.adaptive.probability import Probability
 from condens._estimators.adaptive.sample import Sample
-from condens._estimators.adaptive.ties import Ties
+from condens._estimators.adaptive.stack import Stack
 from condens._estimators.adaptive.warp import Warp
+from condens._response.rounding import Unrounded, unround, unround_whole_numbers
+from condens._response.support import Support, cell_edges
+from condens._response.tail import Tail, sinh_normal
 from condens._saving.saved import State
 from condens._types import Floats
 
-# The heavy tail has the weight of this share of a row.
+# The heavy tail about the trend has the weight of this share of a row.
 TAIL_ROWS = 0.3
-# A point mass is a normal bump, this share of the response's spread wide.
-BUMP_WIDTH = 0.01
-
-
-@dataclass(frozen=True)
-class Tail:
-    """The sinh of a normal, which keeps every log density moderate and every moment finite."""
-
-    weight: float
-    warp: Warp
-
-    @classmethod
-    def fit(cls, y: Floats, sample_weight: Floats) -> Self:
-        centre, spread = centre_and_spread(y, sample_weight)
-        deviations = Warp(centre, spread)(y).clip(-20, 20)
-        scale = spread * max(1.0, float(np.sqrt(np.average(deviations**2, weights=sample_weight))))
-        return cls(TAIL_ROWS / sample_weight.sum(), Warp(centre, scale, (-1e100, 1e100)))
-
-    def weighted_density(self, y: Floats) -> Floats:
-        normal = np.exp(-0.5 * self.warp(y) ** 2) / np.sqrt(2 * np.pi)
-        return self.weight * normal * self.warp.slope(y)
-
-
-@dataclass(frozen=True)
-class PointMass:
-    bump: Warp
-    probability: Probability
-    """Given that y is at none of the masses before this one."""
+# The search for bandwidths reflects kernels at a limit that is this near a row, in deviations.
+MAX_MIRROR_DISTANCE = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
 class Response:
-    bounds: tuple[float, float]
-    point_masses: list[PointMass]
-    smooth_bounds: tuple[float, float]
-    """The members' bounds. A mass at an end of the range is censoring: nothing lies beyond it."""
+    support: Support
+    probabilities: list[Probability]
+    """Of each point mass, given that y is at none of those before it."""
     warp: Warp
-    tail: Tail
+    tail_share: float
+    """Of the heavy tail that follows the members' location and scale."""
+    outer_tail: Tail | None = None
+    """The far fainter one that passes the inferred limits."""
 
     @classmethod
     def fit(
-        cls, sample: Sample, y: Floats, bounds: tuple[float, float], n_jobs: int | None
+        cls, support: Support, sample: Sample, y: Floats, n_jobs: int | None
     ) -> tuple[Self, Sample, Target]:
         """The response's side, and the rows and the target that it leaves to the members."""
-        ties = Ties.find(y)
-        y = ties.values[ties.of_row]
-        lower, upper = bounds
-        bump_width = BUMP_WIDTH * centre_and_spread(y)[1]
-        point_masses = []
-        for value in ties.point_masses().tolist():
-            probability = Probability.fit(sample, (y == value).astype(float), n_jobs)
-            point_masses.append(PointMass(Warp(value, bump_width), probability))
+        probabilities = []
+        for value in support.point_masses:
+            probabilities.append(Probability.fit(sample, (y == value).astype(float), n_jobs))
             sample, y = sample.take(np.flatnonzero(y != value)), y[y != value]
-            lower = value if value == ties.values[0] else lower
-            upper = value if value == ties.values[-1] else upper
 
-        y, half_widths = Ties.find(y).unrounded(lower, upper)
-        warp = Warp.candidates(y)[0].standardising(y)
-        tail = Tail.fit(y, sample.sample_weight)
-        slopes = warp.slope(y)
-        mirrors = warp(np.array([lower, upper]))
+        limits = cell_edges(support.limits) if support.is_discrete else support.limits
+        spread_out, half_widths = (
+            unround_whole_numbers(y) if support.is_discrete else _unround(y, limits)
+        )
+        warp = Warp.candidates(spread_out)[0].standardising(spread_out)
+        values, slopes = warp(spread_out), warp.slope(spread_out)
+        tail_share = TAIL_ROWS / sample.sample_weight.sum()
+        # The trend is not known yet, so the search for it is floored by a tail about the median.
+        floors = tail_share * Tail.fit(spread_out, sample.sample_weight).density(spread_out)
+        mirrors = warp(np.array(limits))
+        is_near = np.abs(mirrors - [values.min(), values.max()]) <= MAX_MIRROR_DISTANCE
         target = Target(
-            values=warp(y),
+            values=values,
             half_widths=half_widths * slopes,
-            floors=tail.weighted_density(y) / slopes + 1e-100,
-            mirrors=mirrors[np.isfinite(mirrors)],
+            floors=floors / slopes + 1e-100,
+            mirrors=mirrors[is_near],
+            y=y,
         )
         response = cls(
-            bounds=bounds,
-            point_masses=point_masses,
-            smooth_bounds=(lower, upper),
-            warp=warp,
-            tail=tail,
+            support=support, probabilities=probabilities, warp=warp, tail_share=tail_share
         )
         return response, sample, target
 
+    def completed(self, stack: Stack, held_out: Sample, target: Target) -> Self:
+        """With what needs the fitted members. `held_out` has their regressions' predictions."""
+        _, scales = _local_trend(stack.components(held_out.points), stack.shares)
+        narrowest = float(np.quantile(scales / self.warp.slope(target.y), 0.01))
+        tail = Tail.fit(target.y, held_out.sample_weight, narrowest=narrowest)
+        return replace(self, outer_tail=tail)
+
     def law(
-        self, points: Floats, components: list[Component], shares: Floats, n_jobs: int | None
+        self,
+        components: list[Component],
+        shares: Floats,
+        *,
+        coded: Floats,
+        points: Floats,
+        n_jobs: int | None,
     ) -> Law:
-        """The law of y at embedded `points`, from the members' components and their shares."""
-        lower, upper = self.warp(np.array(self.smooth_bounds))
-        members = [
-            Transformed(residual, location.clip(lower, upper), scale, self.warp, self.smooth_bounds)
+        """The law of y at some rows, which are given as `coded` and as embedded `points`."""
+        support = self.support
+        limits = cell_edges(support.limits) if support.is_discrete else support.limits_at(coded)
+        rest = self._unwarped(components, shares, limits)
+        probabilities = []
+        remaining = np.ones(len(points))
+        for probability in self.probabilities:
+            probabilities.append(remaining * probability(points, n_jobs).clip(0, 1))
+            remaining = remaining - probabilities[-1]
+        return support.law(
+            Cells(rest) if support.is_discrete else rest,
+            coded=coded,
+            probabilities=probabilities,
+            tail=self.outer_tail,
+        )
+
+    def _unwarped(
+        self, components: list[Component], shares: Floats, limits: tuple[PerRow, PerRow]
+    ) -> Law:
+        """The mixture of the members and the heavy tail, on the scale of y."""
+        lower, upper = (self.warp(np.atleast_1d(limit)) for limit in limits)
+        laws = [
+            Transformed(residual, location.clip(lower, upper), scale, self.warp, limits)
             for location, scale, residual in components
         ]
-        tail = Transformed(Normal(), warp=self.tail.warp, bounds=self.bounds)
-        law = Mixture([*members, tail], [*(1 - self.tail.weight) * shares, self.tail.weight])
-        for mass in reversed(self.point_masses):
-            probability = mass.probability(points, n_jobs).clip(1e-9, 1 - 1e-9)
-            bump = Transformed(Normal(), warp=mass.bump, bounds=self.bounds)
-            law = Mixture([bump, law], [probability, 1 - probability])
-        return law
+        location, scale = _local_trend(components, shares)
+        location = location.clip(lower, upper)
+        tail = sinh_normal(0.0, 1.0, ((lower - location) / scale, (upper - location) / scale))
+        laws.append(Transformed(tail, location, scale, self.warp, limits))
+        return Mixture(laws, [*((1 - self.tail_share) * s for s in shares), self.tail_share])
 
     def save(self) -> State:
-        masses = [(mass.bump.save(), mass.probability.save()) for mass in self.point_masses]
         return {
-            "bounds": self.bounds,
-            "point_masses": masses,
-            "smooth_bounds": self.smooth_bounds,
+            "support": self.support.save(),
+            "probabilities": [probability.save() for probability in self.probabilities],
             "warp": self.warp.save(),
-            "tail": (self.tail.weight, self.tail.warp.save()),
+            "tail_share": self.tail_share,
+            "outer_tail": self.outer_tail and self.outer_tail.save(),
         }
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        tail_weight, tail_warp = state["tail"]
         return cls(
-            bounds=state["bounds"],
-            point_masses=[
-                PointMass(Warp.restore(bump), Probability.restore(probability))
-                for bump, probability in state["point_masses"]
-            ],
-            smooth_bounds=state["smooth_bounds"],
+            support=Support.restore(state["support"]),
+            probabilities=list(map(Probability.restore, state["probabilities"])),
             warp=Warp.restore(state["warp"]),
-            tail=Tail(tail_weight, Warp.restore(tail_warp)),
+            tail_share=state["tail_share"],
+            outer_tail=state["outer_tail"] and Tail.restore(state["outer_tail"]),
         )
+
+
+def _unround(y: Floats, limits: tuple[float, float]) -> Unrounded:
+    """Ties are found on a warped scale, on which the small values of a skewed y stay apart."""
+    ties = Ties.find(Warp.candidates(y)[0].standardising(y)(y), spread=1.0)
+    if not ties.any:
+        return Unrounded(y, np.zeros(len(y)))
+    values = np.full(len(ties.values), np.inf)
+    np.minimum.at(values, ties.of_row, y)
+    return unround(replace(ties, values=values), limits)
+
+
+def _local_trend(components: list[Component], shares: Floats) -> tuple[Floats, Floats]:
+    """The members' location and scale, pooled by precision, so that one without a trend defers."""
+    locations = np.array([component.location for component in components])
+    scales = np.array([component.scale for component in components])
+    precisions = np.reshape(shares, (len(components), -1)) / scales**2
+    total = precisions.sum(axis=0)
+    return (precisions * locations).sum(axis=0) / total, total**-0.5

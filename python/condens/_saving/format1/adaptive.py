@@ -28,14 +28,21 @@ def adaptive_fit(old: State) -> State:
 
 
 def _response(recipe: State) -> State:
+    """A bump becomes a true mass, and the heavy tail now follows the trend."""
     width = len(recipe["embedding"]["columns"])
     masses = recipe["point_masses"]
+    tail = recipe["tail"]["warp"]
     return {
-        "bounds": recipe["bounds"],
-        "point_masses": [(mass["bump"], _probability(mass["chance"], width)) for mass in masses],
-        "smooth_bounds": recipe["smooth_bounds"],
+        "support": {
+            "bounds": recipe["bounds"],
+            "limits": recipe["smooth_bounds"],
+            "point_masses": np.array([mass["bump"]["origin"] for mass in masses]),
+            "caps": [],
+        },
+        "probabilities": [_probability(mass["chance"], width) for mass in masses],
         "warp": recipe["warp"],
-        "tail": (recipe["tail"]["weight"], recipe["tail"]["warp"]),
+        "tail_share": recipe["tail"]["weight"],
+        "outer_tail": {"centre": tail["origin"], "scale": tail["unit"], "share": 1e-12},
     }
 
 

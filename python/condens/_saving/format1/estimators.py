@@ -33,14 +33,14 @@ def _kernel_fit(old: State) -> State:
     model = upgrade_model(old.pop("_core"))
     search = old.pop("search_")
     del old["_signed"]
+    bounds = model["settings"]["y_bounds"]
     return {
-        "method": model["settings"]["method"].replace("unguarded", "rnw"),
-        "bandwidth_x": old.pop("bandwidth_x_"),
-        "bandwidth_y": old.pop("bandwidth_y_"),
+        "support": {"bounds": bounds, "limits": bounds, "caps": []},
+        "bandwidth": {"x": old.pop("bandwidth_x_"), "y": old.pop("bandwidth_y_")},
         "search": search | {"dependence": "series" if search["gap"] else "independent"},
-        "blocks": None,
-        "model": model,
-        "kept_rows": old.pop("_kept"),
+        "rest": {"model": model, "blocks": None, "kept_rows": old.pop("_kept")},
+        "labels": None,
+        "tail": None,
         "given_rows": old.pop("_given"),
     }
 
@@ -48,8 +48,12 @@ def _kernel_fit(old: State) -> State:
 # `new_options` holds the constructor's arguments that format 1 did not have.
 UPGRADES = {
     "Summary": lambda old: {"text": old["_text"]},
-    "ConditionalKDE": partial(_estimator, upgrade_fit=_kernel_fit, new_options={"circular": None}),
+    "ConditionalKDE": partial(
+        _estimator,
+        upgrade_fit=_kernel_fit,
+        new_options={"circular": None, "response": "auto", "y_scale": "auto"},
+    ),
     "AdaptiveConditionalKDE": partial(
-        _estimator, upgrade_fit=adaptive_fit, new_options={"circular": None}
+        _estimator, upgrade_fit=adaptive_fit, new_options={"circular": None, "response": "auto"}
     ),
 }

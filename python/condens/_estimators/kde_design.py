@@ -1,0 +1,229 @@
+"""From `ConditionalKDE`'s options and rows to a design: what y is, and every bandwidth.
+
+A design has one kernel estimator for the rows at no point mass, which smooths y, its logarithm or
+whole numbers. With point masses a second one, on all rows, smooths which mass each row is at.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from condens._bandwidth.choice import choose
+from condens._bandwidth.cross_validation import Choice
+from condens._bandwidth.dependence import find_dependence
+from condens._bandwidth.rules import weighted_quantiles
+from condens._bandwidth.values import Bandwidths, Search, read_bandwidths
+from condens._estimators.kde_bandwidth import Bandwidth
+from condens._input.training import Training
+from condens._response.discrete_kernel import MIN_BANDWIDTH, DiscreteCriterion
+from condens._response.log_scale import logarithms, nears_zero, prefers_log
+from condens._response.masses import MIN_EXPECTED_SHARE, MIN_OTHER_VALUES
+from condens._response.rounding import unround_whole_numbers
+from condens._response.support import Support, cell_edges
+
+# The discrete likelihood has a table of this many values squared, at most.
+MAX_TABLE_VALUES = 600
+# No kernel puts 1e-5 of its mass this many bandwidths below its row.
+CLEAR_OF_ZERO = 4.3
+
+
+class Options(NamedTuple):
+    bandwidth: Any
+    response: str
+    y_scale: str
+    y_bounds: Any
+    gap: int | str
+    method: str
+    kernel: str
+    n_jobs: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    support: Support
+    rest: Training
+    """The rows at no point mass, with y as it was given."""
+    is_log: bool
+    choice: Choice
+    """For the rest. The bandwidth of y is on the scale that is smoothed."""
+    label_choice: Choice | None
+    bandwidth: Bandwidth
+
+
+def design(training: Training, options: Options) -> Design:
+    if isinstance(options.bandwidth, str):
+        return _chosen(training, options)
+    return _given(training, options)
+
+
+def _chosen(training: Training, options: Options) -> Design:
+    infers = options.method != "local_linear"
+    support = _support(training, options, infers=infers)
+    is_log = False
+    if infers and not support.is_discrete and options.y_scale != "linear":
+        support, is_log = _choose_scale(training, support, options)
+    rest = _rest(training, support)
+    if support.is_discrete:
+        choice = _choose_discrete(rest, support.limits, options, smooths=True)
+    elif is_log:
+        choice = _choose(logarithms(rest), options)
+    elif _infers_zero(support) and not nears_zero(rest):
+        # A mirror would double the cost of the search, and hardly change its answer.
+        choice = _choose(replace(rest, y_bounds=(support.bounds[0], support.limits[1])), options)
+    else:
+        choice = _choose(rest, options)
+    label_choice = None
+    if count := len(support.point_masses):
+        labelled = replace(training, y=support.labels(training.y).astype(float))
+        label_choice = _choose_discrete(labelled, (0, count), options, smooths=False)
+    bandwidth = Bandwidth(
+        x=choice.bandwidths.x,
+        y=choice.bandwidths.y * (_median(rest) if is_log else 1.0),
+        response=support.response,
+        y_scale="log" if is_log else "linear",
+        point_masses=support.point_masses if infers else None,
+        mass_x=label_choice and label_choice.bandwidths.x,
+    )
+    return _design(support, rest, choice, label_choice, bandwidth)
+
+
+def _given(training: Training, options: Options) -> Design:
+    """A pair means the formula, so only what the user declares counts."""
+    x, y = read_bandwidths(options.bandwidth, training.schema)
+    known = options.bandwidth if isinstance(options.bandwidth, Bandwidth) else Bandwidth(x=x, y=y)
+    response = known.response if options.response == "auto" else options.response
+    y_scale = known.y_scale if options.y_scale == "auto" else options.y_scale
+    options = options._replace(response=response, y_scale=y_scale)
+    infers = known.point_masses is not None and options.method != "local_linear"
+    support = _support(training, options, infers=infers, point_masses=known.point_masses)
+    rest = _rest(training, support)
+    if y_scale == "log":
+        _require_positive(rest)
+    dependence = find_dependence(rest, 0 if options.gap == "auto" else options.gap)
+    width = y / _median(rest) if y_scale == "log" else y
+    choice = Choice(Bandwidths.of_columns(training.schema, x, width), Search("given"), dependence)
+    label_choice = None
+    if len(support.point_masses):
+        mass_x, _ = read_bandwidths((known.mass_x, MIN_BANDWIDTH), training.schema)
+        label_choice = Choice(
+            Bandwidths.of_columns(training.schema, mass_x, MIN_BANDWIDTH),
+            Search("given"),
+            find_dependence(training, 0 if options.gap == "auto" else options.gap),
+        )
+    bandwidth = replace(known, x=x, y=y, response=response, y_scale=y_scale)
+    return _design(support, rest, choice, label_choice, bandwidth)
+
+
+def _design(
+    support: Support, rest: Training, choice: Choice, labels: Choice | None, bandwidth: Bandwidth
+) -> Design:
+    is_log = bandwidth.y_scale == "log"
+    is_linear = not is_log and not support.is_discrete
+    if is_linear and _infers_zero(support) and rest.y.min() >= CLEAR_OF_ZERO * bandwidth.y:
+        # The kernels keep to the limit by themselves, so the estimate stays the paper's.
+        support = replace(support, limits=(support.bounds[0], support.limits[1]))
+    elif is_log:
+        support = replace(support, limits=(max(support.limits[0], 0.0), support.limits[1]))
+    return Design(
+        support=support,
+        rest=replace(rest, y_bounds=support.limits),
+        is_log=is_log,
+        choice=choice,
+        label_choice=labels,
+        bandwidth=bandwidth,
+    )
+
+
+def _support(
+    training: Training, options: Options, *, infers: bool, point_masses: Any = None
+) -> Support:
+    is_discrete, is_log = options.response == "discrete", options.y_scale == "log"
+    if options.method == "local_linear" and (is_discrete or is_log):
+        raise ValueError(
+            "a local_linear density can be negative, so it takes neither response='discrete' nor "
+            "y_scale='log'; use method='rnw'"
+        )
+    if is_discrete and is_log:
+        raise ValueError("y_scale='log' is for a continuous response, but response='discrete'")
+    if not infers and not is_discrete:
+        return Support.as_given(training)
+    response = "continuous" if is_log else options.response
+    return Support.decide(training, response, y_bounds=options.y_bounds, point_masses=point_masses)
+
+
+def _choose_scale(training: Training, support: Support, options: Options) -> tuple[Support, bool]:
+    """Whether to take logarithms. A few zeros do not prevent it: they become a point mass."""
+    rest = _rest(training, support)
+    is_zero = rest.y == 0
+    positive = rest.take(np.flatnonzero(rest.y > 0)) if is_zero.any() else rest
+    if options.y_scale == "auto":
+        if rest.y.min() < 0 or np.average(is_zero, weights=rest.sample_weight) > MIN_EXPECTED_SHARE:
+            return support, False
+        if len(np.unique(positive.y[:10_000])) < MIN_OTHER_VALUES:
+            return support, False
+        # A fit that is reflected at a bound of the user's does not leak.
+        must_gain = is_zero.any() or support.bounds[0] >= 0
+        if not prefers_log(positive, must_gain=must_gain, n_jobs=options.n_jobs):
+            return support, False
+    if is_zero.any():
+        point_masses = np.union1d(support.point_masses, [0.0])
+        options = options._replace(response="continuous")
+        support = _support(training, options, infers=True, point_masses=point_masses)
+    _require_positive(_rest(training, support))
+    return support, True
+
+
+def _require_positive(rest: Training) -> None:
+    if rest.y.min() <= 0:
+        raise ValueError(f"y_scale='log' needs a positive y, but y has {rest.y.min():g}")
+
+
+def _rest(training: Training, support: Support) -> Training:
+    if len(support.point_masses):
+        training = training.take(np.flatnonzero(~np.isin(training.y, support.point_masses)))
+    if len(support.point_masses) and not (len(training.y) and np.ptp(training.y)):
+        raise ValueError(
+            f"y has under 2 values besides its point masses {support.point_masses.tolist()}, so "
+            "it has no density"
+        )
+    return replace(training, y_bounds=support.limits)
+
+
+def _infers_zero(support: Support) -> bool:
+    return support.bounds[0] < support.limits[0] == 0
+
+
+def _median(rest: Training) -> float:
+    return float(weighted_quantiles(rest.y, 0.5, rest.sample_weight))
+
+
+def _choose(training: Training, options: Options, **more: Any) -> Choice:
+    return choose(
+        training,
+        options.bandwidth,
+        gap=options.gap,
+        method=options.method,
+        kernel=options.kernel,
+        n_jobs=options.n_jobs,
+        **more,
+    )
+
+
+def _choose_discrete(
+    training: Training, limits: tuple[float, float], options: Options, *, smooths: bool
+) -> Choice:
+    """By the discrete likelihood, or else by the continuous rule on y spread over its cells."""
+    if options.bandwidth == "cv_ml" and len(np.unique(training.y)) <= MAX_TABLE_VALUES:
+        criterion = partial(DiscreteCriterion, limits=limits, smooths=smooths)
+        choice = _choose(training, options, criterion_for=criterion)
+        width = choice.bandwidths.y
+    else:
+        spread_out = unround_whole_numbers(training.y).y
+        choice = _choose(replace(training, y=spread_out, y_bounds=cell_edges(limits)), options)
+        width = min(choice.bandwidths.y, limits[1] - limits[0])
+    width = max(width, MIN_BANDWIDTH) if smooths else MIN_BANDWIDTH
+    return choice._replace(bandwidths=replace(choice.bandwidths, y=width))

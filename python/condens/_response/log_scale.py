@@ -1,0 +1,83 @@
+"""Whether kernels should smooth the logarithm of a positive y.
+
+Kernels of one width cannot suit amounts that span orders of magnitude, and they put mass below
+zero. Kernels on ln y have a width in proportion to y (Wand, Marron and Ruppert, 1991). The choice
+is made by the leave-one-out likelihood of y under each, on a small sample.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+from scipy.special import ndtr
+
+from condens._bandwidth.cross_validation import Choice, cross_validate
+from condens._bandwidth.dependence import find_dependence
+from condens._bandwidth.rules import reference_factor, standard_deviation
+from condens._bandwidth.sample import SearchSample
+from condens._input.training import Training
+from condens._types import Floats
+
+Y_SCALES = ("auto", "linear", "log")
+# The share of the linear fit below zero that calls for the logarithm.
+MAX_LEAK = 0.01
+# Differences in log likelihood, for each row: one that counts as clear, and one that is a tie.
+CLEAR_GAIN, TIE = 0.03, 0.01
+# With less skewness, and a rule of thumb that leaks less, the logarithm is not tried.
+MIN_SKEWNESS, MIN_LEAK = 0.5, 0.002
+PROBE_ROWS, TRIAL_ROWS = 50_000, 1000
+
+
+def logarithms(training: Training) -> Training:
+    """The rows with ln y for y."""
+    lower, upper = (math.log(bound) if bound > 0 else -math.inf for bound in training.y_bounds)
+    return replace(training, y=np.log(training.y), y_bounds=(lower, upper))
+
+
+def nears_zero(training: Training) -> bool:
+    """Whether kernels of the usual width would put much of a positive y below zero."""
+    probe = _probe(training)
+    factor = reference_factor(training.full_size, len(training.schema.continuous) + 1)
+    return _leak(probe, factor * standard_deviation(probe.y, probe.sample_weight)) > MIN_LEAK
+
+
+def prefers_log(training: Training, *, must_gain: bool, n_jobs: int | None) -> bool:
+    """For a positive y. Unless it `must_gain`, the logarithm also wins a tie with a leaky fit."""
+    probe = _probe(training)
+    if _skewness(probe.y, probe.sample_weight) < MIN_SKEWNESS and not nears_zero(training):
+        return False
+    few = SearchSample.draw(probe, TRIAL_ROWS).training
+    lower, upper = few.y_bounds
+    linear = _trial(replace(few, y_bounds=(max(lower, 0.0), upper)), n_jobs)
+    logged = logarithms(few)
+    log = _trial(logged, n_jobs)
+    jacobian = np.average(logged.y, weights=few.sample_weight)
+    gain = cast(float, linear.search.loss) - (cast(float, log.search.loss) + jacobian)
+    narrowing = (few.full_size / training.full_size) ** (1 / 6)
+    leaks = _leak(probe, narrowing * linear.bandwidths.y) > MAX_LEAK
+    return bool(gain > (-TIE if leaks and not must_gain else CLEAR_GAIN))
+
+
+def _probe(training: Training) -> Training:
+    stride = len(training.y) // PROBE_ROWS
+    return training.take(slice(None, None, stride)) if stride > 1 else training
+
+
+def _trial(training: Training, n_jobs: int | None) -> Choice:
+    dependence = find_dependence(training, 0)
+    return cross_validate(training, "cv_ml", dependence, find_copies=False, n_jobs=n_jobs)
+
+
+def _leak(training: Training, bandwidth: float) -> float:
+    if not bandwidth:
+        return 0.0
+    return float(np.average(ndtr(-training.y / bandwidth), weights=training.sample_weight))
+
+
+def _skewness(y: Floats, sample_weight: Floats | None) -> float:
+    deviation = standard_deviation(y, sample_weight) or 1.0
+    scores = (y - np.average(y, weights=sample_weight)) / deviation
+    return float(np.average(scores * scores * scores, weights=sample_weight))
