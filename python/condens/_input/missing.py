@@ -20,6 +20,7 @@ from condens._types import Booleans, Floats, Integers
 
 # Each of the four statistics is near normal, so they raise a false alarm in under 1% of columns.
 CRITICAL_Z = 3.1
+FEW_ROWS = 5
 # The test takes about this many rows from the table, and as many more from the columns' gaps.
 MAX_TESTED_ROWS = 4000
 
@@ -84,8 +85,13 @@ def _differs(scores: Floats, lacking: Booleans) -> bool:
     inside, outside = scores[lacking], scores[~lacking]
     if not len(outside):
         return False
-    # Rows that lack a useful column have wider residuals, and a few rows may be close by chance.
-    variance = np.maximum(inside.var(axis=0), scores.var(axis=0))
-    error = np.sqrt(variance) * math.sqrt(1 / len(inside) + 1 / len(outside))
+    # Rows that lack a useful column have wider residuals, up to the spread of y's rank itself. A
+    # few such rows cannot show that, so their variance starts from it.
+    overall = scores.var(axis=0)
+    widest = np.append(overall[:-1], overall[0])
+    own = np.average([inside.var(axis=0), widest], axis=0, weights=[len(inside), FEW_ROWS])
+    error = np.sqrt(np.maximum(own, overall) * (1 / len(inside) + 1 / len(outside)))
+    # The fewer the rows, the more a false alarm costs, as they alone would then give the answer.
+    critical = CRITICAL_Z * math.sqrt(1 + FEW_ROWS / len(inside))
     difference = np.abs(inside.mean(axis=0) - outside.mean(axis=0))
-    return bool((difference > CRITICAL_Z * error + 1e-12).any())
+    return bool((difference > critical * error + 1e-12).any())
