@@ -38,7 +38,10 @@ def generate(design, rows):
 
 def bins_of(model):
     summary = model.__getstate__()["state"]["fit"]["model"]
-    return {"bins": len(summary["moments"]), "unbinned rows": len(summary["unbinned"]["columns"][0])}
+    return {
+        "bins": len(summary["moments"]),
+        "unbinned rows": len(summary["unbinned"]["columns"][0]),
+    }
 
 
 def timed(work):

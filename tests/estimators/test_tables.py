@@ -1,7 +1,9 @@
 """Both estimators on tables with gaps, new levels, dates and angles, against the true laws."""
 
 import pickle
+import sys
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -166,3 +168,9 @@ def test_a_query_during_a_refit_answers_for_the_old_model_or_the_new(rng):
     refits.start()
     while refits.is_alive():
         assert model.predict(query).item() in allowed
+
+
+@pytest.mark.parametrize("stderr", [None, SimpleNamespace(write=len)])
+def test_a_service_may_have_replaced_stderr(stderr, monkeypatch, rng):
+    monkeypatch.setattr(sys, "stderr", stderr)
+    assert np.isfinite(ConditionalKDE().fit(*rng.random((2, 50))).predict([0.5])).all()

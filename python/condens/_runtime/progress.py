@@ -20,7 +20,9 @@ def progress_bar(
     """A bar, to use as a context manager, that stays hidden for the first `delay` seconds."""
     from tqdm import tqdm
 
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    # A service may have put a logger in place of stderr, or nothing at all.
+    is_terminal = hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
+    watched = is_terminal or "ipykernel" in sys.modules
     return tqdm(desc=description, total=total, delay=delay, leave=False, disable=not watched)
 
 
