@@ -36,13 +36,23 @@ class LeaveOut:
         columns: Sequence[Floats],
         sample_weight: Floats | None,
         keys: Sequence[Floats],
-        smoothing: tuple[Sequence[float], Sequence[tuple[float, float]]],
+        smoothing: object,
         threads: Threads,
     ) -> Self: ...
+
+class Smoother:
+    def __new__(
+        cls,
+        rows: LeaveOut,
+        statistic: object,
+        smoothing: object,
+        reweighted: bool,
+        widening: tuple[float, float] | None,
+        negligible: float,
+    ) -> Self: ...
+    def predict(self, at: Floats, exponentiate: bool, threads: Threads) -> Floats: ...
     def evaluate(
         self,
-        statistic: object,
-        weighting: object,
         at: tuple[Floats, Sequence[Floats]] | None,
         hidden: Sequence[tuple[int, float]],
         differentiate: bool,
@@ -91,7 +101,7 @@ class BinnedModel(Estimator):
     ) -> Self: ...
 
 class NearestRows:
-    def __new__(cls, columns: Sequence[Floats], smoothing: Any, threads: Threads) -> Self: ...
+    def __new__(cls, columns: Sequence[Floats], kernel: object, threads: Threads) -> Self: ...
     def distances(self, points: Floats, threads: Threads) -> Floats: ...
     def spacings(self, hidden: Sequence[tuple[Floats, float]], threads: Threads) -> Floats: ...
 

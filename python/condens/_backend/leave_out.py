@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from condens import _core
-from condens._backend.statistics import Smoothing, Statistic
+from condens._backend.statistics import LogDensity, LogTotal, Smoothing, Statistic
 from condens._types import ALL_CORES, Floats, Integers, Threads
 
 
@@ -25,20 +25,22 @@ class Observations:
     times: Floats | None = None
     """Each row's place in time. By default, its number."""
     groups: Floats | Integers | None = None
+    ties: Sequence[Floats] | None = None
+    """The values in which rows can tie. By default, the first response."""
+
+    def __len__(self) -> int:
+        return len([*self.predictors, *self.responses][0])
 
     @property
     def columns(self) -> list[Floats]:
-        return [*self.predictors, *self.responses]
+        columns = [*self.predictors, *self.responses]
+        return [np.ascontiguousarray(column, dtype=float) for column in columns]
 
     def keys(self) -> list[Floats]:
-        """The times, the groups and the first response. One that is absent is NaN."""
-        count = len(self.columns[0])
-        absent = np.full(count, np.nan)
-        keys = (
-            np.arange(count) if self.times is None else self.times,
-            absent if self.groups is None else self.groups,
-            self.responses[0] if len(self.responses) else absent,
-        )
+        """The times, the groups (or NaN), and each column of ties."""
+        times = np.arange(len(self)) if self.times is None else self.times
+        groups = np.full(len(self), np.nan) if self.groups is None else self.groups
+        keys = [times, groups, *(self.responses[:1] if self.ties is None else self.ties)]
         return [np.ascontiguousarray(key, dtype=float) for key in keys]
 
 
@@ -48,7 +50,7 @@ class Hidden(NamedTuple):
     gap: float = 0
     """Those this close to it in time, which include itself."""
     tie: float = 0.0
-    """Those whose first response is closer than this to its own."""
+    """Those that are closer to it than this in any column of `Observations.ties`."""
 
 
 OWN_ROW = Hidden()
@@ -59,14 +61,6 @@ class Widening(NamedTuple):
 
     neighbours: float
     fall: float
-
-
-class Weighting(NamedTuple):
-    smoothing: Smoothing
-    negligible: float
-    """The weight that may be passed over, as a share of the heaviest row's."""
-    widening: Widening | None = None
-    reweighted: bool = False
 
 
 class Gradient(NamedTuple):
@@ -99,7 +93,7 @@ def _gradient(smoothing: Smoothing, by_kernel: Floats, log_fall: float, own: Flo
     )
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Estimates:
     """A statistic at each point."""
 
@@ -130,8 +124,9 @@ class LeaveOut:
     def __init__(
         self, rows: Observations, *, smoothing: Smoothing, threads: Threads = ALL_CORES
     ) -> None:
-        columns = [np.ascontiguousarray(column, dtype=float) for column in rows.columns]
-        self._core = _core.LeaveOut(columns, rows.sample_weight, rows.keys(), smoothing, threads)
+        keys = rows.keys()
+        self._core = _core.LeaveOut(rows.columns, rows.sample_weight, keys, smoothing, threads)
+        self._tie_keys = range(2, len(keys))
         self._has_groups = rows.groups is not None
         self._shares = _shares(rows)
 
@@ -147,34 +142,58 @@ class LeaveOut:
         gradient: bool = True,
         threads: Threads = ALL_CORES,
     ) -> Estimates:
-        """The statistic under Nadaraya-Watson's weights at each of the rows, or at each of `at`."""
-        points = None if at is None else (np.stack(at.columns, axis=1, dtype=float), at.keys())
+        """The statistic under Nadaraya-Watson's weights at each of the rows, or at each of `at`.
+
+        `negligible` is the weight that may be passed over, as a share of the heaviest row's.
+        """
+        points = None if at is None else (np.stack(at.columns, axis=1), at.keys())
         shares = self._shares if at is None else _shares(at)
-        weighting = Weighting(smoothing, negligible, widening)
-        values, log_nearest, gradients = self._core.evaluate(
-            statistic, weighting, points, self._radii(hide), gradient, threads
+        smoother = _core.Smoother(self._core, statistic, smoothing, False, widening, negligible)
+        values, log_nearest, gradients = smoother.evaluate(
+            points, self._radii(hide), gradient, threads
         )
         values = values.reshape(len(shares), -1)
         gradients = gradients.reshape(len(shares), -1)
         return Estimates(values[:, 0], values[:, 1:], log_nearest, gradients, smoothing, shares)
 
-    def predict(
-        self, statistic: Statistic, weighting: Weighting, points: Floats, threads: Threads
-    ) -> Floats:
-        """The values alone, with nothing hidden, for a statistic that has no extras.
-
-        `points` has a row of predictors and responses for each, in C order. NaN gives NaN.
-        """
-        return self._core.evaluate(statistic, weighting, (points, ()), (), False, threads)[0]
-
     def _radii(self, hide: Hidden | None) -> list[tuple[int, float]]:
         """The number of each of `Observations.keys` that hides rows, and within what radius."""
         if hide is None:
             return []
-        radii = [hide.gap, 0 if self._has_groups else -1, math.nextafter(hide.tie, -1)]
-        return [(key, radius) for key, radius in enumerate(radii) if radius >= 0]
+        radii = [(0, hide.gap)]
+        if self._has_groups:
+            radii.append((1, 0))
+        if hide.tie > 0:
+            radii.extend((key, math.nextafter(hide.tie, 0)) for key in self._tie_keys)
+        return radii
+
+
+class LogSmoother:
+    """A statistic that is a logarithm, at new points. It costs a microsecond or two a call.
+
+    `points` has a row of predictors and responses for each, in C order. NaN gives NaN.
+    """
+
+    def __init__(
+        self,
+        rows: Observations,
+        statistic: LogDensity | LogTotal,
+        *,
+        smoothing: Smoothing,
+        negligible: float,
+        reweighted: bool = False,
+        threads: Threads = ALL_CORES,
+    ) -> None:
+        index = _core.LeaveOut(rows.columns, rows.sample_weight, [], smoothing, threads)
+        self._core = _core.Smoother(index, statistic, smoothing, reweighted, None, negligible)
+
+    def logs(self, points: Floats, threads: Threads) -> Floats:
+        return self._core.predict(points, False, threads)
+
+    def exponentials(self, points: Floats, threads: Threads) -> Floats:
+        return self._core.predict(points, True, threads)
 
 
 def _shares(rows: Observations) -> Floats:
-    weights = np.ones(len(rows.columns[0])) if rows.sample_weight is None else rows.sample_weight
+    weights = np.ones(len(rows)) if rows.sample_weight is None else rows.sample_weight
     return weights / weights.sum()

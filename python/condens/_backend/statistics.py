@@ -1,6 +1,6 @@
 """What `LeaveOut` can compute from the weighted rows near a point, and the kernels on y.
 
-The core tells these classes apart by the names of their fields.
+The core knows these classes by their names.
 """
 
 from __future__ import annotations
@@ -15,11 +15,13 @@ UNBOUNDED = (-math.inf, math.inf)
 
 
 class Smoothing(NamedTuple):
-    """A product of Gaussian and discrete kernels, which peaks at 1."""
+    """A product of continuous and discrete kernels, which peaks at 1."""
 
     bandwidths: Sequence[float]
     discrete: Sequence[tuple[float, float]] = ()
     """The penalty and the decay of each discrete column."""
+    kernel: str = "gaussian"
+    """Only the Gaussian has a gradient."""
 
 
 class GaussianKernel(NamedTuple):
@@ -47,8 +49,9 @@ class TableKernel(NamedTuple):
     """The derivative of `pmf` by the parameter."""
 
 
-class NormalCdf(NamedTuple):
+class ContinuousCdf(NamedTuple):
     bandwidth: float
+    kernel: str = "gaussian"
 
 
 class OrderedCdf(NamedTuple):
@@ -68,7 +71,7 @@ class UnorderedCdf(NamedTuple):
 class ProductCdf(NamedTuple):
     """The cdf of a product of kernels. As the kernel of a `LogDensity`, it gives the log cdf."""
 
-    columns: Sequence[NormalCdf | OrderedCdf | UnorderedCdf]
+    columns: Sequence[ContinuousCdf | OrderedCdf | UnorderedCdf]
 
 
 class LogDensity(NamedTuple):
@@ -90,6 +93,10 @@ class LogTotal(NamedTuple):
 class Mean(NamedTuple):
     prior: float = 0.0
     """The weight of one more row, whose response is zero."""
+
+
+class MixedMoment(NamedTuple):
+    """The mean. Its extra is the mean of residual × Π (X - x) over the continuous columns."""
 
 
 class LocalLinear(NamedTuple):
@@ -131,5 +138,12 @@ class PooledSquaredError(NamedTuple):
 
 
 Statistic: TypeAlias = (
-    LogDensity | LogTotal | Mean | LocalLinear | SquaredError | Overlap | PooledSquaredError
+    LogDensity
+    | LogTotal
+    | Mean
+    | MixedMoment
+    | LocalLinear
+    | SquaredError
+    | Overlap
+    | PooledSquaredError
 )

@@ -7,6 +7,7 @@ no outlier can set the bandwidth (Hall, 1987). The squared error is ∫f̂² - 2
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -61,7 +62,7 @@ class ContinuousCriterion:
         self._ties = Ties.find(self.y, spread=1.0)
         self.has_ties = self._ties.can_mislead
         self.sign = -1.0 if rule == "cv_ml" else 1.0
-        self._floors = _floors(self.y, self._bounds, training.size, sample.growth)
+        self._floors = outlier_floors([self.y], [self._bounds], training.size, sample.growth)
 
     def statistic(self, parameter: float) -> Statistic:
         if self.rule == "cv_ls":
@@ -79,9 +80,14 @@ class ContinuousCriterion:
         return width * self._spread
 
 
-def _floors(y: Floats, bounds: tuple[float, float], size: float, growth: float) -> Floats:
-    mass = stdtr(3, bounds[1]) - stdtr(3, bounds[0])
-    density = 6 * math.sqrt(3) / (math.pi * mass) / np.square(3 + y * y)
+def outlier_floors(
+    columns: Sequence[Floats], bounds: Sequence[tuple[float, float]], size: float, growth: float
+) -> Floats:
+    """The floor at each of `size` rows, for columns in spreads and `growth` times as many rows."""
+    density = np.ones(len(columns[0]))
+    for y, (lower, upper) in zip(columns, bounds, strict=True):
+        mass = stdtr(3, upper) - stdtr(3, lower)
+        density *= 6 * math.sqrt(3) / (math.pi * mass) / np.square(3 + y * y)
     # Tails that are sparse in a sample are dense in the whole, so there they should count for less.
     rows = max(1, min(2 * growth - 1, size / 40))
     return density * rows / max(size - 1, 1)

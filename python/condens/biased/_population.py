@@ -164,8 +164,8 @@ class Population(Saved):
     ) -> Floats:
         """The masses smoothed with a Gaussian kernel."""
         from condens._bandwidth.rules import centre_and_spread, silverman_factor
+        from condens._density.plain import PlainDensity
         from condens._input.arrays import read_positive
-        from condens._smooth import kernel_density
 
         columns = self._columns(column)
         at, shape = self._queries(x, columns)
@@ -177,7 +177,8 @@ class Population(Saved):
             bandwidth = spreads * silverman_factor(self.effective_size, len(columns))
         bandwidths = read_positive(bandwidth, "bandwidth") * np.ones(len(columns))
         densities, finite = np.zeros(len(at)), np.isfinite(at).all(axis=1)
-        densities[finite] = kernel_density(points, self.masses, bandwidths, at[finite])
+        density = PlainDensity(list(points.T), bandwidths, sample_weight=self.masses)
+        densities[finite] = density.pdf(at[finite])
         return densities.reshape(shape)[()]
 
     def plot(self, ax: Axes | None = None, column: Column = None, kind: str = "density") -> Axes:

@@ -17,7 +17,7 @@ from condens._types import Floats
 from condens.compat._criteria import Criteria
 from condens.compat._inputs import Column, as_rows, describe, read_bandwidths, read_types
 from condens.compat._kernels import LOG_ZERO
-from condens.compat._mixture import Mixture
+from condens.compat._mixture import Mixture, build_mixture
 from condens.compat._rules import clip_and_warn, normal_reference
 
 RULES = ("normal_reference", "cv_ml", "cv_ls")
@@ -79,7 +79,7 @@ class _Density(Saved):
         with Watch("cdf" if cumulative else "pdf", self._jobs) as threads:
             held = self._mixtures.get(cumulative)
             if held is None or held[0] != key:
-                mixture = Mixture(
+                mixture = build_mixture(
                     self.data,
                     self._columns,
                     read_bandwidths(self.bw, self._columns).tolist(),

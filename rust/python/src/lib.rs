@@ -29,7 +29,9 @@ mod _core {
     use super::partitioned::{BinnedModel, Plan, reduce};
 
     #[pymodule_export]
-    use super::{leave_out::LeaveOut, nearest::NearestRows};
+    use super::leave_out::{LeaveOut, Smoother};
+    #[pymodule_export]
+    use super::nearest::NearestRows;
 
     #[pymodule_export]
     use super::regression::{Forest, RadialBasis};

@@ -1,11 +1,12 @@
 //! Distances to the nearest row.
 
 use condens_core::index;
+use condens_core::kernel::product::ProductKernel;
 use numpy::PyArray1;
 use pyo3::prelude::*;
 
 use crate::convert::{Array, Column, Matrix, by_rows, rows};
-use crate::statistic::Smoothing;
+use crate::statistic::read_smoothing;
 use crate::threads::Threads;
 
 #[pyclass(frozen, module = "condens._core")]
@@ -17,10 +18,10 @@ impl NearestRows {
     fn new(
         py: Python,
         columns: Vec<Column>,
-        smoothing: Smoothing,
+        #[pyo3(from_py_with = read_smoothing)] kernel: ProductKernel,
         threads: Threads,
     ) -> PyResult<Self> {
-        let (rows, kernel) = (rows(py, &columns, None, &threads)?, smoothing.kernel());
+        let rows = rows(py, &columns, None, &threads)?;
         threads.run(py, |workers| index::NearestRows::new(&rows, kernel, workers).map(Self))
     }
 

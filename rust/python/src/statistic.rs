@@ -1,4 +1,4 @@
-//! The statistics of `_backend/leave_out.py`, which are told apart by the names of their fields.
+//! The statistics and the kernels of `_backend/statistics.py`, which are named tuples.
 
 use condens_core::Result;
 use condens_core::cv::{self, Convolution, Estimates, LeaveOut, Options, Points};
@@ -10,111 +10,90 @@ use condens_core::response::kernel::{
 };
 use condens_core::runtime::pool::Workers;
 use numpy::{PyReadonlyArray1, PyReadonlyArrayDyn};
+use pyo3::intern;
 use pyo3::prelude::*;
 
-/// The continuous columns' bandwidths, and each discrete one's penalty and decay.
-#[derive(FromPyObject)]
-pub struct Smoothing(Vec<f64>, Vec<(f64, f64)>);
+use crate::convert::unknown;
 
-impl Smoothing {
-    pub fn kernel(&self) -> ProductKernel {
-        let discrete = self.1.iter().map(|&(penalty, decay)| Discrete { penalty, decay });
-        ProductKernel::new(Kernel::Gaussian, &self.0, discrete.collect())
-    }
+type Object<'py> = Bound<'py, PyAny>;
+
+/// The field of a named tuple that has this name.
+macro_rules! field {
+    ($object:ident.$name:ident) => {
+        $object.getattr(intern!($object.py(), stringify!($name)))?
+    };
 }
 
 /// A copy of an array's entries, in C order.
-fn entries(array: &Bound<PyAny>) -> PyResult<Vec<f64>> {
+fn entries(array: &Object) -> PyResult<Vec<f64>> {
     Ok(array.extract::<PyReadonlyArrayDyn<f64>>()?.as_array().iter().copied().collect())
 }
 
-fn optional_entries(array: &Bound<PyAny>) -> PyResult<Option<Vec<f64>>> {
-    (!array.is_none()).then(|| entries(array)).transpose()
+fn read_shape(name: &Object) -> PyResult<Kernel> {
+    let name: &str = name.extract()?;
+    Kernel::named(name).ok_or_else(|| unknown(name))
 }
 
-fn columns(arrays: &Bound<PyAny>) -> PyResult<Vec<Vec<f64>>> {
-    arrays.try_iter()?.map(|array| entries(&array?)).collect()
+pub fn read_smoothing(smoothing: &Object) -> PyResult<ProductKernel> {
+    let bandwidths: Vec<f64> = field!(smoothing.bandwidths).extract()?;
+    let discrete: Vec<(f64, f64)> = field!(smoothing.discrete).extract()?;
+    let discrete = discrete.into_iter().map(|(penalty, decay)| Discrete { penalty, decay });
+    Ok(ProductKernel::new(read_shape(&field!(smoothing.kernel))?, &bandwidths, discrete.collect()))
 }
 
-fn indices(array: &Bound<PyAny>) -> PyResult<Vec<usize>> {
-    let array = array.extract::<PyReadonlyArray1<isize>>()?;
-    Ok(array.as_array().iter().map(|index| index.unsigned_abs()).collect())
+fn read_product(kernel: &Object) -> PyResult<Product> {
+    Ok(Product {
+        kernel: read_smoothing(&field!(kernel.smoothing))?,
+        log_peak: field!(kernel.log_peak).extract()?,
+    })
 }
 
-#[derive(FromPyObject)]
-pub struct ProductResponse {
-    smoothing: Smoothing,
-    log_peak: f64,
+fn read_cdf(cdf: PyResult<Object>) -> PyResult<Cdf> {
+    let cdf = cdf?;
+    Ok(match cdf.get_type().name()?.to_str()? {
+        "ContinuousCdf" => Cdf::Continuous {
+            kernel: read_shape(&field!(cdf.kernel))?,
+            bandwidth: field!(cdf.bandwidth).extract()?,
+        },
+        "OrderedCdf" => Cdf::Ordered { decay: field!(cdf.decay).extract()? },
+        "UnorderedCdf" => Cdf::Unordered {
+            levels: field!(cdf.levels).extract()?,
+            own: field!(cdf.own).extract()?,
+            other: field!(cdf.other).extract()?,
+        },
+        other => return Err(unknown(other)),
+    })
 }
 
-impl ProductResponse {
-    fn build(&self) -> Product {
-        Product { kernel: self.smoothing.kernel(), log_peak: self.log_peak }
-    }
-}
-
-#[derive(FromPyObject)]
-pub enum ColumnCdf {
-    Normal { bandwidth: f64 },
-    Ordered { decay: f64 },
-    Unordered { levels: Vec<f64>, own: f64, other: f64 },
-}
-
-#[derive(FromPyObject)]
-pub enum Response {
-    Product(ProductResponse),
-    Cumulative {
-        columns: Vec<ColumnCdf>,
-    },
-    Gaussian {
-        bandwidth: f64,
-        bounds: (f64, f64),
-        shrinkage: f64,
-    },
-    Table {
-        #[pyo3(from_py_with = entries)]
-        pmf: Vec<f64>,
-        #[pyo3(from_py_with = entries)]
-        slope: Vec<f64>,
-    },
-}
-
-impl Response {
-    fn build(self) -> Box<dyn ResponseKernel> {
-        let cdf = |column| match column {
-            ColumnCdf::Normal { bandwidth } => Cdf::Normal { bandwidth },
-            ColumnCdf::Ordered { decay } => Cdf::Ordered { decay },
-            ColumnCdf::Unordered { levels, own, other } => Cdf::Unordered { levels, own, other },
-        };
-        match self {
-            Self::Product(product) => Box::new(product.build()),
-            Self::Cumulative { columns } => {
-                Box::new(ProductCdf(columns.into_iter().map(cdf).collect()))
-            }
-            Self::Gaussian { bandwidth, bounds, shrinkage } => {
-                Box::new(Gaussian { shrinkage, ..Gaussian::new(bandwidth, bounds) })
-            }
-            Self::Table { pmf, slope } => {
-                Box::new(LevelTable { levels: pmf.len().isqrt(), pmf, slope })
-            }
+fn read_kernel(kernel: &Object) -> PyResult<Box<dyn ResponseKernel>> {
+    Ok(match kernel.get_type().name()?.to_str()? {
+        "GaussianKernel" => Box::new(Gaussian {
+            shrinkage: field!(kernel.shrinkage).extract()?,
+            ..Gaussian::new(field!(kernel.bandwidth).extract()?, field!(kernel.bounds).extract()?)
+        }),
+        "ProductKernel" => Box::new(read_product(kernel)?),
+        "ProductCdf" => {
+            let columns = field!(kernel.columns).try_iter()?.map(read_cdf);
+            Box::new(ProductCdf(columns.collect::<PyResult<_>>()?))
         }
-    }
+        "TableKernel" => {
+            let (pmf, slope) = (entries(&field!(kernel.pmf))?, entries(&field!(kernel.slope))?);
+            Box::new(LevelTable { levels: pmf.len().isqrt(), pmf, slope })
+        }
+        other => return Err(unknown(other)),
+    })
 }
 
-#[derive(FromPyObject)]
+/// What it takes to build each of the core's statistics, some of which depend on the rows.
 pub enum Statistic {
     LogDensity {
-        kernel: Response,
-        #[pyo3(from_py_with = optional_entries)]
+        kernel: Box<dyn ResponseKernel>,
         floors: Option<Vec<f64>>,
         precision: Option<f64>,
     },
-    LogTotal {
-        log_scale: f64,
-    },
-    Mean {
-        prior: f64,
-    },
+    LogTotal(cv::LogTotal),
+    Mean(cv::Mean),
+    MixedMoment,
     LocalLinear {
         ridge: f64,
         in_discrete: bool,
@@ -124,24 +103,69 @@ pub enum Statistic {
         bounds: (f64, f64),
         precise: bool,
     },
-    PooledSquaredError {
-        kernel: ProductResponse,
-        envelope: ProductResponse,
-        ordered: Vec<usize>,
-        #[pyo3(from_py_with = columns)]
-        distinct: Vec<Vec<f64>>,
-        #[pyo3(from_py_with = indices)]
-        pools: Vec<usize>,
-    },
     Overlap {
-        envelope: ProductResponse,
+        envelope: Product,
         ordered: Vec<usize>,
+    },
+    Pooled {
+        kernel: Product,
+        envelope: Product,
+        ordered: Vec<usize>,
+        distinct: Rows,
+        pools: Vec<usize>,
     },
 }
 
 impl Statistic {
+    pub fn read(statistic: &Object) -> PyResult<Self> {
+        Ok(match statistic.get_type().name()?.to_str()? {
+            "LogDensity" => {
+                let floors = field!(statistic.floors);
+                Self::LogDensity {
+                    kernel: read_kernel(&field!(statistic.kernel))?,
+                    floors: if floors.is_none() { None } else { Some(entries(&floors)?) },
+                    precision: field!(statistic.precision).extract()?,
+                }
+            }
+            "LogTotal" => {
+                Self::LogTotal(cv::LogTotal { log_scale: field!(statistic.log_scale).extract()? })
+            }
+            "Mean" => Self::Mean(cv::Mean { prior: field!(statistic.prior).extract()? }),
+            "MixedMoment" => Self::MixedMoment,
+            "LocalLinear" => Self::LocalLinear {
+                ridge: field!(statistic.ridge).extract()?,
+                in_discrete: field!(statistic.in_discrete).extract()?,
+            },
+            "SquaredError" => Self::SquaredError {
+                bandwidth: field!(statistic.bandwidth).extract()?,
+                bounds: field!(statistic.bounds).extract()?,
+                precise: field!(statistic.precise).extract()?,
+            },
+            "Overlap" => Self::Overlap {
+                envelope: read_product(&field!(statistic.envelope))?,
+                ordered: field!(statistic.ordered).extract()?,
+            },
+            "PooledSquaredError" => {
+                let columns =
+                    field!(statistic.distinct).try_iter()?.map(|column| entries(&column?));
+                let pools: PyReadonlyArray1<isize> = field!(statistic.pools).extract()?;
+                Self::Pooled {
+                    kernel: read_product(&field!(statistic.kernel))?,
+                    envelope: read_product(&field!(statistic.envelope))?,
+                    ordered: field!(statistic.ordered).extract()?,
+                    distinct: Rows {
+                        columns: columns.collect::<PyResult<_>>()?,
+                        sample_weights: None,
+                    },
+                    pools: pools.as_array().iter().map(|pool| pool.unsigned_abs()).collect(),
+                }
+            }
+            other => return Err(unknown(other)),
+        })
+    }
+
     pub fn evaluate(
-        self,
+        &self,
         rows: &LeaveOut,
         points: Option<Points>,
         options: Options,
@@ -149,38 +173,39 @@ impl Statistic {
     ) -> Result<Estimates> {
         macro_rules! evaluate {
             ($statistic:expr) => {
-                rows.evaluate(&$statistic, points, options, workers)
+                rows.evaluate($statistic, points, options, workers)
             };
         }
         let tree = &rows.tree;
-        match self {
-            Self::LogDensity { kernel, floors, precision } => {
-                let kernel = kernel.build();
-                evaluate!(cv::LogDensity { kernel: &*kernel, floors: floors.as_deref(), precision })
+        match *self {
+            Self::LogDensity { ref kernel, ref floors, precision } => {
+                evaluate!(&cv::LogDensity {
+                    kernel: &**kernel,
+                    floors: floors.as_deref(),
+                    precision
+                })
             }
-            Self::LogTotal { log_scale } => evaluate!(cv::LogTotal { log_scale }),
-            Self::Mean { prior } => evaluate!(cv::Mean { prior }),
+            Self::LogTotal(ref statistic) => evaluate!(statistic),
+            Self::Mean(ref statistic) => evaluate!(statistic),
+            Self::MixedMoment => evaluate!(&cv::MixedMoment),
             Self::LocalLinear { ridge, in_discrete } => {
                 let kernel = options.kernel;
                 let regressors = if in_discrete { kernel.columns() } else { kernel.continuous() };
-                evaluate!(cv::LocalLinear { regressors, ridge })
+                evaluate!(&cv::LocalLinear { regressors, ridge })
             }
             Self::SquaredError { bandwidth, bounds, precise: false } => {
-                evaluate!(cv::SquaredError::new(tree, Gaussian::new(bandwidth, bounds)))
+                evaluate!(&cv::SquaredError::new(tree, Gaussian::new(bandwidth, bounds)))
             }
             Self::SquaredError { bandwidth, bounds, precise: true } => {
-                evaluate!(cv::SquaredError::precise(tree, Gaussian::new(bandwidth, bounds)))
+                evaluate!(&cv::SquaredError::precise(tree, Gaussian::new(bandwidth, bounds)))
             }
-            Self::PooledSquaredError { kernel, envelope, ordered, distinct, pools } => {
-                let distinct = Rows { columns: distinct, sample_weights: None };
-                let distinct = Tree::in_order(&distinct, (0..distinct.count() as u32).collect());
-                let (kernel, envelope) = (kernel.build(), envelope.build());
-                let convolution = Convolution::new(&distinct, &envelope, &ordered);
-                evaluate!(cv::PooledSquaredError::new(tree, &pools, &kernel, &convolution)?)
+            Self::Overlap { ref envelope, ref ordered } => {
+                evaluate!(&cv::Overlap(Convolution::new(tree, envelope, ordered)))
             }
-            Self::Overlap { envelope, ordered } => {
-                let envelope = envelope.build();
-                evaluate!(cv::Overlap(Convolution::new(tree, &envelope, &ordered)))
+            Self::Pooled { ref kernel, ref envelope, ref ordered, ref distinct, ref pools } => {
+                let distinct = Tree::in_order(distinct, (0..distinct.count() as u32).collect());
+                let convolution = Convolution::new(&distinct, envelope, ordered);
+                evaluate!(&cv::PooledSquaredError::new(tree, pools, kernel, &convolution)?)
             }
         }
     }

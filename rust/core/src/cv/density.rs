@@ -2,6 +2,7 @@
 //!
 //! Their mean over left-out rows is the criterion of likelihood cross-validation (Duin, 1976).
 
+use super::one_pass::OnePass;
 use super::statistic::{Output, Point, Statistic};
 use crate::index::Neighbourhood;
 use crate::numeric::simd::*;
@@ -35,6 +36,13 @@ impl Statistic for LogDensity<'_> {
     fn refinement(&self, value: f64, near: &Neighbourhood) -> Option<f64> {
         let allowed = self.precision? * (value - self.kernel.log_peak()).exp();
         (near.dropped > allowed).then(|| REFINEMENT_STEP.powf(allowed.log(REFINEMENT_STEP).floor()))
+    }
+
+    fn in_one_pass(&self, pass: OnePass, point: Point) -> Option<f64> {
+        let precision = self.precision.filter(|_| self.floors.is_none())?;
+        let sums = pass.sums(point, Some(self.kernel.as_product()?));
+        let is_precise = sums.dropped < precision * sums.terms;
+        is_precise.then(|| self.kernel.log_peak() + (sums.terms / sums.weights).ln())
     }
 
     fn evaluate(&self, rows: WeightedRows, point: Point, (): &mut (), output: Output) {
@@ -75,6 +83,14 @@ impl Statistic for LogTotal {
 
     fn without_rows(&self, _: Point) -> f64 {
         f64::NEG_INFINITY
+    }
+
+    fn in_one_pass(&self, pass: OnePass, point: Point) -> Option<f64> {
+        let negligible = pass.negligible;
+        let sums = pass.sums(point, None);
+        // Twice, since a lone row sets the cut and then meets it but for rounding.
+        (sums.dropped <= 2.0 * negligible * sums.weights)
+            .then(|| self.log_scale + sums.weights.ln())
     }
 
     fn evaluate(&self, rows: WeightedRows, _: Point, (): &mut (), output: Output) {

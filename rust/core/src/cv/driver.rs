@@ -2,8 +2,9 @@
 //!
 //! A row is hidden from a point if one of their keys is close. Times hide a gap in a series (Chu
 //! and Marron, 1991), group numbers hide whole groups, and the response hides its ties. A point's
-//! result depends neither on the other points nor on the number of threads.
+//! result does not depend on the number of threads.
 
+use super::one_pass::OnePass;
 use super::statistic::{Output, Point, Statistic};
 use crate::Result;
 use crate::index::{Exclusion, LeftOut, Neighbourhood, Rows, Tree};
@@ -16,8 +17,8 @@ use crate::weights::{Accuracy, Method, Weighting, Weights, Widening};
 /// A task has at least this many points, and visits about this many rows.
 const MIN_TASK_POINTS: usize = 16;
 const TASK_COST: usize = 20_000;
-/// Stands for infinity in a point, so that its square is still finite.
-const MAX_COORDINATE: f64 = 1e151;
+/// Stands for infinity in a point, so that its product with a decay of zero is zero.
+const MAX_COORDINATE: f64 = 1e300;
 /// How closely a tilt is solved for.
 const TILT_PRECISION: f64 = 1e-12;
 
@@ -49,7 +50,15 @@ pub struct Options<'a> {
     pub negligible: f64,
     /// The number of each key that hides rows, and the radius within which it does.
     pub hidden: &'a [(usize, f64)],
-    pub differentiate: bool,
+    pub wanted: Wanted,
+}
+
+/// How much of [`Estimates`] must be filled in. Each includes those before it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wanted {
+    Values,
+    Nearest,
+    Gradients,
 }
 
 /// The results, in the order in which the points were given.
@@ -89,7 +98,7 @@ impl LeaveOut {
         let layout = job.layout();
         let size = self.tree.order.len();
         crate::require_room(16 * points.map_or(size, |points| points.count) * layout.width())?;
-        let order = points.map(|points| self.order_of(points));
+        let order = points.map(|points| points.order(self.predictors));
         let order = order.as_ref().unwrap_or(&self.tree.order);
 
         let mut records = vec![0.0; order.len() * layout.width()];
@@ -100,20 +109,28 @@ impl LeaveOut {
             for (position, record) in (task * per_task..).zip(records.chunks_mut(layout.width())) {
                 let number = order[position] as usize;
                 job.read(position, number, &mut buffers.point, &mut exclusions);
-                job.evaluate(number, &exclusions, buffers, layout.split(record))?;
+                let alone = job.is_alone(order, position);
+                job.evaluate(number, alone, &exclusions, buffers, layout.split(record))?;
             }
             Ok(())
         })?;
         Ok(layout.unpack(&mut records, order))
     }
+}
+
+impl Points<'_> {
+    fn at(&self, number: usize) -> &[f64] {
+        let width = self.values.len() / self.count;
+        &self.values[number * width..][..width]
+    }
 
     /// An order in which points with equal predictors are neighbours, and so share their weights.
-    fn order_of(&self, points: Points) -> Vec<u32> {
-        let width = points.values.len() / points.count.max(1);
+    fn order(&self, predictors: usize) -> Vec<u32> {
+        let width = self.values.len() / self.count.max(1);
         let bits = |&point: &u32| {
-            points.values[point as usize * width..][..self.predictors].iter().map(|x| x.to_bits())
+            self.values[point as usize * width..][..predictors].iter().map(|x| x.to_bits())
         };
-        let mut order: Vec<u32> = (0..points.count as u32).collect();
+        let mut order: Vec<u32> = (0..self.count as u32).collect();
         order.sort_unstable_by(|a, b| bits(a).cmp(bits(b)));
         order
     }
@@ -131,6 +148,7 @@ struct Job<'a, T> {
 #[derive(Default)]
 struct Buffers<Scratch> {
     point: Vec<f64>,
+    found: Vec<u32>,
     usual: SharedWeights,
     /// For a statistic that asks for more rows. The usual weights then still serve the next point.
     refined: SharedWeights,
@@ -140,8 +158,8 @@ struct Buffers<Scratch> {
 
 impl<'a, T: Statistic> Job<'a, T> {
     fn layout(&self) -> Layout {
-        let Options { kernel, differentiate, .. } = self.options;
-        let wanted = usize::from(differentiate);
+        let Options { kernel, wanted, .. } = self.options;
+        let wanted = usize::from(wanted == Wanted::Gradients);
         Layout {
             values: 1 + self.statistic.extras(),
             by_weights: wanted * (kernel.columns() + kernel.discrete.len() + 1),
@@ -162,10 +180,9 @@ impl<'a, T: Statistic> Job<'a, T> {
         point.clear();
         match self.points {
             None => point.extend(tree.rows(vector).iter().map(|column| column.0[lane])),
-            Some(Points { count, values, .. }) => {
-                let width = values.len() / count;
-                let values = &values[number * width..][..width];
-                point.extend(values.iter().map(|v| v.clamp(-MAX_COORDINATE, MAX_COORDINATE)));
+            Some(points) => {
+                let finite = |value: &f64| value.clamp(-MAX_COORDINATE, MAX_COORDINATE);
+                point.extend(points.at(number).iter().map(finite));
             }
         }
         exclusions.clear();
@@ -178,33 +195,55 @@ impl<'a, T: Statistic> Job<'a, T> {
         }));
     }
 
+    /// Whether the point at `position` needs plain weights that nothing else has a use for.
+    fn is_alone(&self, order: &[u32], position: usize) -> bool {
+        let Options { method, widening, hidden, wanted, .. } = self.options;
+        let is_plain = method == Method::NadarayaWatson && widening.is_none() && hidden.is_empty();
+        let Some(points) = self.points.filter(|_| is_plain && wanted == Wanted::Values) else {
+            return false;
+        };
+        let x = |&number: &u32| &points.at(number as usize)[..self.rows.predictors];
+        let around = &order[position.saturating_sub(1)..order.len().min(position + 2)];
+        around.windows(2).all(|pair| x(&pair[0]) != x(&pair[1]))
+    }
+
     fn evaluate(
         &self,
         number: usize,
+        alone: bool,
         left_out: LeftOut,
         buffers: &mut Buffers<T::Scratch>,
         record: Record,
     ) -> Result<()> {
         let Self { rows, statistic, options, .. } = *self;
-        let Buffers { point, usual, refined, influence, scratch } = buffers;
+        let Buffers { point, found, usual, refined, influence, scratch } = buffers;
         if point.iter().any(|value| value.is_nan()) {
             record.values.fill(f64::NAN);
             return Ok(());
         }
         let (x, y) = point.split_at(rows.predictors);
         let point = Point { number, x, y };
+        if alone {
+            let Options { kernel, negligible, .. } = options;
+            let pass = OnePass { tree: &rows.tree, kernel, negligible, found };
+            if let Some(value) = statistic.in_one_pass(pass, point) {
+                record.values[0] = value;
+                return Ok(());
+            }
+        }
         usual.compute(rows, options, x, options.negligible, left_out)?;
         if usual.near().total == 0.0 {
             record.values[0] = statistic.without_rows(point);
             *record.log_nearest = f64::NEG_INFINITY;
             return Ok(());
         }
+        let differentiate = options.wanted == Wanted::Gradients;
         let mut apply = |near: &Neighbourhood| {
             influence.resize(near.vectors.len(), Lanes::ZERO);
             let weighted = WeightedRows { tree: &rows.tree, near, first_response: x.len() };
             let output = Output {
                 values: record.values,
-                differentiate: options.differentiate,
+                differentiate,
                 influence,
                 gradient: record.by_statistic,
             };
@@ -218,7 +257,7 @@ impl<'a, T: Statistic> Job<'a, T> {
             apply(weights.near());
         }
         *record.log_nearest = weights.near().log_peak;
-        if options.differentiate {
+        if differentiate {
             weights.weights.differentiate(&rows.tree, influence, record.by_weights);
         }
         Ok(())

@@ -7,6 +7,7 @@
 mod density;
 mod driver;
 mod least_squares;
+mod one_pass;
 mod overlap;
 mod regression;
 mod statistic;
@@ -14,8 +15,9 @@ mod statistic;
 mod tests;
 
 pub use density::{LogDensity, LogTotal};
-pub use driver::{Estimates, LeaveOut, Options, Points};
+pub use driver::{Estimates, LeaveOut, Options, Points, Wanted};
 pub use least_squares::SquaredError;
+pub use one_pass::OnePass;
 pub use overlap::{Convolution, Overlap, PooledSquaredError};
-pub use regression::{LocalLinear, Mean};
+pub use regression::{LocalLinear, Mean, MixedMoment};
 pub use statistic::{Output, Point, Statistic};

@@ -31,17 +31,51 @@ impl Statistic for Mean {
         let per_weight = (rows.near.total + on_scale_of(rows.near, self.prior)).recip();
         output.values[0] = vectorised!(|simd| {
             let mut sum = splat(simd, 0.0);
-            for (responses, weights) in rows.responses() {
-                sum += weights.load(simd) * responses[0].load(simd);
+            for (responses, weights) in rows.column(0) {
+                sum += weights.load(simd) * responses.load(simd);
             }
             let mean = sum.reduce_sum() * per_weight;
             if output.differentiate {
-                for ((responses, weights), influence) in rows.responses().zip(output.influence) {
-                    let residuals = responses[0].load(simd) - mean;
+                for ((responses, weights), influence) in rows.column(0).zip(output.influence) {
+                    let residuals = responses.load(simd) - mean;
                     *influence = (weights.load(simd) * per_weight * residuals).into();
                 }
             }
             mean
+        });
+    }
+}
+
+/// The weighted mean T, followed by the mixed moment Σ wᵢ (Yᵢ - T) Π (Xᵢⱼ - xⱼ) / Σ wᵢ over the
+/// continuous columns, which statsmodels reports as a marginal effect. It has no gradient.
+pub struct MixedMoment;
+
+impl Statistic for MixedMoment {
+    type Scratch = ();
+
+    fn parameters(&self) -> usize {
+        0
+    }
+
+    fn extras(&self) -> usize {
+        1
+    }
+
+    fn evaluate(&self, rows: WeightedRows, point: Point, (): &mut (), output: Output) {
+        let Output { values, influence, gradient, .. } = output;
+        let of_mean = Output { values, differentiate: true, influence, gradient };
+        Mean { prior: 0.0 }.evaluate(rows, point, &mut (), of_mean);
+        let x = &point.x[..rows.near.centre.dimension()];
+        values[1] = vectorised!(|simd| {
+            let mut sum = splat(simd, 0.0);
+            for (&vector, influence) in rows.near.vectors.iter().zip(&*influence) {
+                let mut term = influence.load(simd);
+                for (column, &x) in rows.tree.rows(vector as usize).iter().zip(x) {
+                    term *= column.load(simd) - x;
+                }
+                sum += term;
+            }
+            sum.reduce_sum()
         });
     }
 }

@@ -4,6 +4,7 @@
 //! the driver turns that into the exact gradient by the bandwidths:
 //! ∂T/∂θ = Σ ∂T/∂ln wᵢ × ∂ln wᵢ/∂θ.
 
+use super::one_pass::OnePass;
 use crate::index::Neighbourhood;
 use crate::numeric::simd::Lanes;
 use crate::response::kernel::WeightedRows;
@@ -49,6 +50,11 @@ pub trait Statistic: Sync {
     /// A smaller negligible weight to start again with, if `value` is in doubt for the rows that
     /// `near` passed over.
     fn refinement(&self, _value: f64, _near: &Neighbourhood) -> Option<f64> {
+        None
+    }
+
+    /// The value by a faster route, if it has one that is accurate at this point.
+    fn in_one_pass(&self, _pass: OnePass, _point: Point) -> Option<f64> {
         None
     }
 

@@ -8,6 +8,9 @@ use crate::index::{Neighbourhood, Tree};
 use crate::numeric::cholesky::{Cholesky, diagonal, dot, triangle};
 use crate::numeric::simd::*;
 
+/// A ridge of this share of |m|² outweighs the rounding in C.
+const MIN_RELATIVE_RIDGE: f64 = 1e-13;
+
 /// Buffers that one thread reuses from point to point.
 #[derive(Default)]
 pub struct Plane {
@@ -36,7 +39,10 @@ impl Plane {
         response: usize,
         ridge: f64,
     ) {
-        self.fit_scaled(tree, near, x, |_| 1.0, response, ridge);
+        self.measure(tree, near, x, &|_| 1.0, response);
+        // Where one row has nearly all the weight, the covariances are rounding error.
+        let means = &self.moments[..x.len()];
+        self.solve(x.len(), ridge.max(MIN_RELATIVE_RIDGE * dot(means, means)));
     }
 
     /// The same with each column of z multiplied by its `scale`. A scale of 0 leaves the column out.
@@ -51,10 +57,14 @@ impl Plane {
     ) {
         let d = x.len();
         self.measure(tree, near, x, &scale, response);
-        let (means, covariances) = self.moments.split_at_mut(d + 1);
         for column in (0..d).filter(|&column| scale(column) == 0.0) {
-            covariances[diagonal(column)] = 1.0;
+            self.moments[d + 1 + diagonal(column)] = 1.0;
         }
+        self.solve(d, ridge);
+    }
+
+    fn solve(&mut self, d: usize, ridge: f64) {
+        let (means, covariances) = self.moments.split_at(d + 1);
         self.pivot = self.cholesky.factor(covariances, d, ridge);
         covariances[triangle(d)..][..d].clone_into(&mut self.slopes);
         self.cholesky.solve(&mut self.slopes);

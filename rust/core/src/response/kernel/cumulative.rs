@@ -11,7 +11,8 @@ const STEP_SLACK: f64 = 1e-9;
 
 /// The cdf of one response's kernel.
 pub enum Cdf {
-    Normal {
+    Continuous {
+        kernel: Kernel,
         bandwidth: f64,
     },
     /// Wang and van Ryzin's kernel, whose mass falls by exp(-`decay`) with each whole step.
@@ -43,7 +44,8 @@ impl ResponseKernel for ProductCdf {
         for (response, (cdf, &y)) in self.0.iter().zip(y).enumerate() {
             sum = cdf.multiply(rows, response, y, terms);
         }
-        ScaledSum { sum, log_scale: 0.0 }
+        // Rounding must not take a probability over 1.
+        ScaledSum { sum: sum.min(rows.near.total), log_scale: 0.0 }
     }
 }
 
@@ -51,7 +53,7 @@ impl Cdf {
     /// Multiplies each row's term by its cdf at y in one response, and returns their sum.
     fn multiply(&self, rows: WeightedRows, response: usize, y: f64, terms: &mut [Lanes]) -> f64 {
         vectorised!(|simd| match *self {
-            Self::Normal { bandwidth } => {
+            Self::Continuous { ref kernel, bandwidth } => {
                 let inverse = bandwidth.recip();
                 multiply(
                     simd,
@@ -59,7 +61,7 @@ impl Cdf {
                     response,
                     terms,
                     #[inline(always)]
-                    |values| Kernel::Gaussian.cdf((y - values) * inverse),
+                    |values| kernel.cdf((y - values) * inverse),
                 )
             }
             Self::Ordered { decay } => multiply(
@@ -102,9 +104,9 @@ fn multiply<S: Simd>(
     cdf: impl Fn(Vector<S>) -> Vector<S>,
 ) -> f64 {
     let mut sum = splat(simd, 0.0);
-    for ((responses, weights), terms) in rows.responses().zip(terms) {
+    for ((values, weights), terms) in rows.column(response).zip(terms) {
         let so_far = if response == 0 { weights } else { &*terms };
-        let term = so_far.load(simd) * cdf(responses[response].load(simd));
+        let term = so_far.load(simd) * cdf(values.load(simd));
         *terms = term.into();
         sum += term;
     }

@@ -69,8 +69,8 @@ impl ResponseKernel for Gaussian {
         let [sum, by_square, by_response] = vectorised!(|simd| {
             let [mut sum, mut by_square, mut by_response] = [splat(simd, 0.0); 3];
             for (index, image) in self.images(y[0]).enumerate() {
-                for ((responses, weights), terms) in rows.responses().zip(&mut *terms) {
-                    let responses = responses[0].load(simd);
+                for ((responses, weights), terms) in rows.column(0).zip(&mut *terms) {
+                    let responses = responses.load(simd);
                     let u = responses.mul_add(factor, image) * inverse;
                     let term = exp(u * u * -0.5) * weights.load(simd);
                     let moment = term * u;

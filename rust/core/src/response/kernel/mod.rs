@@ -15,6 +15,7 @@ pub use product::Product;
 pub use table::LevelTable;
 
 use crate::index::{Neighbourhood, Tree};
+use crate::kernel::product::ProductKernel;
 use crate::numeric::simd::*;
 
 /// The rows near a point, with their weights.
@@ -34,6 +35,14 @@ impl<'a> WeightedRows<'a> {
         let responses = move |&vector: &u32| &view.rows(vector as usize)[self.first_response..];
         self.near.vectors.iter().map(responses).zip(&self.near.weights)
     }
+
+    /// The same for one response.
+    #[inline(always)]
+    pub fn column(self, response: usize) -> impl Iterator<Item = (&'a Lanes, &'a Lanes)> + Clone {
+        let (table, column) = (self.tree.view(), self.first_response + response);
+        let values = move |&vector: &u32| &table.rows(vector as usize)[column];
+        self.near.vectors.iter().map(values).zip(&self.near.weights)
+    }
 }
 
 /// The number `sum` × exp(`log_scale`), which may be too small for a double.
@@ -49,6 +58,11 @@ pub trait ResponseKernel: Send + Sync {
 
     /// The logarithm of the kernel's largest value, roughly.
     fn log_peak(&self) -> f64;
+
+    /// The kernel over its peak, if that is a product kernel.
+    fn as_product(&self) -> Option<&ProductKernel> {
+        None
+    }
 
     /// Σ wᵢ K(y | Yᵢ).
     ///

@@ -63,6 +63,10 @@ impl ResponseKernel for Product {
         self.log_peak
     }
 
+    fn as_product(&self) -> Option<&ProductKernel> {
+        Some(&self.kernel)
+    }
+
     fn sum(
         &self,
         rows: WeightedRows,

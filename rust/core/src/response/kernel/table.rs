@@ -33,8 +33,8 @@ impl ResponseKernel for LevelTable {
         let slope = &self.slope[start..][..self.levels];
         let (sum, sum_slope) = vectorised!(|simd| {
             let [mut sum, mut sum_slope] = [splat(simd, 0.0); 2];
-            for ((responses, weights), terms) in rows.responses().zip(terms) {
-                let levels = responses[0].0.map(|level| level as usize);
+            for ((responses, weights), terms) in rows.column(0).zip(terms) {
+                let levels = responses.0.map(|level| level as usize);
                 let weights = weights.load(simd);
                 let term = Lanes(levels.map(|level| pmf[level])).load(simd) * weights;
                 *terms = term.into();
