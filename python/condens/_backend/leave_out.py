@@ -36,6 +36,16 @@ class Observations:
         columns = [*self.predictors, *self.responses]
         return [np.ascontiguousarray(column, dtype=float) for column in columns]
 
+    def take(self, rows: Integers) -> Observations:
+        """Some of the rows, which keep their places in time."""
+        return Observations(
+            predictors=[values[rows] for values in self.predictors],
+            responses=[values[rows] for values in self.responses],
+            sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
+            times=self.keys()[0][rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
     def keys(self) -> list[Floats]:
         """The times, the groups (or NaN), and each column of ties."""
         times = np.arange(len(self)) if self.times is None else self.times

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from condens._backend.leave_out import Hidden, LeaveOut, Observations
-from condens._backend.statistics import Mean, Smoothing
+from condens._backend.statistics import LogDensity, Mean, Smoothing
 from condens._bandwidth.criteria import ContinuousCriterion, Criterion
 from condens._bandwidth.dependence import Dependence, find_clumps
 from condens._bandwidth.fine_structure import FineScale, fine_scale, zoom
@@ -144,6 +144,8 @@ class LeaveOutLoss:
             times=training.times,
             groups=None if dependence.groups is None else dependence.groups[sample.rows],
         )
+        self._scored = sample.scored_rows()
+        self._at = None if self._scored is None else rows.take(self._scored)
         self._core = LeaveOut(rows, smoothing=self._smoothing(log_widths), threads=self._threads)
 
     def search(self) -> Minimum:
@@ -154,9 +156,13 @@ class LeaveOutLoss:
         """The loss with its cost, and their gradient."""
         log_widths = parameters[:-1]
         smoothing = self._smoothing(log_widths)
+        statistic = self.criterion.statistic(parameters[-1])
+        if self._at and isinstance(statistic, LogDensity) and statistic.floors is not None:
+            statistic = statistic._replace(floors=statistic.floors[self._scored])
         estimates = self._core.evaluate(
-            self.criterion.statistic(parameters[-1]),
+            statistic,
             smoothing=smoothing,
+            at=self._at,
             hide=Hidden(gap=self._gap, tie=TIE if hide_ties and self.criterion.has_ties else 0.0),
             threads=self._threads,
         )

@@ -64,6 +64,24 @@ class SearchSample:
     def is_discrete(self) -> Booleans:
         return np.arange(len(self.spreads)) >= self.continuous
 
+    def scored_rows(self) -> Integers | None:
+        """The half or more of the rows that have the fewest gaps, or None for all.
+
+        A left-out row with a gap is predicted from the few rows with the same gap, whereas a query
+        with one uses every row, unless the gap is informative. It would ask for too much smoothing.
+        """
+        gaps = [
+            values == column.missing.fill if column.kind == "unordered" else np.isnan(values)
+            for column, values in zip(
+                self.training.schema.used, self.training.predictors, strict=True
+            )
+            if column.missing and not column.missing.informative
+        ]
+        if not gaps:
+            return None
+        counts = np.sum(gaps, axis=0)
+        return np.flatnonzero(counts <= np.median(counts))
+
     def core_columns(self) -> list[Floats]:
         """The core's predictors, with the continuous ones in spreads."""
         expansion = self.training.schema.expansion
