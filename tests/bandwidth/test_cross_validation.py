@@ -120,6 +120,39 @@ def test_fine_structure_is_found(rule, d, trend):
     assert ConditionalKDE(bandwidth=rule).fit(X, y).bandwidth_x_[-1] < 0.01
 
 
+def test_a_clean_cycle_is_followed_between_the_rows_too(rng):
+    hour = np.arange(168.0)
+    model = ConditionalKDE().fit(hour, 10 * np.sin(np.pi * hour / 12) + 0.3 * rng.normal(size=168))
+    new = np.array([30, 42, 48.3, 60.7])
+    assert_allclose(model.predict(new), 10 * np.sin(np.pi * new / 12), atol=0.6)
+
+
+def test_fine_structure_in_the_spread_is_found(rng):
+    x = rng.random(2000)
+    model = ConditionalKDE().fit(x, np.exp(np.sin(100 * np.pi * x)) * rng.normal(size=2000))
+    wide, narrow = model.predict(np.array([20.25, 20.75]) / 50, return_std=True)[1]
+    assert wide > 2 * narrow
+
+
+@pytest.mark.usefixtures("small_samples")
+def test_structure_that_is_too_fine_for_the_sample_is_found(rng):
+    x = rng.random(200_000)
+    model = ConditionalKDE().fit(x, np.sin(6000 * np.pi * x) + 0.2 * rng.normal(size=200_000))
+    assert_allclose(model.predict(np.array([1500.25, 1500.75]) / 3000), [1, -1], atol=0.3)
+
+
+@pytest.mark.usefixtures("small_samples")
+@pytest.mark.parametrize("kind", [bool, float])
+def test_more_rows_do_not_erase_a_small_group(rng, kind):
+    n = 300_000
+    x, flagged = rng.uniform(-1, 1, n), rng.permutation(n) < 200
+    y = np.where(flagged, -3, 3) * x + rng.normal(size=n)
+    model = ConditionalKDE().fit({"x": x, "flagged": flagged.astype(kind)}, y)
+    means = model.predict({"x": [-0.7, 0.7], "flagged": np.ones(2, kind)})
+    assert_allclose(means, [2.1, -2.1], atol=0.8)
+
+
+@pytest.mark.usefixtures("small_samples")
 def test_more_rows_do_not_turn_rounded_responses_into_spikes():
     X, y = oracle.simulate(400_000, 1)
     few, many = (

@@ -52,6 +52,8 @@ MIN_WITH_ONE, MIN_WITH_THREE = 0.5, 0.22
 MIN_PROBED, PROBE_ROWS = 0.3, 48
 # Twins are sought among this many rows more than twice those of a large clump.
 SPARE_NEIGHBOURS = 8
+# Not a seed that users choose, whose simulated columns would then equal the dither.
+DITHER_SEED = 0x5EED_D17E
 
 
 class Dependence(NamedTuple):
@@ -83,9 +85,10 @@ def find_dependence(training: Training, gap: int | str) -> Dependence:
     unordered = [position for position, kind in enumerate(kinds) if kind == "unordered"]
     columns, y = training.predictors, training.y
     found = dependence_in_order(columns, y, times=training.times, unordered=unordered)
-    if found.groups is None and (groups := _panel_in_rounds(columns, y, unordered)) is not None:
-        return Dependence("panel", found.gap, groups)
-    return found
+    if found.kind != "independent":
+        return found
+    groups = _panel_in_rounds(columns, y, unordered)
+    return found if groups is None else Dependence("panel", groups=groups)
 
 
 def dependence_in_order(
@@ -136,10 +139,13 @@ def _panel_in_rounds(
         if not 2 <= len(starts) <= len(y) / MIN_SUBJECTS:
             continue
         sizes = np.diff(starts, append=len(y))
+        # A second key of the sort, such as the hour within each day, would pass for a subject.
+        largest = slice(starts[sizes.argmax()], starts[sizes.argmax()] + sizes.max())
+        if any(np.ptp(v[largest]) > 0 and not count_turns(v[largest]) for v in [*columns, y]):
+            continue
         places = (np.arange(len(y)) - starts.repeat(sizes) + 0.5) / sizes.repeat(sizes)
         rows = np.argsort(places, kind="stable")[-RECENT_ROWS:]
-        # The sorted places come too, so that what sorting alone explains does not count.
-        turned = [*(values[rows] for values in columns), places[rows]]
+        turned = [values[rows] for values in columns]
         times = np.arange(len(rows), dtype=float)
         if gap := dependence_in_order(turned, y[rows], times=times, unordered=unordered).gap:
             return (places * max(len(y) / (4 * gap), MIN_SUBJECTS)).astype(np.intp)
@@ -274,7 +280,7 @@ def _unrounded(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> F
 
     Rows that agree only through rounding then lie no closer than independent ones do.
     """
-    rng, spread = np.random.default_rng(0), []
+    rng, spread = np.random.default_rng(DITHER_SEED), []
     for values, width in zip(columns, widths, strict=True):
         steps = np.sort(np.diff(np.unique(values)))
         if len(steps) + 1 >= MIN_VALUES:
