@@ -4,7 +4,12 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from condens._errors import ConvergenceWarning, NoEstimateError, NotIdentifiedError
+from condens._errors import (
+    ConvergenceWarning,
+    ExtrapolationWarning,
+    NoEstimateError,
+    NotIdentifiedError,
+)
 from condens._saving.format1.modules import RetiredModules
 
 if TYPE_CHECKING:
@@ -24,6 +29,7 @@ __all__ = [
     "ConvergenceWarning",
     "Distribution",
     "Estimate",
+    "ExtrapolationWarning",
     "NoEstimateError",
     "NotIdentifiedError",
     "Summary",

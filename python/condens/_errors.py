@@ -16,6 +16,10 @@ class ConvergenceWarning(UserWarning):
     """A search stopped before it met its tolerance."""
 
 
+class ExtrapolationWarning(UserWarning):
+    """An estimator was asked about rows that are far from all those that it was fitted on."""
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> str:
     """Warn at the first line outside condens. Returns the message, for results that repeat it."""
     frame, level = inspect.currentframe(), 1

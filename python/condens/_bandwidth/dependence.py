@@ -108,9 +108,12 @@ def dependence_in_order(
         _as_numbers(column[-n:], response) if position in unordered else centred_ranks(column[-n:])
         for position, column in enumerate(columns)
     ]
-    in_runs = any(_is_in_runs(columns[position][-n:]) for position in unordered)
-    is_sorted = in_runs or any(count_turns(values) == 0 for values in [response, *recent])
-    is_series = any(has_memory(column, is_sorted) for column in recent)
+    keys = [columns[position][-n:] for position in unordered if _is_in_runs(columns[position][-n:])]
+    keys += [values for values in [response, *recent] if not count_turns(values)]
+    # Within each of a key's few runs, the rows may be sorted by a second key.
+    runs = [1 + np.count_nonzero(np.diff(key)) for key in keys]
+    sorted_runs = max((count for count in runs if count < MIN_SUBJECTS), default=1)
+    is_series = any(has_memory(column, bool(keys), sorted_runs) for column in recent)
     cycles = {_subjects(column) for column in recent} - {0}
     if not is_series and not cycles:
         return Dependence()
@@ -192,15 +195,18 @@ def count_turns(values: Floats) -> int:
     return int(np.count_nonzero(np.diff(steps[steps != 0])))
 
 
-def has_memory(column: Floats, is_sorted: bool) -> bool:
+def has_memory(column: Floats, is_sorted: bool, runs: int = 1) -> bool:
     """Whether neighbours in order are alike in a way that sorting does not explain."""
     error = SIGNIFICANT / math.sqrt(len(column))
-    if count_turns(column) <= MAX_TURNS or column[1:] @ column[:-1] <= error * (column @ column):
+    is_persistent = column[1:] @ column[:-1] > error * (column @ column)
+    if not is_persistent or count_turns(column) <= MAX_TURNS * runs:
         return False
 
     # Sorting leaves a smooth trend plus white noise, whose second differences ignore the lag.
+    # The largest are left out, since they may be the steps between runs.
     def roughness(lag: int) -> float:
-        return float(np.abs(column[2 * lag :] - 2 * column[lag:-lag] + column[: -2 * lag]).mean())
+        bends = np.abs(column[2 * lag :] - 2 * column[lag:-lag] + column[: -2 * lag])
+        return float(np.sort(bends)[: len(bends) * 9 // 10].mean())
 
     return not is_sorted or roughness(MEMORY_LAG) > (1 + error) * roughness(1)
 

@@ -125,22 +125,6 @@ def minimise(
     return Minimum(parameters, loss, bool(result.success or is_flat), result.message, result.nfev)
 
 
-def scan(
-    loss: Callable[[Floats], float], minimum: Minimum, index: int, values: Iterable[float]
-) -> Floats | None:
-    """The best start that has one of `values` as parameter `index`, if it beats `minimum`.
-
-    Structure that is much finer than a bandwidth leaves no slope for a descent to follow.
-    """
-    best, least = None, minimum.loss
-    for value in values:
-        trial = minimum.parameters.copy()
-        trial[index] = value
-        if (trial_loss := loss(trial)) < least:
-            best, least = trial, trial_loss
-    return best
-
-
 def warn_if_stalled(minimum: Minimum, name: str) -> None:
     if not minimum.converged:
         warn(f"the {name} search stopped early ({minimum.message})", ConvergenceWarning)

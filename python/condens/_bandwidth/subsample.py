@@ -117,7 +117,7 @@ def rescale(
 
     With d continuous columns, `responses` included, h goes as n^(-1/(4 + d)) and λ as h². A column
     that is smoothed away adds no dimension and stays away (Hall, Racine and Li, 2004). A discrete
-    width is that of `ProductKernel`.
+    column's width h stands for the rate `level_distance` / 2h².
     """
     relevance = relevance_of(log_widths)
     dimensions = responses + relevance[~is_discrete].sum()

@@ -71,7 +71,10 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
             model = self._frozen(self.n_jobs)
             return _dask.DaskDistribution(model, X, serial_model=model._frozen(n_jobs=1))
         fit, coded = self._query(X)
-        return fit.distribution(coded, check_jobs(self.n_jobs))
+        n_jobs = check_jobs(self.n_jobs)
+        if fit.warns_far_from_rows:
+            fit.description.novelty.warn_if_far(fit.description.schema, coded, n_jobs)
+        return fit.distribution(coded, n_jobs)
 
     def predict(
         self, X: Any, return_std: bool = False, *, quantiles: ArrayLike | None = None
@@ -136,6 +139,32 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
         if weights is None:
             return float(logs.mean())
         return float(np.average(logs[weights > 0], weights=weights[weights > 0]))
+
+    def novelty(self, X: Any) -> Floats:
+        """How far each row of `X` lies from the training rows. Above 1 is extrapolation.
+
+        It is the distance to the nearest training row, over the largest such distance among the
+        training rows themselves. Only continuous columns count: `ConditionalKDE` measures them in
+        bandwidths, and `AdaptiveConditionalKDE` in spreads. Of a large table, 5,000 rows and those
+        at the ends of each column stand for the rest.
+
+        Parameters
+        ----------
+        X : table of shape (m, columns)
+
+        Returns
+        -------
+        ndarray of shape (m,)
+
+        Examples
+        --------
+        >>> from condens import ConditionalKDE
+        >>> from condens.datasets import load_geyser
+        >>> ConditionalKDE().fit(*load_geyser()).novelty([80, 113, 158])
+        array([0. , 0.5, 5. ])
+        """
+        fit, coded = self._query(X)
+        return fit.description.novelty(fit.description.schema, coded, check_jobs(self.n_jobs))
 
     def _read(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, bins: bool = False

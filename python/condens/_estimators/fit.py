@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from condens._backend.laws import Law
+from condens._bandwidth.dependence import Dependence, find_dependence
 from condens._distributions.distribution import Distribution
+from condens._estimators.novelty import Novelty
 from condens._estimators.sketch import Sketch, sketch_of
 from condens._input.schema import Schema
 from condens._input.tables import ValueType
@@ -29,10 +31,23 @@ class Description:
     y_type: ValueType | None
     """Format 1 did not record it."""
     sketch: Sketch
+    novelty: Novelty
 
     @classmethod
-    def of(cls, training: Training) -> Self:
-        return cls(training.schema, training.y_name, training.y_type, sketch_of(training))
+    def of(
+        cls,
+        training: Training,
+        dependence: Dependence | None = None,
+        widths: Sequence[float] | None = None,
+    ) -> Self:
+        """Novelty is measured in `widths`. By default only given groups count as dependence."""
+        return cls(
+            schema=training.schema,
+            y_name=training.y_name,
+            y_type=training.y_type,
+            sketch=sketch_of(training),
+            novelty=Novelty.of(training, dependence or find_dependence(training, 0), widths),
+        )
 
     def attributes(self) -> dict[str, Any]:
         """The fitted attributes that scikit-learn expects."""
@@ -48,12 +63,15 @@ class Description:
             "y_name": self.y_name,
             "y_type": self.y_type,
             "sketch": self.sketch,
+            "novelty": self.novelty.save(),
         }
 
     @classmethod
     def restore(cls, state: State) -> Self:
         schema = Schema.from_state(state["columns"])
-        return cls(schema, state["y_name"], state["y_type"], state["sketch"])
+        sketch, saved = state["sketch"], state["novelty"]
+        novelty = Novelty.of_sketch(schema, sketch) if saved is None else Novelty.restore(saved)
+        return cls(schema, state["y_name"], state["y_type"], sketch, novelty)
 
 
 class Fit(ABC):
@@ -65,6 +83,11 @@ class Fit(ABC):
     @property
     def signed(self) -> bool:
         """Whether the density can be negative."""
+        return False
+
+    @property
+    def warns_far_from_rows(self) -> bool:
+        """Whether a query that is far from the training rows gets an `ExtrapolationWarning`."""
         return False
 
     @abstractmethod

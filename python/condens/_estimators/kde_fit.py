@@ -80,8 +80,10 @@ class KernelFit(Fit):
             dependence=design.label_choice.dependence,
             n_jobs=n_jobs,
         )
+        # The labels' model, if there is one, is the one that has all the rows.
+        dependence = (design.label_choice or design.choice).dependence
         return cls(
-            description=Description.of(training),
+            description=Description.of(training, dependence, settings.bandwidths),
             support=support,
             bandwidth=design.bandwidth,
             search=with_dependence(design.choice.search, design.choice.dependence),
@@ -94,6 +96,11 @@ class KernelFit(Fit):
     @property
     def signed(self) -> bool:
         return self.rest.model.settings.method == "local_linear"
+
+    @property
+    def warns_far_from_rows(self) -> bool:
+        """Given bandwidths mean the formula, wherever it is asked."""
+        return self.search.rule != "given"
 
     @property
     def is_log(self) -> bool:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TypedDict
 
 import numpy as np
 
 from condens._input.training import Training
-from condens._types import Floats
+from condens._types import Floats, Integers
 
-MOST_ROWS = 1000
-# Multiples of the golden ratio spread evenly, and fall in step with no period of the rows.
-_PLACES = np.sort(np.arange(MOST_ROWS) * (1 + 5**0.5) / 2 % 1)
+MAX_ROWS = 1000
 
 
 class Sketch(TypedDict):
@@ -22,12 +21,22 @@ class Sketch(TypedDict):
     y_bounds: tuple[float, float]
 
 
+def evenly_spread(size: int, count: int) -> Integers:
+    """At most `count` of `size` rows, in order."""
+    return np.arange(size) if size <= count else (_places(count) * size).astype(np.intp)
+
+
+@cache
+def _places(count: int) -> Floats:
+    # Multiples of the golden ratio spread evenly, and fall in step with no period of the rows.
+    return np.sort(np.arange(count) * (1 + 5**0.5) / 2 % 1)
+
+
 def sketch_of(training: Training) -> Sketch:
-    n = len(training.y)
-    rows = slice(None) if n <= MOST_ROWS else (_PLACES * n).astype(np.intp)
+    rows = evenly_spread(len(training.y), MAX_ROWS)
     return {
-        "predictors": [values[rows].copy() for values in training.predictors],
-        "y": training.y[rows].copy(),
-        "masses": None if training.sample_weight is None else training.sample_weight[rows].copy(),
+        "predictors": [values[rows] for values in training.predictors],
+        "y": training.y[rows],
+        "masses": None if training.sample_weight is None else training.sample_weight[rows],
         "y_bounds": training.y_bounds,
     }

@@ -106,7 +106,9 @@ class Sweep:
             else self.values
             for c in model._fit.description.schema.columns
         }
-        self.dist: Distribution = model.predict_dist(self.rows)
+        # A picture may cross gaps in the data, where `predict_dist` would warn.
+        fit, coded = model._query(self.rows)
+        self.dist: Distribution = fit.distribution(coded, model.n_jobs)
 
     @property
     def spacing(self) -> float:

@@ -26,6 +26,7 @@ def _description(old: State) -> State:
         "y_name": old.pop("_y_name"),
         "y_type": None,
         "sketch": old.pop("_sketch"),
+        "novelty": None,
     }
 
 
