@@ -32,8 +32,8 @@ SIGNIFICANT, QUIET = 3.0, 2.0
 SIGNIFICANT_AT_ANY_LAG = 4.5
 # A column that changes direction at most this often is sorted, or a curve in one that is.
 MAX_TURNS = 4
-# A column with memory is rougher over this many rows than from one row to the next.
-MEMORY_LAG = 5
+# A column with memory is rougher over this many rows than over one, by at least this factor.
+MEMORY_LAG, MIN_ROUGHENING = 5, 1.25
 # Residuals are from this many nearest rows, in this many columns, and in alternate stretches.
 NEIGHBOURS, MAX_RESIDUAL_COLUMNS, STRETCHES = 8, 6, 16
 # A panel in order of time has this many subjects, and an autocorrelation that spikes by this much.
@@ -208,7 +208,7 @@ def has_memory(column: Floats, is_sorted: bool, runs: int = 1) -> bool:
         bends = np.abs(column[2 * lag :] - 2 * column[lag:-lag] + column[: -2 * lag])
         return float(np.sort(bends)[: len(bends) * 9 // 10].mean())
 
-    return not is_sorted or roughness(MEMORY_LAG) > (1 + error) * roughness(1)
+    return not is_sorted or roughness(MEMORY_LAG) > (MIN_ROUGHENING + error) * roughness(1)
 
 
 def _subjects(values: Floats) -> int:
