@@ -75,7 +75,7 @@ class KernelMember:
     @cached_property
     def _model(self) -> Model:
         density = self.density
-        bandwidths, discrete = density.smoothing
+        bandwidths, discrete = density.smoothing.bandwidths, density.smoothing.discrete
         settings = Settings(
             method=self.method,
             bandwidths=bandwidths,
