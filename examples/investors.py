@@ -28,7 +28,9 @@ def load_market(folder):
     for place in [Path(folder), Path(folder, "markets")] if folder else []:
         if (place / QUOTES).is_file() and (place / CLOSES).is_file():
             # The DAX reinvests its dividends.
-            chain = finance.OptionChain.from_csv(place / QUOTES, dividend_yield=0)
+            chain = finance.OptionChain.from_csv(
+                place / QUOTES, dividend_yield=0, exercise="european"
+            )
             return "DAX", chain, place / CLOSES
     if folder:
         print(f"{folder} lacks {QUOTES} or {CLOSES}, so the market is generated.")
@@ -46,12 +48,13 @@ def main():
     name, chain, closes = load_market(options.folder)
 
     # The quotes give q, the history gives p, and their ratio is the market's marginal utility.
-    q = finance.calibrate_heston(chain).density(DAYS)
+    q = finance.mixture_density(chain, DAYS)
     p = finance.physical_density(closes, DAYS, date=chain.date)
     kernel = finance.pricing_kernel(q, p)
     print(f"{name}\n{kernel}\n{kernel.test_monotone()}\n")
 
-    # Where it rises the utility is convex, which investors who switch utility can explain.
+    # Where it rises the utility is convex, which investors who switch utility can explain. The
+    # summary says first whether the rise is more than error.
     investors = kernel.investors()
     print(investors.summary())
     print("\nThe kernel is q, smoothed as p was, over p.")

@@ -85,6 +85,22 @@ FORMS = {
     "packed expiry": with_expiry("%Y%m%d"),
     "zoned": lambda f: f.assign(date=pd.Timestamp("2025-03-14 23:30", tz="America/Chicago")),
     "indexed": lambda f: f.set_index(["date", "strike"]),
+    "optionmetrics": lambda f: f.assign(strike=1000 * f.strike, exercise_style="E").rename(
+        columns={"strike": "strike_price", "type": "cp_flag", "ask": "best_offer"}
+    ),
+    "optionmetrics in points": lambda f: f.rename(
+        columns={"strike": "strike_price", "type": "cp_flag"}
+    ),
+    "barchart": lambda f: f.assign(strike=f.strike.map("{:,.2f}".format) + f.type.str[0]).drop(
+        columns="type"
+    ),
+    "strikes in symbols": lambda f: f.assign(symbol=symbols(f)).drop(columns=["strike", "type"]),
+    "mirrored": lambda f: (
+        wide(f)
+        .reset_index()
+        .iloc[:, [0, 1, 5, 7, 2, 6, 8, 3]]
+        .set_axis(["date", "days", "BID", "ASK", "STRIKE", "BID", "ASK", "spot"], axis=1)
+    ),
     "wide": wide,
     "wide, side last": lambda f: wide(f).swaplevel(axis=1),
     "wide and flat": lambda f: wide(f).set_axis(["Call Bid", "P_BID", "Call Ask", "P_ASK"], axis=1),
@@ -120,12 +136,49 @@ def test_each_drop_is_counted_once_under_its_reason(quotes):
         "expires before day 7": {"days": 3},
         "price too small": {"strike": 6200, "bid": 0.1, "ask": 0.2},
         "price above its bound": {"strike": 6300, "bid": 6000, "ask": 6001},
+        "price below its bound": {"strike": 3000, "bid": 2, "ask": 3},
+        "arbitrage against its neighbours": {"strike": 5250, "bid": 300, "ask": 301},
         "spread wider than the mid": {"strike": 6400, "bid": 0.5, "ask": 3},
     }
     extra = pd.DataFrame([call | fault for fault in faults.values()])
     chain = OptionChain.from_frame(pd.concat([quotes, extra]))
     assert_recovers_the_truth(chain)
     assert chain.dropped == dict.fromkeys(faults, 1) | {"in the money": 18}
+    listed = pickle.loads(pickle.dumps(chain)).dropped_quotes()
+    assert listed.reason.value_counts().to_dict() == chain.dropped
+    assert listed.set_index("reason").loc["ask below bid"].tolist() == [35, "call", 6100, 2, 1]
+
+
+@pytest.mark.parametrize("root", ["SPXW1", "QQQ"])
+def test_other_contracts_are_dropped_even_where_they_are_alone(quotes, root):
+    other = quotes[quotes.days == 35].assign(days=63, bid=quotes.bid / 2, ask=quotes.ask / 2)
+    both = [quotes.assign(symbol=symbols(quotes)), other.assign(symbol=symbols(other, root))]
+    chain = OptionChain.from_frame(both)
+    assert_recovers_the_truth(chain)
+    assert chain.dropped["another contract"] == 18
+
+
+@pytest.mark.parametrize("factor", [0.3, 3])
+@pytest.mark.parametrize("strike", [4700, 4900, 5300])
+def test_a_wrong_price_is_dropped_and_its_neighbours_kept(quotes, strike, factor):
+    side = "put" if strike < SPOT else "call"
+    wrong = (quotes.days == 98) & (quotes.strike == strike) & (quotes.type == side)
+    quotes.loc[wrong, ["bid", "ask"]] *= factor
+    chain = OptionChain.from_frame(quotes)
+    assert chain.dropped_quotes().query("reason != 'in the money'").strike.tolist() == [strike]
+    assert_allclose(chain.to_frame().implied_vol, VOL, atol=1e-6)
+
+
+def test_columns_are_named_by_hand(quotes):
+    names = {"Basispreis": "strike", "Geld": "bid", "Brief": "ask"}
+    german = quotes.rename(columns={ours: theirs for theirs, ours in names.items()})
+    assert_recovers_the_truth(OptionChain.from_frame(german.assign(Bid=1), columns=names))
+    with pytest.raises(ValueError, match="columns="):
+        OptionChain.from_frame(german)
+    with pytest.raises(ValueError, match="has no 'strike'"):
+        OptionChain.from_frame(german, columns={"strike": "Basispreis"})
+    with pytest.raises(ValueError, match="'Geld' to 'buy'"):
+        OptionChain.from_frame(german, columns={"Geld": "buy"})
 
 
 def test_a_stale_quote_moves_neither_forward_nor_discount(quotes):
@@ -257,6 +310,51 @@ def test_cboe_download(quotes, tmp_path, preamble, spelling):
     assert chain.dropped == {"second root": 4, "in the money": 18}
     loaded = pd.read_csv(path, skiprows=preamble.count("\n") + 1)
     assert_recovers_the_truth(OptionChain.from_frame(loaded, spot=SPOT, date=TODAY))
+
+
+@pytest.mark.parametrize(
+    ("stamp", "day"),
+    [
+        ("March 16, 2025 at 6:24 PM EDT", 14),
+        ("March 17, 2025 at 4:47 AM EDT", 14),
+        ("March 17, 2025 at 12:10 PM EDT", 17),
+        ("March 17, 2025 at 7:10 AM PDT", 17),
+        ("17 March 2025 at 14:10 GMT+1", 14),
+        ("March 14, 2025 at 3:10 AM GMT+5:30", 13),
+        ("March 15, 2025 at 1:10 AM GMT+9", 14),
+    ],
+)
+def test_a_download_is_dated_by_its_trading_day(quotes, tmp_path, stamp, day):
+    path = tmp_path / "quotedata.csv"
+    preamble = NEW_PREAMBLE.replace("March 14, 2025 at 4:15 PM EDT", stamp)
+    path.write_text(cboe_text(quotes, preamble))
+    chain = OptionChain.from_cboe(path)
+    assert (chain.date, chain.days[0]) == (datetime.date(2025, 3, day), 49 - day)
+
+
+def test_good_friday_has_thursdays_quotes(quotes):
+    frame = quotes[["strike", "bid", "ask"]].assign(contractSymbol=symbols(quotes), lastTradeDate=0)
+    frame = frame[quotes.days == 98]
+    assert str(OptionChain.from_frame(frame, spot=SPOT, date="2025-04-18").date) == "2025-04-17"
+
+
+def test_cboe_download_of_2011(quotes, tmp_path):
+    lines = [OLD_PREAMBLE, "Calls,Last Sale,Bid,Ask,Puts,Last Sale,Bid,Ask,"]
+    for (expiry, strike), pair in quotes.groupby([expiries(quotes), "strike"]):
+        letters = "ABCDEFGHIJKL"[expiry.month - 1], "MNOPQRSTUVWX"[expiry.month - 1]
+        cells = (
+            f"{expiry:%y %b} {strike:.2f} (SPX{expiry:%y%d}{letter}{strike:g}-E),0,{o.bid},{o.ask},"
+            for letter, o in zip(letters, pair.itertuples(), strict=True)
+        )
+        lines.append("".join(cells))
+    (tmp_path / "quotedata.dat").write_text("\n".join(lines))
+    assert_recovers_the_truth(OptionChain.from_cboe(tmp_path / "quotedata.dat"))
+
+
+def test_options_reach_read_csv(quotes, tmp_path):
+    quotes.to_csv(tmp_path / "quotes.txt", index=False, sep=":", encoding="utf-16")
+    options = {"sep": ":", "encoding": "utf-16"}
+    assert_recovers_the_truth(OptionChain.from_csv(tmp_path / "quotes.txt", read_options=options))
 
 
 def test_cboe_download_with_a_translated_stamp_asks_for_the_date(quotes, tmp_path):

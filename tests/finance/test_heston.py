@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from condens import NotIdentifiedError, finance
 from condens.finance import Heston
-from condens.finance._black import black_price, implied_spread
-from condens.finance._calibration import _coordinates, _parameters
-from condens.finance._fourier import Exponent
+from condens.finance._options.black import black_price, implied_total_vol
+from condens.finance._risk_neutral.calibration import _coordinates, _parameters
+from condens.finance._risk_neutral.fourier import Exponent
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -118,7 +118,7 @@ def test_bad_arguments_are_named(call, message):
 @given(st.floats(-6, 6), st.floats(0.002, 5))
 def test_black_is_inverted(z, spread):
     k = np.array([z * spread])
-    assert implied_spread(k, black_price(k, spread)) == pytest.approx(spread, rel=1e-7)
+    assert implied_total_vol(k, black_price(k, spread)) == pytest.approx(spread, rel=1e-7)
 
 
 def test_gradient_matches_finite_differences():

@@ -33,6 +33,7 @@ def test_a_humped_kernel_comes_back_humped(market):
     assert test.pvalue < 0.05
     assert 0.95 < test.interval[0] < test.interval[1] < 1.05
     assert "taken as right" in str(test)
+    assert pickle.loads(pickle.dumps(test)) == test
 
 
 def test_investors_switch_where_the_kernel_rises(kernel):
@@ -120,11 +121,23 @@ def test_a_saved_kernel_has_a_format_and_no_objects_of_other_libraries(kernel, m
         pickle.loads(saved)
 
 
+def test_a_market_is_saved_without_pandas_and_opens_from_format_1(market):
+    saved = pickle.dumps(market)
+    assert b"pandas" not in saved
+    # Format 1 held the attributes, frames and all, so a fixture would be tied to one pandas.
+    old = object.__new__(finance.Market)
+    old.__setstate__(dict(vars(market)))
+    for opened in pickle.loads(saved), old:
+        assert opened.quotes.equals(market.quotes)
+        assert opened.closes.equals(market.closes)
+        assert opened.kernel(1.02) == market.kernel(1.02)
+
+
 def test_the_bootstrap_shows_a_progress_bar(q, p, capsys, monkeypatch):
     def at_once(description, total, delay):
         return progress.progress_bar(description, total, delay=0)
 
-    monkeypatch.setattr("condens.finance._physical.progress_bar", at_once)
+    monkeypatch.setattr("condens.finance._real_world.density.progress_bar", at_once)
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     finance.pricing_kernel(q, p).test_monotone(replicates=19)
     assert "/19" in capsys.readouterr().err
@@ -143,8 +156,53 @@ def test_pairs_that_do_not_match_are_refused(market, q, p):
     with pytest.raises(NoEstimateError, match="No range of returns"):
         finance.pricing_kernel(replace(q, quoted=(1.5, 2.0)), p)
     for closes in (2 * market.closes, 2 * market.closes.to_numpy()):
-        with pytest.warns(UserWarning, match="of the same index"):
+        with pytest.raises(ValueError, match=r"of the same index.*accept='spot'"):
             finance.pricing_kernel(q, historical(closes, 30))
+
+
+def test_a_spot_far_from_the_close_may_be_accepted(market, q):
+    usual, tenfold = (
+        finance.physical_density(scale * market.closes, 30, method="historical")
+        for scale in (1, 10)
+    )
+    kernel = finance.pricing_kernel(q, tenfold, accept="spot")
+    assert kernel(1) == pytest.approx(finance.pricing_kernel(q, usual)(1))
+
+
+def test_the_spot_stands_in_for_a_close_that_is_not_yet_known(market, q, kernel):
+    p = finance.physical_density(market.closes[:-1], 30, date=q.date)
+    assert_allclose(finance.pricing_kernel(q, p)([0.95, 1.05]), kernel([0.95, 1.05]), rtol=1e-3)
+
+
+def test_the_band_of_the_risk_aversion_holds_the_truth_and_shows_the_hump(market, kernel):
+    R, lower, upper = kernel.risk_aversion_band(replicates=99)
+    truth = -np.log(market.kernel(R * 1.001) / market.kernel(R / 1.001)) / 0.002
+    assert np.all((lower < truth) & (truth < upper))
+    assert np.all(np.abs(R[upper < 0] - 1) < 0.03)
+    assert (upper < 0).any()
+    absolute = kernel.risk_aversion_band(kind="absolute", replicates=99)
+    assert_allclose(absolute.upper * R, upper)
+
+
+def test_a_volatility_that_the_closes_hide_is_no_hump():
+    """The quotes know that today's variance is 0.6 of what the closes say. The kernel is flat."""
+    market = finance.simulate_market("flat", 30, clustering=False)
+    p = finance.physical_density(market.closes, 30)
+    q = finance.Heston(v0=0.6 * 0.18**2, kappa=0, theta=0, sigma=0, rho=0).density(30)
+    kernel = finance.pricing_kernel(q, p)
+    assert kernel.rise > 1.5
+    assert kernel.test_monotone(replicates=99).pvalue > 0.05
+
+
+def test_noisy_quotes_widen_the_band(market, p):
+    quotes = market.quotes[market.quotes.strike.isin(market.quotes.strike.unique()[::5])]
+    noise = np.random.default_rng(0).uniform(0.9, 1.1, len(quotes))
+    quotes = quotes.assign(bid=0.9 * noise * quotes.bid, ask=1.1 * noise * quotes.ask)
+    q = finance.mixture_density(finance.OptionChain.from_frame(quotes, exercise="european"), 30)
+    noisy, exact = (
+        finance.pricing_kernel(each, p).band(replicates=99) for each in (q, replace(q, errors=None))
+    )
+    assert (noisy.upper / noisy.lower).min() > 1.02 * (exact.upper / exact.lower).min()
 
 
 def test_pictures_draw_the_estimates(market, chain, q):

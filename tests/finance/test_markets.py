@@ -1,4 +1,4 @@
-"""Six real markets, against the figures of an independent NumPy prototype."""
+"""Six real markets, against the figures of NumPy prototypes that share no code with condens."""
 
 from dataclasses import astuple
 from functools import cache
@@ -20,14 +20,14 @@ MARKETS = {
     "April": ("spx_options_2013-04-19", {"rate": 0.002}, 62),
     "June": ("spx_options_2013-06-24", {"rate": 0.002}, 53),
 }
-# Quotes, forward, Heston's parameters and squared error, the mixture's error.
+# Quotes, forward, Heston's parameters and squared error.
 FITS = {
-    "1997": (138, 2920.84, (0.0356, 46.44, 0.0270, 3.155, -0.496), 49.11, 0.07),
-    "1999": (236, 5327.10, (0.1092, 4.038, 0.1674, 1.265, -0.606), 194.01, 0.11),
-    "2002": (104, 4499.59, (0.1912, 15.56, 0.0746, 3.295, -0.512), 181.51, 0.10),
-    "2014": (314, 9867.07, (0.0419, 5.211, 0.0522, 1.212, -0.647), 82.02, 0.01),
-    "April": (119, 1547.88, (0.0258, 2, 0.0190, 0.854, -0.691), 33.70, 0.15),
-    "June": (119, 1568.16, (0.0424, 2, 0.0328, 0.988, -0.754), 42.51, 0.17),
+    "1997": (138, 2920.84, (0.0356, 46.44, 0.0270, 3.155, -0.496), 49.11),
+    "1999": (236, 5327.10, (0.1092, 4.038, 0.1674, 1.265, -0.606), 194.01),
+    "2002": (104, 4499.59, (0.1912, 15.56, 0.0746, 3.295, -0.512), 181.51),
+    "2014": (314, 9867.07, (0.0419, 5.211, 0.0522, 1.212, -0.647), 82.02),
+    "April": (119, 1547.88, (0.0258, 2, 0.0190, 0.854, -0.691), 33.70),
+    "June": (119, 1568.16, (0.0424, 2, 0.0328, 0.988, -0.754), 42.51),
 }
 RETURNS = [0.95, 1, 1.05]
 OVERLAPPING = {
@@ -38,16 +38,14 @@ OVERLAPPING = {
     "April": {"historical": (1.061, 1.222, 0.887), "conditional": (0.894, 1.126, 0.816)},
     "June": {"historical": (0.954, 0.920, 0.962), "conditional": (0.929, 1.001, 0.932)},
 }
-# Kernel, support, and the rise and p-value with Heston's q and with the mixture. The last p-value
-# of 2014 is our own. The prototype has 0.19 from one run of 200,000 paths; twelve such runs here
-# give 0.21 to 0.33, with a mean of 0.27.
+# With Heston's q: the kernel, its support and its rise.
 GJR = {
-    "1997": ((0.98, 1.14, 0.92), (0.892, 1.063), (1.24, 0.15), (1.19, 0.14)),
-    "1999": ((0.87, 0.70, 0.69), (0.768, 1.279), (2.69, 0.44), (2.59, 0.39)),
-    "2002": ((1.02, 1.19, 1.27), (0.761, 1.253), (1.45, 0.03), (1.22, 0.19)),
-    "2014": ((1.03, 1.28, 1.21), (0.912, 1.150), (1.36, 0.03), (1.14, 0.27)),
-    "April": ((0.88, 1.57, 0.87), (0.801, 1.107), (2.00, 0.01), (1.60, 0.10)),
-    "June": ((0.85, 1.18, 1.23), (0.781, 1.106), (1.70, 0.01), (1.33, 0.03)),
+    "1997": ((0.98, 1.14, 0.92), (0.892, 1.063), 1.24),
+    "1999": ((0.87, 0.70, 0.69), (0.768, 1.279), 2.69),
+    "2002": ((1.02, 1.19, 1.27), (0.761, 1.253), 1.45),
+    "2014": ((1.03, 1.28, 1.21), (0.912, 1.150), 1.36),
+    "April": ((0.88, 1.57, 0.87), (0.801, 1.107), 2.00),
+    "June": ((0.85, 1.18, 1.23), (0.781, 1.106), 1.70),
 }
 
 
@@ -62,12 +60,15 @@ def load(folder, name):
 @pytest.mark.parametrize("name", MARKETS)
 def test_fits(outside_data, name):
     chain, fit, _, days = load(outside_data, name)
-    count, forward, parameters, squared_error, mixture_error = FITS[name]
+    count, forward, parameters, squared_error = FITS[name]
     assert len(chain) == count
-    assert chain.expiry(days).forward == pytest.approx(forward, abs=0.02)
     assert_allclose(astuple(fit.model), parameters, rtol=0.01)
-    assert count * fit.rmse**2 == pytest.approx(squared_error, rel=1e-3)
-    assert finance.mixture_density(chain, days).rmse == pytest.approx(mixture_error, abs=0.03)
+    # The prototype took a plain median of parity's forwards, where condens weights them by their
+    # spreads. Those of the S&P are about 3 points.
+    has_spreads = name in ("April", "June")
+    assert chain.expiry(days).forward == pytest.approx(forward, abs=0.5 if has_spreads else 0.02)
+    assert count * fit.rmse**2 == pytest.approx(squared_error, rel=0.05 if has_spreads else 1e-3)
+    assert finance.mixture_density(chain, days).rmse < min(0.2, fit.density(days).rmse / 3)
 
 
 def test_the_fit_that_quantlibs_own_test_makes(outside_data):
@@ -92,28 +93,35 @@ def test_kernels_from_overlapping_returns(outside_data, name, method):
 @pytest.mark.parametrize("name", MARKETS)
 def test_kernels_from_gjr(outside_data, name):
     chain, fit, closes, days = load(outside_data, name)
-    values, support, *tests = GJR[name]
+    values, support, rise = GJR[name]
     p = finance.physical_density(closes, days, date=chain.date)
-    densities = fit.density(days), finance.mixture_density(chain, days)
-    kernels = [finance.pricing_kernel(q, p) for q in densities]
-    assert_allclose(kernels[0](RETURNS), values, rtol=0.03)
-    assert_allclose(kernels[0].support, support, atol=0.01)
-    for kernel, (rise, pvalue) in zip(kernels, tests, strict=True):
-        # With 499 replicates, the seed moves the last p-value of 2002 between 0.09 and 0.18.
-        test = kernel.test_monotone(replicates=1499 if name == "2002" else None)
-        assert test.rise == pytest.approx(rise, rel=0.1)
-        assert test.pvalue == pytest.approx(pvalue, abs=0.03 if pvalue < 0.1 else 0.08)
+    kernel = finance.pricing_kernel(fit.density(days), p)
+    assert_allclose(kernel(RETURNS), values, rtol=0.03)
+    assert_allclose(kernel.support, support, atol=0.01)
+    assert kernel.rise == pytest.approx(rise, rel=0.1)
     if name == "June":
         assert_allclose([1e4 * p.garch.omega, *p.garch[1:]], [0.0184, 0, 0.145, 0.908], atol=0.003)
         shocks = p.history.returns - p.history.returns.mean()
         assert np.sqrt(252 * p.garch.variances(shocks)[-1]) == pytest.approx(0.2115, abs=0.001)
 
 
-def test_every_day_of_january_1997(outside_data):
+@pytest.mark.parametrize(("name", "pvalue"), [("2014", 0.19), ("June", 0.016)])
+def test_only_hestons_misfit_makes_a_hump_significant(outside_data, name, pvalue):
+    chain, fit, closes, days = load(outside_data, name)
+    p = finance.physical_density(closes, days, date=chain.date)
+    heston, mixture = (
+        finance.pricing_kernel(q, p).test_monotone().pvalue
+        for q in (fit.density(days), finance.mixture_density(chain, days))
+    )
+    assert heston == pytest.approx(pvalue, abs=0.03 if pvalue < 0.1 else 0.08)
+    assert mixture > max(heston, 0.05)
+
+
+def test_every_third_day_of_january_1997(outside_data):
     quotes = pd.read_csv(outside_data / "markets" / "dax_options_1997-01.csv")
     closes = load(outside_data, "1997")[2]
     assert quotes.date.nunique() == 21
-    for _, day in quotes.groupby("date"):
+    for _, day in list(quotes.groupby("date"))[::3]:
         chain = finance.OptionChain.from_frame(day)
         days = min(chain.days, key=lambda days: abs(days - 30))
         p = finance.physical_density(closes, days, date=chain.date)

@@ -3,7 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from condens import finance
-from condens.finance._gjr import GJR, fit_gjr, refit_gjr
+from condens.finance._real_world.gjr import GJR, fit_gjr, refit_gjr
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 
@@ -166,6 +166,109 @@ def test_closes_from_a_file(market, tmp_path):
     assert_allclose(historical(path).pdf(R), historical(market.closes).pdf(R))
 
 
+VENDORS = {
+    "fred": lambda s: s.rename("SP500").rename_axis("observation_date").to_csv(),
+    "yfinance": lambda s: (
+        pd.DataFrame(dict.fromkeys(["Close", "High", "Low"], s))
+        .set_axis(
+            pd.MultiIndex.from_product(
+                [["Close", "High", "Low"], ["^GSPC"]], names=["Price", "Ticker"]
+            ),
+            axis=1,
+        )
+        .rename_axis("Date")
+        .to_csv()
+    ),
+    "closes alone": lambda s: s.to_csv(index=False),
+}
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_vendors_histories(market, tmp_path, vendor):
+    path = tmp_path / "index.csv"
+    path.write_text(VENDORS[vendor](market.closes))
+    assert_allclose(historical(path).pdf(R), historical(market.closes).pdf(R))
+
+
+def test_columns_are_named_by_hand(market, tmp_path):
+    path = tmp_path / "index.csv"
+    pd.DataFrame({"Otwarcie": 1, "Zamkniecie": market.closes}).rename_axis("Data").to_csv(path)
+    with pytest.raises(ValueError, match="columns="):
+        historical(path)
+    p = historical(path, columns={"Data": "date", "Zamkniecie": "close"})
+    assert_allclose(p.pdf(R), historical(market.closes).pdf(R))
+
+
+def width(density):
+    return np.ptp(np.log(density.ppf([0.16, 0.84])))
+
+
+@pytest.fixture
+def crash():
+    """Six calm years, and then a month in which the index loses a third."""
+    noise = np.random.default_rng(0).standard_normal(1520)
+    returns = np.r_[0.01 * noise[:1500], -0.02 + 0.04 * noise[1500:]]
+    return pd.Series(100 * np.exp(returns.cumsum()), pd.bdate_range(end="2024-06-28", periods=1520))
+
+
+def test_a_recent_hole_is_refused(crash):
+    holed = crash.drop(crash.index[-20:-1])
+    for closes in holed, holed.reindex(crash.index), holed.reindex(crash.index).ffill():
+        with pytest.raises(ValueError, match=r"19 trading days.*05-31.*06-28.*accept='hole'"):
+            finance.physical_density(closes, 10)
+    with pytest.raises(ValueError, match=r"in row 1499.*accept='hole'"):
+        finance.physical_density(holed.reindex(crash.index).to_numpy(), 10)
+
+
+def test_an_accepted_hole_keeps_its_crash(market, p):
+    closes = market.closes.drop(market.closes.index[-20:-1])
+    closes.iloc[-1] = 0.65 * closes.iloc[-2]
+    accepted = finance.physical_density(closes, 30, accept="hole")
+    assert accepted.spot == closes.iloc[-1]
+    assert width(accepted) > 2 * width(p)
+
+
+def test_an_old_hole_does_no_harm(market):
+    holed = market.closes.drop(market.closes["2018"].index)
+    assert width(historical(holed)) == pytest.approx(width(historical(market.closes)), rel=0.05)
+
+
+def test_a_stale_file_is_refused_and_once_accepted_its_missing_days_count(crash):
+    with pytest.raises(ValueError, match=r"2024-05-31, 4 trading days.*accept='stale'"):
+        historical(crash[:"2024-05-31"], date="2024-06-06")
+    stale = historical(crash[:"2024-05-31"], date="2024-06-06", accept=["stale"])
+    longer = finance.physical_density(crash[:"2024-05-31"], 36, method="historical")
+    assert_allclose(stale.pdf(R), longer.pdf(R))
+
+
+@pytest.mark.parametrize(
+    ("last", "today"), [("2024-03-28", "2024-04-01"), ("2023-12-22", "2023-12-26")]
+)
+def test_a_holiday_is_no_missing_day(market, last, today):
+    closes = market.closes[:last]
+    assert_array_equal(historical(closes, date=today).pdf(R), historical(closes).pdf(R))
+
+
+def test_a_market_that_closes_for_a_week_each_year(market):
+    days = market.closes.index
+    closes = market.closes[~((days.month == 6) & (days.day > 10) & (days.day < 21))]
+    assert historical(closes).date == days[-1].date()
+    assert historical(closes[:"2024-06-10"], date="2024-06-21").spot == closes["2024-06-10"]
+
+
+def test_days_missing_here_and_there_count_in_the_horizon(market):
+    thinned = market.closes[market.closes.index.day_of_week != 2]
+    assert width(historical(thinned)) == pytest.approx(width(historical(market.closes)), rel=0.04)
+
+
+@pytest.mark.parametrize("ratio", [2, 1.5, 0.1])
+def test_a_split_is_refused_until_accepted(market, ratio):
+    closes = market.closes.where(market.closes.index < "2020-01-02", market.closes / ratio)
+    with pytest.raises(ValueError, match=r"on 2020-01-02.*accept='split'"):
+        historical(closes)
+    assert_array_equal(historical(closes, accept="split").history.closes, closes)
+
+
 def test_a_market_open_every_day_has_a_close_for_each_calendar_day(market):
     closes = market.closes.set_axis(pd.date_range("2015-01-01", periods=2521))
     assert historical(closes).effective_size == pytest.approx((2521 - 30) / 30)
@@ -177,8 +280,9 @@ REFUSALS = {
     "a split": lambda s: historical(s.where(s.index < "2020", s / 10)),
     "must be daily": lambda s: historical(s[::5]),
     "different values on 2024-06-28": lambda s: historical(pd.concat([s, s[-1:] + 1])),
+    "'hole', 'stale', 'split', not True": lambda s: historical(s, accept=True),
     "cannot be cut": lambda s: historical(s.to_numpy(), date="2020-01-02"),
-    "over a week before": lambda s: historical(s, date="2025-01-02"),
+    "126 trading days before": lambda s: historical(s, date="2025-01-02"),
     "0 values up to 1990-01-02": lambda s: historical(s, date="1990-01-02"),
     "needs 250 daily returns": lambda s: historical(s[-100:]),
     "same return every day": lambda s: historical(0 * s + 5),

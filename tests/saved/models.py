@@ -69,6 +69,14 @@ QUESTIONS = {
     "demix-curve": lambda mix: [mix.moments, mix.df],
     "demix-investors": lambda investors: [investors.share(RETURNS), investors.zone],
     "finance-heston": lambda fit: [fit.rmse, fit.density(30).pdf(RETURNS)],
+    "finance-gjr": lambda k: [
+        k(RETURNS),
+        k.utility(RETURNS),
+        k.q.cdf(RETURNS),
+        k.p.mean(),
+        k.p.garch,
+    ],
+    "finance-results": lambda parts: [*parts[0], parts[1].pvalue, parts[2].atm_vol, parts[3]],
     "finance-kernel": lambda k: [k(RETURNS), k.q.cdf(RETURNS), k.p.cdf(RETURNS), k.support],
 }
 
@@ -123,6 +131,11 @@ def models():
     p = finance.physical_density(market.closes, 30, method="conditional")
     kernel = finance.pricing_kernel(finance.mixture_density(chain, 30), p)
     yield "finance-kernel", kernel
+    p = finance.physical_density(market.closes[-261:], 30, premium=0.05)
+    gjr = finance.pricing_kernel(finance.calibrate_heston(chain).density(30), p)
+    yield "finance-gjr", gjr
+    results = gjr.band(replicates=19), gjr.test_monotone(replicates=19)
+    yield "finance-results", (*results, chain.expiries[0], p.garch)
     yield "demix-investors", kernel.investors()
 
 

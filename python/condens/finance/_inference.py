@@ -1,4 +1,10 @@
-"""The uniform band and the test of monotonicity, from replicates of the error in ln p."""
+"""Uniform bands, and the test that the kernel never rises, from replicates of an error.
+
+Each error is divided by its standard deviation over the replicates. A band's half-width is a
+quantile of the largest such error over the returns. The test's statistic is the largest rise of
+ln K between two returns, in standard errors; under a flat K, the least favourable case of the null,
+it has the law of the largest rise of the errors. Compare Golubev, Härdle and Timofeev (2014).
+"""
 
 from __future__ import annotations
 
@@ -7,16 +13,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from condens._saving.names import public
+from condens._saving.saved import Saved, State
 from condens._types import Floats
 
 POINTS = 21
+CAVEAT = (
+    "Errors in the history, today's volatility and the quotes count; models are taken as right."
+)
 
 
+@public
 class Band(NamedTuple):
-    """A confidence band that holds at all of `returns` at once.
-
-    It covers the sampling error of p only: q and the volatility model are taken as right.
-    """
+    """A confidence band that holds at all of `returns` at once."""
 
     returns: Floats
     lower: Floats
@@ -27,11 +36,8 @@ class Band(NamedTuple):
         return "\n".join(["  return   lower   upper", *rows, CAVEAT])
 
 
-CAVEAT = "This counts the sampling error of p only: q and the volatility model are taken as right."
-
-
 @dataclass(frozen=True, repr=False)
-class MonotonicityTest:
+class MonotonicityTest(Saved):
     """The test of the hypothesis that the pricing kernel never rises.
 
     Attributes
@@ -63,21 +69,31 @@ class MonotonicityTest:
         heading = f"Test that the kernel never rises: p-value {self.pvalue:.3f}"
         return f"{heading} ({self.replicates} replicates).\n{finding}\n{CAVEAT}"
 
+    def _save(self) -> State:
+        return {
+            "statistic": self.statistic,
+            "pvalue": self.pvalue,
+            "interval": self.interval,
+            "rise": self.rise,
+            "replicates": self.replicates,
+        }
 
-def uniform_band(returns: Floats, kernel: Floats, errors: Floats, level: float) -> Band:
+    def _restore(self, state: State) -> None:
+        MonotonicityTest.__init__(self, **state)
+
+
+def half_widths(errors: Floats, level: float) -> Floats:
+    """Bounds that all the errors of a row keep within, in the share `level` of the rows."""
     deviation = errors.std(axis=0)
-    critical = np.quantile(np.abs(errors / deviation).max(axis=1), level)
-    with np.errstate(over="ignore"):  # A short history may give no upper bound.
-        factor = np.exp(critical * deviation)
-    return Band(returns, kernel / factor, kernel * factor)
+    return deviation * np.quantile(np.abs(errors / deviation).max(axis=1), level)
 
 
 def monotonicity_test(
     returns: Floats, kernel: Floats, errors: Floats, rise: float
 ) -> MonotonicityTest:
+    """`errors` has a replicate of the error in ln K in each row."""
     low, high = np.triu_indices(len(returns), 1)
-    # An error in ln p is the opposite error in ln K. A flat K is the worst case of the null.
-    false_rises = errors[:, low] - errors[:, high]
+    false_rises = errors[:, high] - errors[:, low]
     deviation = false_rises.std(axis=0)
     scores = np.log(kernel[high] / kernel[low]) / deviation
     pair = scores.argmax()

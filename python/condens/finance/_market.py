@@ -9,14 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
+from condens._input.arrays import as_floats, read_positive
+from condens._input.scalars import read_choice, read_number
+from condens._saving.saved import Saved, State
 from condens._types import Floats, Seed
-from condens.finance._checks import DAYS_PER_YEAR, choice, number, positive
-from condens.finance._gjr import GJR, PATHS
-from condens.finance._history import TRADING_DAYS_PER_YEAR
-from condens.finance._smoother import Smoother
-from condens.finance._table import pd
+from condens.finance._reading.cells import pd
+from condens.finance._real_world.gjr import GJR, PATHS
+from condens.finance._real_world.smoother import Smoother
+from condens.finance._units import DAYS_PER_YEAR, TRADING_DAYS_PER_YEAR
 
-SPOT, RATE, DRIFT, VOL = 5000.0, 0.03, 0.06, 0.18
+SPOT = 5000.0
+RATE = 0.03
+DRIFT = 0.06
+VOL = 0.18
 DATE = "2024-06-28"
 BURN_IN = 500
 DAILY_VARIANCE = VOL**2 / TRADING_DAYS_PER_YEAR
@@ -32,7 +37,7 @@ SHAPES: dict[str, Callable[[Floats], Floats]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Market:
+class Market(Saved):
     """A simulated index, one day's quotes on it, and the truth behind them.
 
     Attributes
@@ -57,7 +62,32 @@ class Market:
 
     def kernel(self, returns: ArrayLike) -> Floats:
         """The true pricing kernel at gross returns, scaled to have mean 1 under the true p."""
-        return np.interp(np.asarray(returns, dtype=float), self._returns, self._kernel)
+        return np.interp(as_floats(returns, "returns"), self._returns, self._kernel)
+
+    def _save(self) -> State:
+        return {
+            "quotes": {name: column.to_numpy() for name, column in self.quotes.items()},
+            "dates": self.closes.index.to_numpy(),
+            "closes": self.closes.to_numpy(),
+            "vol": self.vol.to_numpy(),
+            "days": self.days,
+            "premium": self.premium,
+            "returns": self._returns,
+            "kernel": self._kernel,
+        }
+
+    def _restore(self, state: State) -> None:
+        dates = pd.DatetimeIndex(state["dates"], freq="infer", name="date")
+        Market.__init__(
+            self,
+            quotes=pd.DataFrame(state["quotes"]),
+            closes=pd.Series(state["closes"], index=dates, name="close"),
+            vol=pd.Series(state["vol"], index=dates, name="vol"),
+            days=state["days"],
+            premium=state["premium"],
+            _returns=state["returns"],
+            _kernel=state["kernel"],
+        )
 
 
 def simulate_market(
@@ -90,10 +120,11 @@ def simulate_market(
     -------
     Market
     """
-    days = int(number("days", days, 7, 730))
-    history = int(number("history", history, 1, 50_000))
+    days = int(read_number("days", days, 7, 730))
+    history = int(read_number("history", history, 1, 50_000))
     past, future = np.random.default_rng(rng).spawn(2)
-    model, drift = CLUSTERED if clustering else CONSTANT, DRIFT / TRADING_DAYS_PER_YEAR
+    model = CLUSTERED if clustering else CONSTANT
+    drift = DRIFT / TRADING_DAYS_PER_YEAR
     shocks = model.histories(DAILY_VARIANCE, past.standard_normal(BURN_IN + history))
     variances = model.variances(shocks)[BURN_IN:]
     path = np.append(0, np.cumsum(drift + shocks[BURN_IN:]))
@@ -106,13 +137,14 @@ def simulate_market(
     weights = np.full(len(points), 1 / len(points))
     law = Smoother.of(points, weights, len(points)).smooth(points, weights)
     x = np.linspace(*law.limits, 2001)
-    R, p = np.exp(x), law.pdf(x)
+    R = np.exp(x)
+    p = law.pdf(x)
     p /= p.sum()
 
     if callable(kernel):
-        values = np.broadcast_to(positive("the kernel's values", kernel(R)), R.shape)
+        values = np.broadcast_to(read_positive(kernel(R), "the kernel's values"), R.shape)
     else:
-        values = np.exp(SHAPES[choice("kernel", kernel, SHAPES)](x / points.std()))
+        values = np.exp(SHAPES[read_choice("kernel", kernel, SHAPES)](x / points.std()))
     values = values / (values @ p)
     q = values * p
     return Market(

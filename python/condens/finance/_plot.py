@@ -9,17 +9,17 @@ import numpy as np
 
 from condens._report.axes import axes_or_new
 from condens._runtime.extras import require
-from condens.finance._checks import choice
+from condens._types import Floats
+from condens.finance._inference import Band
+from condens.finance._real_world.history import History
+from condens.finance._returns import ReturnDensity
+from condens.finance._risk_neutral.density import RiskNeutralDensity
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from condens.finance._density import RiskNeutralDensity
-    from condens.finance._kernel import PricingKernel
-
-PICTURES = ("history", "smile", "densities", "kernel", "utility", "risk_aversion")
 RETURN_LABEL = "gross return R"
-MOST_LEGEND_ENTRIES = 10
+MAX_LEGEND_ENTRIES = 10
 
 
 def smiles(densities: Sequence[RiskNeutralDensity], ax: Axes | None) -> Axes:
@@ -28,7 +28,7 @@ def smiles(densities: Sequence[RiskNeutralDensity], ax: Axes | None) -> Axes:
     shades = require("matplotlib", "plot").colormaps["viridis"](
         np.linspace(0, 0.85, len(densities))
     )
-    every = -(-len(densities) // MOST_LEGEND_ENTRIES)
+    every = -(-len(densities) // MAX_LEGEND_ENTRIES)
     for index, q in enumerate(densities):
         colour = shades[index] if len(densities) > 1 else "C0"
         low, high = q.quoted if q.quoted[0] > 0 else q.ppf([0.01, 0.99])
@@ -42,39 +42,17 @@ def smiles(densities: Sequence[RiskNeutralDensity], ax: Axes | None) -> Axes:
     return ax
 
 
-def kernel_pictures(kernel: PricingKernel, what: str | None, ax: Axes | None, band: bool) -> Any:
-    """The picture called `what`, or a figure of all of them."""
-    if what is None and ax is None:
-        pyplot = require("matplotlib.pyplot", "plot")
-        _, axes = pyplot.subplots(2, 3, figsize=(11, 6.2), layout="constrained")
-        for name, panel in zip(PICTURES, axes.flat, strict=True):
-            panel.spines[["top", "right"]].set_visible(False)
-            kernel_pictures(kernel, name, panel, band)
-        return axes
-    what = choice("what", "kernel" if what is None else what, PICTURES)
+def panels() -> Any:
+    """The axes of a new figure, in two rows of three."""
+    pyplot = require("matplotlib.pyplot", "plot")
+    _, axes = pyplot.subplots(2, 3, figsize=(11, 6.2), layout="constrained")
+    for ax in axes.flat:
+        ax.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def history(history: History, ax: Axes | None) -> Axes:
     ax = axes_or_new(ax)
-    R = np.linspace(*kernel.support, 300)
-    match what:
-        case "history":
-            _history(kernel, ax)
-        case "smile":
-            smiles([kernel.q], ax)
-        case "densities":
-            _densities(kernel, ax)
-        case "kernel":
-            _kernel(kernel, ax, band)
-        case "utility":
-            ax.plot(R, kernel.utility(R))
-            ax.set(title="Market utility", xlabel=RETURN_LABEL, ylabel="U(R)")
-        case "risk_aversion":
-            ax.axhline(0, color="0.7", lw=0.8)
-            ax.plot(R, kernel.risk_aversion(R))
-            ax.set(title="Relative risk aversion", xlabel=RETURN_LABEL, ylabel="−R K′(R) / K(R)")
-    return ax
-
-
-def _history(kernel: PricingKernel, ax: Axes) -> None:
-    history = kernel.p.history
     if history.dates is None:
         ax.plot(np.arange(1 - len(history.closes), 1), history.closes, lw=0.8)
         ax.set_xlabel("trading days from today")
@@ -84,10 +62,11 @@ def _history(kernel: PricingKernel, ax: Axes) -> None:
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)
         ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
     ax.set(title="History of the index", ylabel="close")
+    return ax
 
 
-def _densities(kernel: PricingKernel, ax: Axes) -> None:
-    q, p = kernel.q, kernel.p
+def densities(q: ReturnDensity, p: ReturnDensity, ax: Axes | None) -> Axes:
+    ax = axes_or_new(ax)
     ends = np.array([q.ppf([0.004, 0.998]), p.ppf([0.004, 0.998])])
     R = np.linspace(ends.min(), ends.max(), 400)
     ax.plot(R, q.pdf(R), label=f"q, {q.method}")
@@ -95,18 +74,36 @@ def _densities(kernel: PricingKernel, ax: Axes) -> None:
     ax.set(title="Risk-neutral q and physical p", xlabel=RETURN_LABEL, ylabel="density")
     ax.set_ylim(bottom=0)
     ax.legend(frameon=False, fontsize="small")
+    return ax
 
 
-def _kernel(kernel: PricingKernel, ax: Axes, band: bool) -> None:
-    R = np.linspace(*kernel.support, 300)
-    values = kernel(R)
-    ax.axhline(1, color="0.7", lw=0.8)
-    (line,) = ax.plot(R, values)
-    if band:
-        returns, lower, upper = kernel.band()
-        label = "95% band (error in p only)"
-        ax.fill_between(returns, lower, upper, color=line.get_color(), alpha=0.2, lw=0, label=label)
-        ax.legend(frameon=False, fontsize="small")
-        # In the tails the band can dwarf the kernel.
-        ax.set_ylim(0, 1.05 * min(upper.max(), 2 * values.max()))
+def kernel(R: Floats, values: Floats, band: Band | None, ax: Axes | None) -> Axes:
+    ax = _curve(R, values, band, ax, neutral=1)
     ax.set(title="Pricing kernel", xlabel=RETURN_LABEL, ylabel="K(R)")
+    if band is not None:  # In the tails the band can dwarf the kernel.
+        ax.set_ylim(0, 1.05 * min(band.upper.max(), 2 * values.max()))
+    return ax
+
+
+def utility(R: Floats, values: Floats, ax: Axes | None) -> Axes:
+    ax = axes_or_new(ax)
+    ax.plot(R, values)
+    ax.set(title="Market utility", xlabel=RETURN_LABEL, ylabel="U(R)")
+    return ax
+
+
+def risk_aversion(R: Floats, values: Floats, band: Band | None, ax: Axes | None) -> Axes:
+    ax = _curve(R, values, band, ax, neutral=0)
+    ax.set(title="Relative risk aversion", xlabel=RETURN_LABEL, ylabel="−R K′(R) / K(R)")
+    return ax
+
+
+def _curve(R: Floats, values: Floats, band: Band | None, ax: Axes | None, neutral: float) -> Axes:
+    """A curve in its band, and the level that it has in a market that is neutral to risk."""
+    ax = axes_or_new(ax)
+    ax.axhline(neutral, color="0.7", lw=0.8)
+    (line,) = ax.plot(R, values)
+    if band is not None:
+        ax.fill_between(*band, color=line.get_color(), alpha=0.2, lw=0, label="95% band")
+        ax.legend(frameon=False, fontsize="small")
+    return ax

@@ -18,6 +18,16 @@ RETIRED = {
     "condens._adaptive.estimator",
     "condens._kde",
     "condens._summary",
+    "condens.finance._calibration",
+    "condens.finance._chain",
+    "condens.finance._cleaning",
+    "condens.finance._density",
+    "condens.finance._gjr",
+    "condens.finance._heston",
+    "condens.finance._history",
+    "condens.finance._laws",
+    "condens.finance._physical",
+    "condens.finance._smoother",
 }
 
 

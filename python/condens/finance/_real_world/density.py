@@ -2,50 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-import condens
 from condens._errors import NoEstimateError
+from condens._input.scalars import read_choice
 from condens._runtime.progress import progress_bar
+from condens._saving.saved import State
 from condens._types import Floats, Seed
-from condens.finance._checks import DAYS_PER_YEAR, choice, horizon
-from condens.finance._density import ReturnDensity
-from condens.finance._gjr import GJR, FilteredSimulation, fit_gjr
-from condens.finance._history import History, read_history
-from condens.finance._laws import normal_table
-from condens.finance._quotes import annual_rate
-from condens.finance._smoother import Smoother
+from condens.finance._reading.closes import read_closes
+from condens.finance._real_world.gjr import GJR, FilteredSimulation, fit_gjr
+from condens.finance._real_world.history import History, make_history, read_accept
+from condens.finance._real_world.overlapping import (
+    MIN_PERIODS,
+    OverlappingReturns,
+    overlapping_returns,
+)
+from condens.finance._real_world.smoother import Smoother
+from condens.finance._returns import NormalMixture, ReturnDensity, normal_table
+from condens.finance._units import DAYS_PER_YEAR, read_days, read_rate
 
 METHODS = ("gjr", "conditional", "historical")
-FEWEST_RETURNS = 250
-FEWEST_PERIODS = 4
-LONGEST_GJR_DAYS = 3650
-RISK_METRICS = GJR(omega=0.0, alpha=0.06, gamma=0.0, beta=0.94)
-OLDEST_VOL = 5  # In closes.
+MIN_RETURNS = 250
+MAX_GJR_DAYS = 3650
 
 
-@dataclass(frozen=True, eq=False)
-class OverlappingReturns:
-    """Past returns over the horizon, with their weights."""
+class _Replicates(NamedTuple):
+    """The masses on `grid` of each replicate of the sample, one in each row."""
 
-    points: Floats
-    weights: Floats
-    effective_size: float
-
-    replicates = 1999
-
-    def resamples(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-        """Independent draws, about as informative as the overlapping sample."""
-        # Overlap makes n returns worth about 1.5 n / h; a block bootstrap is too narrow.
-        size = round(1.5 * self.effective_size)
-        cumulative = np.cumsum(self.weights)[:-1]
-        for _ in range(count):
-            yield self.points[np.searchsorted(cumulative, rng.random(size))]
+    grid: Floats
+    masses: Floats
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -66,7 +56,7 @@ class PhysicalDensity(ReturnDensity):
     effective_size : float
         The number of independent observations that the estimate is worth.
     premium : float or None
-    garch : named tuple or None
+    garch : GJR or None
         For "gjr", the fitted `omega`, `alpha`, `gamma` and `beta`, for daily log returns.
     """
 
@@ -75,17 +65,36 @@ class PhysicalDensity(ReturnDensity):
     history: History = field(repr=False)
     smoother: Smoother = field(repr=False)
     source: FilteredSimulation | OverlappingReturns = field(repr=False)
-    _last_bootstrap: dict[tuple[int, int], tuple[Floats, Floats]] = field(
-        default_factory=dict, repr=False
-    )
+    _last_bootstrap: dict[tuple[int, int], _Replicates] = field(default_factory=dict, repr=False)
 
     @property
     def garch(self) -> GJR | None:
         """The fitted GJR-GARCH model, or None if the method has none."""
         return self.source.model if isinstance(self.source, FilteredSimulation) else None
 
-    def _save(self) -> dict[str, Any]:
-        return super()._save() | {"_last_bootstrap": {}}
+    def _save(self) -> State:
+        return super()._save() | {
+            "effective_size": self.effective_size,
+            "premium": self.premium,
+            "history": self.history.state(),
+            "smoother": self.smoother.state(),
+            "source": self.source.state(),
+        }
+
+    def _restore(self, state: State) -> None:
+        source = FilteredSimulation if state["method"] == "gjr" else OverlappingReturns
+        parts = {
+            "law": NormalMixture(**state["law"]),
+            "history": History(**state["history"]),
+            "smoother": Smoother(**state["smoother"]),
+            "source": source(**state["source"]),
+        }
+        PhysicalDensity.__init__(self, **state | parts)
+
+    def _from_spot(self, spot: float) -> PhysicalDensity:
+        """The density estimated again, with `spot` as the close that the history lacks."""
+        history = self.history.with_close(spot)
+        return _estimate(history, self.days, self.method, self.premium, rng=0)
 
     def _with_premium_over(self, growth: float) -> PhysicalDensity:
         """This density, moved to earn its premium over a forward of `growth` times the spot."""
@@ -101,20 +110,22 @@ class PhysicalDensity(ReturnDensity):
 
     def _log_errors(self, returns: Floats, count: int, rng: Seed) -> Floats:
         """Bootstrap replicates of the error in ln p at returns in the bulk, one in each row."""
-        key = (count, int(rng)) if isinstance(rng, Integral) else None
-        if key is None or (replicates := self._last_bootstrap.get(key)) is None:
-            replicates = self._bootstrap(count, np.random.default_rng(rng))
-            if key is not None:
+        if isinstance(rng, Integral):
+            key = (count, int(rng))
+            if (replicates := self._last_bootstrap.get(key)) is None:
+                replicates = self._bootstrap(count, np.random.default_rng(rng))
                 self._last_bootstrap.clear()
                 self._last_bootstrap[key] = replicates
-        (grid, masses), x = replicates, np.log(returns) - self.shift
-        densities = masses @ normal_table(x, grid, self.smoother.scale).T
+        else:
+            replicates = self._bootstrap(count, np.random.default_rng(rng))
+        x = np.log(returns) - self.shift
+        densities = replicates.masses @ normal_table(x, replicates.grid, self.smoother.scale).T
         return np.log(np.maximum(densities, 1e-300) / self.law.pdf(x))
 
-    def _bootstrap(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """A grid, and the masses on it of each replicate of the sample."""
-        smoother, growth = self.smoother, self.law.growth()
-        grid = smoother.grid(*smoother.reaching(*(np.log(self._bulk()) - self.shift)))
+    def _bootstrap(self, count: int, rng: np.random.Generator) -> _Replicates:
+        smoother = self.smoother
+        growth = self.law.growth()
+        grid = smoother.grid(*smoother.sources(*(np.log(self._bulk()) - self.shift)))
         masses = np.empty((count, len(grid)))
         with progress_bar("Bootstrap of p", count, delay=0.3) as bar:
             for row, points in enumerate(self.source.resamples(count, rng)):
@@ -122,7 +133,7 @@ class PhysicalDensity(ReturnDensity):
                     points = smoother.moved(points, growth)
                 masses[row] = smoother.bin(points, 1 / len(points), grid)
                 bar.update()
-        return grid, masses
+        return _Replicates(grid, masses)
 
 
 def physical_density(
@@ -133,6 +144,8 @@ def physical_density(
     method: str = "gjr",
     vol: Any = None,
     premium: float | str | None = None,
+    columns: Mapping[Hashable, str] | None = None,
+    accept: str | Collection[str] = (),
     rng: Seed = 0,
 ) -> PhysicalDensity:
     """The density of the index's gross return over `days`, from its last 2,520 daily returns.
@@ -146,7 +159,8 @@ def physical_density(
     days : int
         The horizon, in calendar days.
     date : date or str, optional
-        No later close is used. By default, the day of the last close.
+        No later close is used. By default, the day of the last close. Trading days between the
+        last close and `date` are added to the horizon, until `pricing_kernel` supplies the spot.
     method : {"gjr", "conditional", "historical"}
         "gjr" simulates a GJR-GARCH model from today's volatility, with its own residuals.
         "conditional" weights past returns by how near their starting volatility was to today's.
@@ -158,20 +172,44 @@ def physical_density(
         The expected return a year above the forward's: 0.05 or "5%". It replaces the history's
         mean, whose standard error is about 6.5% a year. The forward is taken to be the spot
         until `pricing_kernel` supplies the options' forward; ``kernel.p`` has the result.
+    columns : dict, optional
+        From the table's names to "date" and "close", such as ``{"Datum": "date"}``.
+    accept : {"hole", "stale", "split"} or several of them, optional
+        What to take as it is, where it would be refused: a gap in the last 60 closes that is
+        longer than a holiday, closes that end over two trading days before `date`, or a day's
+        move that looks like a split. No price is ever altered.
     rng : int or numpy.random.Generator
         The seed of the simulation.
 
     Returns
     -------
     PhysicalDensity
+
+    Examples
+    --------
+    >>> from condens import finance
+    >>> p = physical_density(finance.simulate_market().closes, 30, method="historical")
+    >>> p.date, round(p.effective_size)
+    (datetime.date(2024, 6, 28), 119)
     """
-    days, method = horizon(days), choice("method", method, METHODS)
+    days = read_days(days)
+    method = read_choice("method", method, METHODS)
     if vol is not None and method != "conditional":
         raise ValueError(f"vol is for method='conditional', but method is {method!r}")
-    premium = None if premium is None else annual_rate("premium", premium)
-    history = read_history(closes, date, vol)
-    returns, steps = history.returns, history.steps(days)
-    needed = max(FEWEST_RETURNS, 0 if method == "gjr" else (FEWEST_PERIODS + 1) * steps)
+    if method == "gjr" and days > MAX_GJR_DAYS:
+        raise ValueError(f"Method 'gjr' looks at most {MAX_GJR_DAYS} days ahead, not {days}")
+    premium = None if premium is None else read_rate("premium", premium)
+    accepted = read_accept(accept, ("hole", "stale", "split"))
+    history = make_history(read_closes(closes, date, vol, columns), accepted)
+    return _estimate(history, days, method, premium, rng)
+
+
+def _estimate(
+    history: History, days: float, method: str, premium: float | None, rng: Seed
+) -> PhysicalDensity:
+    returns = history.returns
+    steps = history.steps(days)
+    needed = max(MIN_RETURNS, 0 if method == "gjr" else (MIN_PERIODS + 1) * steps)
     if len(returns) < needed:
         raise NoEstimateError(
             f"Method {method!r} needs {needed} daily returns for a horizon of {days} days, and "
@@ -180,21 +218,12 @@ def physical_density(
 
     source: FilteredSimulation | OverlappingReturns
     if method == "gjr":
-        if days > LONGEST_GJR_DAYS:
-            raise ValueError(
-                f"Method 'gjr' looks at most {LONGEST_GJR_DAYS} days ahead; got {days}"
-            )
         source = FilteredSimulation(fit_gjr(returns - returns.mean()), returns, steps)
-        points, size = source.draw(np.random.default_rng(rng)), float(len(returns))
+        points = source.draw(np.random.default_rng(rng))
         weights = np.full(len(points), 1 / len(points))
+        size = float(len(returns))
     else:
-        path = np.append(0, np.cumsum(returns))
-        points = path[steps:] - path[:-steps]
-        if method == "conditional":
-            source = _like_today(points, _log_vol(history), steps)
-        else:
-            equal = np.full(len(points), 1 / len(points))
-            source = OverlappingReturns(points, equal, len(points) / steps)
+        source = overlapping_returns(history, steps, conditional=method == "conditional")
         points, weights, size = source.points, source.weights, source.effective_size
 
     smoother = Smoother.of(points, weights, size)
@@ -211,38 +240,3 @@ def physical_density(
         smoother=smoother,
         source=source,
     )._with_premium_over(1.0)
-
-
-def _log_vol(history: History) -> Floats:
-    """The log of the volatility known at each close, or NaN."""
-    if history.vol is None:
-        variance = RISK_METRICS.variances(history.returns)
-        return np.log(np.where(variance > 0, variance, np.nan)) / 2
-    if ((history.vol <= 0) | np.isinf(history.vol)).any():
-        raise ValueError("vol must be positive and finite, or blank where it is not known")
-    return np.log(history.vol)
-
-
-def _like_today(points: Floats, log_vol: Floats, steps: int) -> OverlappingReturns:
-    """Nadaraya-Watson weights on the returns, given the volatility at their start."""
-    recent = log_vol[-OLDEST_VOL:][~np.isnan(log_vol[-OLDEST_VOL:])]
-    if len(recent) == 0:
-        raise ValueError(f"vol has no value for the last {OLDEST_VOL} closes, so none for today")
-    known = ~np.isnan(log_vol[:-steps])
-    points, starts = points[known], log_vol[:-steps][known]
-    periods = len(points) / steps
-    if periods < FEWEST_PERIODS:
-        raise NoEstimateError(
-            f"vol is known at the start of {len(points)} returns; "
-            f"{FEWEST_PERIODS * steps} are needed"
-        )
-    if np.ptp(starts) == 0:
-        raise ValueError("vol never changes, so it says nothing: use method='historical'")
-    bandwidth = 1.06 * starts.std() * periods**-0.2
-    while True:
-        model = condens.ConditionalKDE("nw", bandwidth=(bandwidth, points.std()), tol=0)
-        weights = model.fit(starts, points).weights(recent[-1:]).toarray()[0]
-        size = float(1 / (steps * weights @ weights))
-        if size >= min(10, periods / 2):
-            return OverlappingReturns(points, weights, size)
-        bandwidth *= 1.1

@@ -1,4 +1,9 @@
-"""The smoothing that turns a sample of log returns into a density, and that q is given too."""
+"""The smoothing that turns a sample of log returns X into a density, and that q is given too.
+
+    p(x) = Σ w N(x; centre + shrink (X - centre), bandwidth),
+
+where shrink² = 1 - bandwidth² / var X, so that p has the sample's mean and variance (Jones, 1991).
+"""
 
 from __future__ import annotations
 
@@ -6,11 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from condens._bandwidth.rules import reference_factor, standard_deviation
+from condens._saving.saved import State
 from condens._types import Floats
-from condens.finance._laws import NormalMixture
+from condens.finance._returns import NormalMixture
 
 BINS_PER_BANDWIDTH = 8
-REACH = 8  # In bandwidths. A normal kernel is below 1e-13 of its peak beyond it.
+CUT_OFF = 8  # In bandwidths. A normal kernel is below 1e-13 of its peak beyond it.
 
 
 @dataclass(frozen=True)
@@ -24,10 +31,18 @@ class Smoother:
     @classmethod
     def of(cls, points: Floats, weights: Floats, effective_size: float) -> Smoother:
         """Silverman's rule, for as many independent points as the sample is worth."""
-        centre = float(weights @ points)
-        deviation = float(np.sqrt(weights @ (points - centre) ** 2))
-        ratio = 0.9 * effective_size**-0.2
-        return cls(centre, float(np.sqrt(1 - ratio**2)), ratio * deviation)
+        ratio = reference_factor(effective_size, dimensions=1, constant=0.9)
+        return cls(
+            centre=float(weights @ points),
+            shrink=float(np.sqrt(1 - ratio**2)),
+            bandwidth=ratio * standard_deviation(points, weights),
+        )
+
+    def state(self) -> State:
+        return {"centre": self.centre, "shrink": self.shrink, "bandwidth": self.bandwidth}
+
+    def shrunk(self, points: Floats) -> Floats:
+        return self.centre + self.shrink * (points - self.centre)
 
     @property
     def step(self) -> float:
@@ -61,11 +76,12 @@ class Smoother:
 
     def moved(self, points: Floats, growth: float) -> Floats:
         """Equally weighted points, shifted until their smoothed gross return averages `growth`."""
-        log_means = self.centre + self.shrink * (points - self.centre) + self.bandwidth**2 / 2
+        log_means = self.shrunk(points) + self.bandwidth**2 / 2
         return points + np.log(growth / np.exp(log_means).mean()) / self.shrink
 
-    def reaching(self, low: float, high: float) -> tuple[float, float]:
+    def sources(self, low: float, high: float) -> tuple[float, float]:
         """The range of the points whose kernels reach the interval from `low` to `high`."""
-        margin = REACH * self.bandwidth
-        below, above = low - margin - self.centre, high + margin - self.centre
+        margin = CUT_OFF * self.bandwidth
+        below = low - margin - self.centre
+        above = high + margin - self.centre
         return self.centre + below / self.shrink, self.centre + above / self.shrink

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import csv
 import datetime
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,9 +21,11 @@ else:
 
 Dates = NDArray[np.datetime64]
 
+SAMPLE_ROWS = 300
+
 _BLANKS = {"", "-", "--", "–", "—", ".", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "<na>"}
 _NOISE = r"[\s$€£¥'’%" + "\u00a0\u202f]"
-_WITH_POINT = r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d*)?(?:e[-+]?\d+)?"
+_WITH_POINT = r"[-+]?(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d*)?(?:e[-+]?\d+)?"
 _WITH_COMMA = r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d*)?(?:e[-+]?\d+)?"
 _TIME = re.compile(r"(?:t|,?\s+(?:at\s+|@\s*)?)\d{1,2}:\d\d.*")
 _DATE_LIKE = r"\d[-/. ]+(?:\d\d?|[a-z]{3,9})[-/., ]+\d|[a-z]{3} \d\d?,? \d{4}|^(?:19|20)\d{6}$"
@@ -37,53 +36,6 @@ def key(name: object) -> str:
     """A column's name, without case, spacing, punctuation or a unit in brackets."""
     name = name[0] if isinstance(name, tuple) else name
     return re.sub(r"(?<=\w)\s*[(\[].*[)\]]|[\W_]", "", str(name).lower())
-
-
-def separator(line: str) -> str:
-    return max(",;\t|", key=line.count)
-
-
-def read_csv(path: str | PathLike[str], headings: Iterable[str]) -> tuple[list[str], pd.DataFrame]:
-    """The lines above the header row, which has one of `headings`, and the table as text."""
-    lines = Path(path).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    for top, line in enumerate(lines[:100]):
-        mark = separator(line)
-        if not set(map(key, line.split(mark))).isdisjoint(headings):
-            # The garbage collector would go over lists again and again, but not over tuples.
-            rows = list(map(tuple, csv.reader(lines[top:], delimiter=mark, skipinitialspace=True)))
-            break
-    else:
-        raise ValueError(
-            f"{path} has no header row with a column called {next(iter(headings))!r}. "
-            "It must be a CSV file in UTF-8."
-        )
-    header = rows[0]
-    for line_number, row in enumerate(rows, top + 1):
-        if any(cell.strip() for cell in row[len(header) :]):
-            raise ValueError(f"Line {line_number} of {path} has more cells than the header row")
-    # A note or a repeated header is no row of the table.
-    body = {
-        line_number: (row + ("",) * len(header))[: len(header)]
-        for line_number, row in enumerate(rows, top + 1)
-        if len(row) - row.count("") > (len(header) > 1) and row != header
-    }
-    return lines[:top], pd.DataFrame(list(body.values()), index=list(body), columns=header)
-
-
-def as_frame(data: Any, name: str) -> pd.DataFrame:
-    """Any data frame, dictionary of columns, record array or list of rows, as pandas has it."""
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, Mapping | list) or getattr(getattr(data, "dtype", None), "names", None):
-        return pd.DataFrame(data)
-    import narwhals.stable.v2 as nw
-
-    frame = nw.from_native(data, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
-        frame = frame.collect()
-    if not isinstance(frame, nw.DataFrame):
-        raise ValueError(f"{name} must be a data frame; got {type(data).__name__}")
-    return pd.DataFrame(frame.to_dict(as_series=False))
 
 
 def text(column: pd.Series) -> pd.Series:
@@ -131,25 +83,21 @@ class Table:
             return column.to_numpy(dtype=float, na_value=np.nan) / scale
         written = text(column)
         cells = _without_noise(written)
-        decimal = self._decimal_mark
-        if decimal is None and (grouped := cells.str.fullmatch(r"\d+,\d{3}")).any():
-            raise refuse_cell(column, grouped, "is the comma a decimal mark? Remove it or use '.'")
+        decimal, grouping = ",." if self._has_decimal_commas else ".,"
         readable = cells.str.fullmatch(_WITH_COMMA if decimal == "," else _WITH_POINT)
-        cells = cells.str.replace("." if decimal == "," else ",", "").str.replace(",", ".")
+        cells = cells.str.replace(grouping, "").str.replace(decimal, ".")
         values = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
         bad = (written != "").to_numpy(bool) & (np.isnan(values) | ~readable.to_numpy(bool))
         if bad.any():
-            raise refuse_cell(column, bad, f"expected a number such as 1234{decimal or '.'}5")
+            raise refuse_cell(column, bad, f"expected a number such as 1234{decimal}5")
         return values / np.where(written.str.contains("%").to_numpy(bool), 100.0, scale)
 
     @cached_property
-    def _decimal_mark(self) -> str | None:
-        """The mark that more cells can only be read with, or None if no cell tells."""
-        votes = 0
-        for _, column in self.frame.items():
-            cells = _without_noise(text(column.drop_duplicates().head(500)))
-            votes += cells.str.fullmatch(_WITH_POINT).sum() - cells.str.fullmatch(_WITH_COMMA).sum()
-        return "." if votes > 0 else "," if votes < 0 else None
+    def _has_decimal_commas(self) -> bool:
+        """Whether a cell is a number with a decimal comma, and could not be one without."""
+        cells = pd.Series(pd.unique(self.frame.head(SAMPLE_ROWS).to_numpy().ravel()))
+        cells = _without_noise(text(cells))
+        return bool((cells.str.fullmatch(_WITH_COMMA) & ~cells.str.fullmatch(_WITH_POINT)).any())
 
 
 def _without_noise(cells: pd.Series) -> pd.Series:

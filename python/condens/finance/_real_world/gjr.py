@@ -1,4 +1,9 @@
-"""The GJR-GARCH(1,1) model of daily returns: its fit, its paths and its bootstrap."""
+"""The GJR-GARCH(1,1) model of daily returns: its fit, its paths and its bootstrap.
+
+After a shock e, the daily variance v becomes omega + (alpha + gamma [e < 0]) e² + beta v (Glosten,
+Jagannathan and Runkle, 1993). Paths draw their shocks from the model's own standardised residuals,
+which is the filtered historical simulation of Barone-Adesi, Engle and Mancini (2008).
+"""
 
 from __future__ import annotations
 
@@ -7,10 +12,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dtbtrs
 from scipy.optimize import nnls
+from scipy.signal import lfilter
 
 from condens._runtime.extras import require
+from condens._saving.names import public
+from condens._saving.saved import State
 from condens._types import Floats
 
 START_DAYS = 60
@@ -18,17 +25,25 @@ PATHS = 1_000_000  # With 200,000, the seed moves a p-value by as much as 0.1.
 REPLICATE_PATHS = 10_000
 HISTORIES_AT_ONCE = 256
 PATHS_AT_ONCE = 20_000
-HIGHEST_GAIN = 7  # In interquartile ranges above the median: 9.4 standard deviations of a normal.
+MAX_GAIN = 7  # In interquartile ranges above the median: 9.4 standard deviations of a normal.
+
+# The standard deviation of the error in the log of today's variance. Volatility has noise of its
+# own, which option prices know and a filter of the closes cannot see, nor measure. In a Heston
+# world with an index's parameters, the filter is off by this much.
+LOG_VARIANCE_ERROR = 0.6
 
 
 def recursion(inputs: Floats, decay: float) -> Floats:
-    """y[t] = inputs[t] + decay * y[t - 1] along the last axis, as a banded triangular solve."""
-    band = np.full((2, inputs.shape[-1]), -decay, order="F")
-    return dtbtrs(band, inputs.T, uplo="L", diag="U")[0].T
+    """y[t] = inputs[t] + decay * y[t - 1] along the last axis."""
+    return lfilter([1.0], [1.0, -decay], inputs)
 
 
+@public
 class GJR(NamedTuple):
-    """After a shock e, the daily variance v becomes omega + (alpha + gamma [e < 0]) e² + beta v."""
+    """A GJR-GARCH(1,1) model of daily log returns, as in `PhysicalDensity.garch`.
+
+    After a shock e, the daily variance v becomes omega + (alpha + gamma [e < 0]) e² + beta v.
+    """
 
     omega: float
     alpha: float
@@ -57,18 +72,17 @@ class GJR(NamedTuple):
     ) -> Floats:
         """The sum of `steps` shocks on each of many paths, drawn from the pool of `residuals`."""
         # Single precision is far finer than the sampling error, and halves the time.
-        pool = np.column_stack([residuals, self.growth(residuals)]).astype(np.float32)
-        pairs, omega = pool.view(np.uint64).ravel(), np.float32(self.omega)
+        shocks = residuals.astype(np.float32)
+        growths = self.growth(shocks)
         totals = np.zeros(paths, np.float32)
         for first in range(0, paths, PATHS_AT_ONCE):
             total = totals[first : first + PATHS_AT_ONCE]
             variances = np.full_like(total, variance)
             for _ in range(steps):
-                rows = rng.integers(len(pairs), size=len(total))
-                drawn = pairs.take(rows, mode="wrap").view(np.float32)
-                total += np.sqrt(variances) * drawn[0::2]
-                variances *= drawn[1::2]
-                variances += omega
+                drawn = rng.integers(len(shocks), size=len(total))
+                total += np.sqrt(variances) * shocks.take(drawn)
+                variances *= growths.take(drawn)
+                variances += self.omega
         return totals.astype(float)
 
 
@@ -95,10 +109,13 @@ def refit_gjr(shocks: Floats, start: GJR) -> GJR:
     sum, so each step is a small non-negative least-squares problem.
     """
     unit = float(np.mean(shocks**2))
-    squares, bad = shocks**2 / unit, shocks < 0
+    squares = shocks**2 / unit
+    bad = shocks < 0
     first = np.mean(squares[:START_DAYS])
     inputs = np.zeros((4, len(shocks)))
-    inputs[:3, 1:] = np.ones_like(squares[1:]), (squares * ~bad)[:-1], (squares * bad)[:-1]
+    inputs[0, 1:] = 1
+    inputs[1, 1:] = (squares * ~bad)[:-1]
+    inputs[2, 1:] = (squares * bad)[:-1]
 
     def loss_at(x: Floats) -> tuple[float, Floats]:
         news = x[:3] @ inputs[:3]
@@ -107,8 +124,9 @@ def refit_gjr(shocks: Floats, start: GJR) -> GJR:
         return float(np.sum(np.log(variance) + squares / variance)), variance
 
     # The fifth unknown is the slack in: persistence + slack = 1.
-    design, target = np.zeros((5, 5)), np.zeros(5)
-    design[4], target[4] = 1e6 * np.array([0, 0.5, 0.5, 1, 1]), 1e6
+    design = np.zeros((5, 5))
+    design[4] = 1e6 * np.array([0, 0.5, 0.5, 1, 1])
+    target = np.array([0, 0, 0, 0, 1e6])
     x = np.array([start.omega / unit, start.alpha, start.alpha + start.gamma, start.beta])
     loss, variance = loss_at(x)
     for _ in range(50):
@@ -117,13 +135,15 @@ def refit_gjr(shocks: Floats, start: GJR) -> GJR:
         information = slopes @ slopes.T
         score = slopes @ (squares / variance - 1)
         root = np.linalg.cholesky(information + 1e-10 * information.trace() * np.eye(4))
-        design[:4, :4], target[:4] = root.T, root.T @ x + np.linalg.solve(root, score)
+        design[:4, :4] = root.T
+        target[:4] = root.T @ x + np.linalg.solve(root, score)
         step = nnls(design, target)[0][:4] - x
         while (gain := step @ score) > 1e-3 and (trial := loss_at(x + step))[0] > loss - gain / 10:
             step /= 2
         if gain <= 1e-3:
             break
-        x, (loss, variance) = x + step, trial
+        x = x + step
+        loss, variance = trial
     omega, good_news, bad_news, beta = x.tolist()
     return GJR(omega * unit, good_news, bad_news - good_news, beta)
 
@@ -148,23 +168,36 @@ class FilteredSimulation:
         return self._forecast(self.model, self.returns, PATHS, rng)
 
     def resamples(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-        """What `draw` would give had the model been fitted to other histories like this one."""
+        """What `draw` would give had the model been fitted to other histories like this one.
+
+        Each also starts from another guess at today's variance.
+        """
         mean = self.returns.mean()
         shocks = self.returns - mean
-        residuals, first = _standardised(shocks, self.model), self.model.variances(shocks)[0]
+        residuals = _standardised(shocks, self.model)
+        first = self.model.variances(shocks)[0]
         for done in range(0, count, HISTORIES_AT_ONCE):
             drawn = rng.choice(residuals, (len(shocks), min(HISTORIES_AT_ONCE, count - done)))
             for history in self.model.histories(first, drawn).T:
                 refit = refit_gjr(history - history.mean(), self.model)
-                yield self._forecast(refit, history + mean, REPLICATE_PATHS, rng)
+                factor = rng.lognormal(sigma=LOG_VARIANCE_ERROR)
+                yield self._forecast(refit, history + mean, REPLICATE_PATHS, rng, factor)
+
+    def state(self) -> State:
+        return {"model": self.model, "returns": self.returns, "steps": self.steps}
 
     def _forecast(
-        self, model: GJR, fitted_to: Floats, paths: int, rng: np.random.Generator
+        self,
+        model: GJR,
+        fitted_to: Floats,
+        paths: int,
+        rng: np.random.Generator,
+        variance_factor: float = 1.0,
     ) -> Floats:
         mean = fitted_to.mean()
         residuals = _standardised(fitted_to - mean, model)
-        tomorrow = model.variances(self.returns - mean)[-1]
+        tomorrow = variance_factor * model.variances(self.returns - mean)[-1]
         totals = model.totals(tomorrow, residuals, self.steps, paths, rng)
         # After a crash a few paths explode, and the luckiest would set the mean gross return.
         lower, median, upper = np.quantile(totals[:2000], [0.25, 0.5, 0.75])
-        return self.steps * mean + np.minimum(totals, median + HIGHEST_GAIN * (upper - lower))
+        return self.steps * mean + np.minimum(totals, median + MAX_GAIN * (upper - lower))

@@ -1,21 +1,33 @@
 """Heston's characteristic function, and the quadrature that inverts it.
 
-Prices and densities are midpoint sums along Im z = -1/2, at u = (j + 1/2) * step. Subtracting
-Black's transform cancels the poles of the price's integrand, so the error falls geometrically.
+With f(u) the characteristic function of ln(S_T / F) at u - i/2, and Black's b(u) with variance w,
+
+    price(k) = Black(k, w) + exp(k / 2) (step / π) Σ Re[exp(-i u k) (b(u) - f(u))] / (u² + 1/4),
+    density(k) = exp(-k / 2) (step / π) Σ Re[exp(-i u k) f(u)],
+
+over the midpoints u = (j + 1/2) step. Subtracting b cancels the poles of the price's integrand, so
+the error falls geometrically. The contour is Lewis's (2001), the control variate Andersen and
+Piterbarg's (2010), and the form of f that of Albrecher and others (2007), which has no branch cut.
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from math import isqrt
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log1p
+from scipy.special import log1p, ndtr
 
+from condens._saving.saved import State
 from condens._types import Booleans, Floats, Integers
+from condens.finance._options.black import black_price, price_ceiling
+from condens.finance._returns import in_blocks
 
 Complexes: TypeAlias = NDArray[np.complexfloating]
+
+MAX_NODES = 2**20
 
 _ORDER_OFFSETS = 2 ** (np.arange(24) / 2 - 1) + 1e-6
 _CUT_OFFS = 2 ** (np.arange(-6, 72) / 3)
@@ -39,11 +51,13 @@ class Exponent:
 
     def __init__(self, model: Parameters, z: Complexes, maturity: Floats | float) -> None:
         v0, kappa, theta, sigma, rho = model
-        self.model, self.maturity = model, maturity
+        self.model = model
+        self.maturity = maturity
         self.iz = iz = 1j * z
         self.a = a = iz * (1 - iz)
         self.b = b = kappa - rho * sigma * iz
-        linear, quadratic = sigma * (sigma - 2 * kappa * rho), sigma**2 * (1 - rho**2)
+        linear = sigma * (sigma - 2 * kappa * rho)
+        quadratic = sigma**2 * (1 - rho**2)
         self.d = d = np.sqrt(kappa**2 + iz * (linear - quadratic * iz))
         self.E = E = np.expm1(d * -maturity) / -d
         self.m = m = a / (b + d)
@@ -90,10 +104,10 @@ def tails(model: Parameters, maturities: Floats, tol: Floats | float) -> tuple[F
         log_moment = Exponent(model, -1j * order, maturity).value.real
         usable = _moment_is_finite(model, order, maturity) & np.isfinite(log_moment)
     chernoff = np.where(usable, (log_moment - np.log(tol)) / np.abs(order - 0.5), np.inf)
-    reach = chernoff.reshape(len(maturities), 2, -1).min(axis=2)
-    black_reach = np.sqrt(-2 * model.mean_variance(maturity) * np.log(tol))
-    reach = np.maximum(np.minimum(reach, -2 * np.log(tol)), black_reach)
-    return -reach[:, 0], reach[:, 1]
+    extent = chernoff.reshape(len(maturities), 2, -1).min(axis=2)
+    black_extent = np.sqrt(-2 * model.mean_variance(maturity) * np.log(tol))
+    extent = np.maximum(np.minimum(extent, -2 * np.log(tol)), black_extent)
+    return -extent[:, 0], extent[:, 1]
 
 
 def cut_off(model: Parameters, maturities: Floats, tol: Floats | float, *, density: bool) -> Floats:
@@ -114,6 +128,23 @@ def midpoints(period: Floats, highest: Floats) -> tuple[Floats, Integers]:
     """The step that puts aliases `period` apart, and the nodes needed to reach `highest`."""
     step = 2 * np.pi / period
     return step, np.ceil(highest / step).astype(np.intp)
+
+
+def frequencies(step: float, shape: tuple[int, int]) -> Floats:
+    """The nodes u that fill a table."""
+    return (np.arange(shape[0] * shape[1]) + 0.5) * step
+
+
+class ControlVariate:
+    """Black's model with any `variance`, against which the price's sum is taken."""
+
+    def __init__(self, u: Floats, variance: Floats | float) -> None:
+        self.factor = -1 / (u**2 + 0.25)
+        self.transform = np.exp(variance / (2 * self.factor))
+
+    def terms(self, transform: Complexes) -> Complexes:
+        """The coefficients whose sum, times exp(k / 2), is the model's price less Black's."""
+        return self.factor * (transform - self.transform)
 
 
 def table_shape(count: int, strikes: int) -> tuple[int, int]:
@@ -158,3 +189,83 @@ def _powers(first: Complexes | float, ratio: Complexes, count: int) -> Complexes
         np.multiply(table[: min(done, count - done)], ratio, out=table[done : 2 * done])
         ratio, done = ratio * ratio, 2 * done
     return table
+
+
+@dataclass(frozen=True, eq=False)
+class HestonLaw:
+    """The law of ln(S_T / F) at one maturity, from its `transform` at the nodes.
+
+    The nodes depend on the model alone, so a value does not depend on the others asked for.
+    """
+
+    limits: tuple[float, float]
+    step: float
+    shape: tuple[int, int]
+    total_vol: float
+    transform: Complexes
+
+    @classmethod
+    def of(cls, model: Parameters, maturity: float, tol: float, *, density: bool) -> HestonLaw:
+        maturities = np.array([maturity])
+        low, high = tails(model, maturities, tol / 100)
+        steps, counts = midpoints(high - low, cut_off(model, maturities, tol, density=density))
+        if counts[0] > MAX_NODES:
+            raise ValueError(
+                f"This Heston model needs over {MAX_NODES} quadrature nodes at maturity "
+                f"{maturity:g}: its variance is nearly always 0, or |rho| is too near 1. "
+                "Raise tol, v0 or kappa * theta, or lower sigma or |rho|."
+            )
+        step = float(steps[0])
+        shape = table_shape(int(counts[0]), strikes=1000)
+        return cls(
+            limits=(float(low[0]), float(high[0])),
+            step=step,
+            shape=shape,
+            total_vol=float(np.sqrt(model.mean_variance(maturity))),
+            transform=np.exp(Exponent(model, frequencies(step, shape) - 0.5j, maturity).value),
+        )
+
+    def pdf(self, x: Floats) -> Floats:
+        return np.maximum(self._sum(self.transform, x, power=-0.5), 0)
+
+    def pdf_slopes(self, model: Parameters, maturity: float, x: Floats) -> Floats:
+        """The derivatives of `pdf` in the coordinates of `Exponent.gradient`, as five columns."""
+        slopes = Exponent(model, self._u - 0.5j, maturity).gradient() * self.transform
+        return np.column_stack([self._sum(slope, x, power=-0.5) for slope in slopes])
+
+    def cdf(self, x: Floats) -> Floats:
+        correction = self._sum(self._price_terms() * (0.5 - 1j * self._u), x, power=-0.5)
+        return np.clip(ndtr(x / self.total_vol + self.total_vol / 2) + correction, 0, 1)
+
+    def price(self, k: Floats) -> Floats:
+        price = black_price(k, self.total_vol) + self._sum(self._price_terms(), k, power=0.5)
+        return np.clip(price, 0, price_ceiling(k))
+
+    def growth(self) -> float:
+        return 1.0
+
+    def state(self) -> State:
+        return {
+            "limits": self.limits,
+            "step": self.step,
+            "shape": self.shape,
+            "total_vol": self.total_vol,
+            "transform": self.transform,
+        }
+
+    @property
+    def _u(self) -> Floats:
+        return frequencies(self.step, self.shape)
+
+    def _price_terms(self) -> Complexes:
+        return ControlVariate(self._u, self.total_vol**2).terms(self.transform)
+
+    def _sum(self, coefficients: Complexes, k: Floats, power: float) -> Floats:
+        """exp(power * k) times the Fourier sum; 0 beyond the limits, where only aliases remain."""
+        inside = np.clip(k, *self.limits)
+        total = in_blocks(
+            lambda k: Phases(k, self.step, self.shape).sum(coefficients),
+            inside,
+            width=8 * self.shape[0],
+        )
+        return np.where(k == inside, np.exp(power * inside) * total, 0.0)

@@ -1,4 +1,9 @@
-"""Heston's model fitted to an option chain, by Levenberg-Marquardt on implied volatilities."""
+"""Heston's model fitted to an option chain, by least squares on implied volatilities.
+
+It minimises the sum of (model's volatility - quoted volatility)² in the coordinates (ln v0,
+ln kappa, ln theta, ln sigma, atanh rho), within a box. The Jacobian is exact, and is summed on the
+same nodes as the prices (compare Cui, del Baño Rollin and Germano, 2017).
+"""
 
 from __future__ import annotations
 
@@ -7,40 +12,44 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from scipy.optimize import least_squares
 
 from condens._errors import ConvergenceWarning, NotIdentifiedError, warn
-from condens._saving.saved import Saved
+from condens._saving.saved import Saved, State
 from condens._types import Booleans, Floats
 from condens.finance import _plot
-from condens.finance._black import (
+from condens.finance._options.black import (
     VOL_POINTS,
     black_price,
     black_vega,
-    implied_spread,
+    implied_total_vol,
     price_ceiling,
 )
-from condens.finance._chain import OptionChain, require_chain
-from condens.finance._checks import horizon
-from condens.finance._density import RiskNeutralDensity
-from condens.finance._fourier import (
+from condens.finance._options.chain import OptionChain, require_chain
+from condens.finance._risk_neutral.density import DensityErrors, RiskNeutralDensity
+from condens.finance._risk_neutral.fourier import (
+    ControlVariate,
     Exponent,
+    HestonLaw,
     Parameters,
     Phases,
     cut_off,
+    frequencies,
     midpoints,
     table_shape,
     tails,
 )
-from condens.finance._heston import Heston
+from condens.finance._risk_neutral.heston import Heston
+from condens.finance._units import DAYS_PER_YEAR, read_days
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 VOL_TOL = 3e-6  # The quadrature's error, in the volatility of the least informative quote.
-RELATIVE_GAIN = 2e-6
+RELATIVE_GAIN = 1e-4  # Steps converge fast, so far less than this is left to gain.
 NODES_SERVE_WITHIN = 0.3
-MOST_NODES = 2**14  # Only degenerate models ask for more, and a search only passes through them.
-MOST_STEPS = 300
+MAX_NODES = 2**14  # Only degenerate models ask for more, and a search only passes through them.
+MAX_STEPS = 300
 
 
 def _coordinates(v0: float, kappa: float, theta: float, sigma: float, rho: float) -> Floats:
@@ -60,7 +69,7 @@ class _Point(NamedTuple):
     x: Floats
     errors: Floats
     jacobian: Floats
-    spread: Floats
+    total_vol: Floats
 
     @property
     def loss(self) -> float:
@@ -76,73 +85,77 @@ class _Objective:
         self.log_strikes = [expiry.log_strike for expiry in expiries]
         self.k = np.concatenate(self.log_strikes)
         self.maturity = np.repeat(self.maturities, [len(k) for k in self.log_strikes])
-        self.spread = np.concatenate([expiry.spread for expiry in expiries])
+        self.total_vol = np.concatenate([expiry.total_vol for expiry in expiries])
         self.points = VOL_POINTS / np.sqrt(self.maturity)
-        self.floor = 1e-3 * black_price(self.k, self.spread)
+        self.floor = 1e-3 * black_price(self.k, self.total_vol)
         self.ceiling = (1 - 1e-9) * price_ceiling(self.k)
         self.damping = np.exp(self.k / 2)
-        vega = black_vega(self.k, self.spread) * np.sqrt(self.maturity)
+        vega = black_vega(self.k, self.total_vol) * np.sqrt(self.maturity)
         firsts = np.searchsorted(self.maturity, self.maturities)
         self.tol = VOL_TOL * np.minimum.reduceat(vega, firsts)[:, None]
         self.centre = np.full(5, np.inf)
         self.lowest, self.highest = np.array([k[[0, -1]] for k in self.log_strikes]).T
 
     def _choose_nodes(self, x: Floats) -> None:
-        model, self.centre = _parameters(x), x
+        self.centre = x
+        model = _parameters(x)
         low, high = tails(model, self.maturities, self.tol)
         period = np.maximum(high - self.lowest, self.highest - low)
         steps, counts = midpoints(period, cut_off(model, self.maturities, self.tol, density=False))
-        counts = np.minimum(counts, MOST_NODES)
+        counts = np.minimum(counts, MAX_NODES)
         shapes = list(map(table_shape, counts.tolist(), map(len, self.log_strikes)))
         sizes = [rows * columns for rows, columns in shapes]
         self.phases = list(map(Phases, self.log_strikes, steps, shapes))
         self.slices = [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())]
-        u = (np.concatenate([np.arange(size) for size in sizes]) + 0.5) * np.repeat(steps, sizes)
-        self.z, self.a = u - 0.5j, u**2 + 0.25
+        u = np.concatenate(list(map(frequencies, steps, shapes)))
+        self.z = u - 0.5j
         self.node_maturity = np.repeat(self.maturities, sizes)
         # Any variance serves for the control variate, so it stays fixed with the nodes.
-        self.black_transform = (
-            np.exp(-model.mean_variance(self.node_maturity) / 2 * self.a) / self.a
-        )
+        self.control = ControlVariate(u, model.mean_variance(self.node_maturity))
         self.black_price = black_price(self.k, np.sqrt(model.mean_variance(self.maturity)))
 
     def evaluate(self, x: Floats, guess: Floats) -> _Point:
         if np.abs(x - self.centre).max() > NODES_SERVE_WITHIN:
             self._choose_nodes(x)
         exponent = Exponent(_parameters(x), self.z, self.node_maturity)
-        transform = np.exp(exponent.value) / -self.a
-        terms = np.vstack([self.black_transform + transform, exponent.gradient() * transform])
+        transform = np.exp(exponent.value)
+        slopes = exponent.gradient() * (self.control.factor * transform)
+        terms = np.vstack([self.control.terms(transform), slopes])
         blocks = zip(self.phases, self.slices, strict=True)
         sums = self.damping * np.concatenate([each.sum(terms[:, at]) for each, at in blocks], 1)
         price = self.black_price + sums[0]
         # Far below the quote the price may be rounding noise, so the error goes on linearly.
         invertible = np.clip(price, self.floor, self.ceiling)
-        spread = implied_spread(self.k, invertible, guess)
-        vega = black_vega(self.k, spread)
-        errors = self.points * (spread - self.spread + (price - invertible) / vega)
-        return _Point(x, errors, sums[1:] * (self.points / vega), spread)
+        total_vol = implied_total_vol(self.k, invertible, guess)
+        vega = black_vega(self.k, total_vol)
+        errors = self.points * (total_vol - self.total_vol + (price - invertible) / vega)
+        return _Point(x, errors, sums[1:] * (self.points / vega), total_vol)
 
 
 def _minimise(objective: _Objective, start: Floats, free: Booleans) -> _Point:
-    point, damping = objective.evaluate(start, objective.spread), 0.001
-    for _ in range(MOST_STEPS):
-        gradient = point.jacobian @ point.errors
-        # A coordinate that the gradient presses against the box stays there.
-        moving = free & ~np.where(gradient > 0, point.x <= LOWER, point.x >= UPPER)
-        jacobian = point.jacobian * moving[:, None]
-        curvatures, axes = np.linalg.eigh(jacobian @ jacobian.T)
-        slopes, scale = (gradient * moving) @ axes, curvatures.mean() + 1e-100
-        gain_in_reach = slopes**2 @ (1 / (curvatures + 1e-12 * scale))
-        if gain_in_reach <= RELATIVE_GAIN * point.loss + 1e-12 or damping > 1e4:
-            return point
-        step = axes @ (slopes / (curvatures + damping * scale))
-        trial = objective.evaluate((point.x - step.clip(-1, 1)).clip(LOWER, UPPER), point.spread)
-        if trial.loss < point.loss:
-            point, damping = trial, max(damping / 10, 1e-12)
-        else:
-            damping *= 10
-    warn(f"The Heston fit was still improving after {MOST_STEPS} steps", ConvergenceWarning)
-    return point
+    latest = objective.evaluate(start, objective.total_vol)
+
+    def point_at(values: Floats) -> _Point:
+        """The errors and the Jacobian come from one sum, though SciPy asks for them apart."""
+        nonlocal latest
+        if not np.array_equal(values, latest.x[free]):
+            x = start.copy()
+            x[free] = values
+            latest = objective.evaluate(x, latest.total_vol)
+        return latest
+
+    result = least_squares(
+        lambda values: point_at(values).errors,
+        start[free],
+        jac=lambda values: point_at(values).jacobian[free].T,
+        bounds=(LOWER[free], UPPER[free]),
+        method="dogbox",
+        ftol=RELATIVE_GAIN,
+        max_nfev=MAX_STEPS,
+    )
+    if not result.success:
+        warn(f"The Heston fit was still improving after {MAX_STEPS} steps", ConvergenceWarning)
+    return point_at(result.x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,6 +176,8 @@ class HestonFit(Saved):
     rmse: float
     errors: Floats = field(repr=False)
     chain: OptionChain = field(repr=False)
+    # The error in the search's coordinates is this matrix times standard normals.
+    _coordinate_errors: Floats = field(repr=False)
 
     def density(self, days: float) -> RiskNeutralDensity:
         """The risk-neutral density of the gross return over `days` calendar days.
@@ -170,7 +185,10 @@ class HestonFit(Saved):
         Between expiries, the forward and the range of quoted strikes are interpolated.
         Outside them the model extrapolates, with a warning.
         """
-        days, chain = horizon(days), self.chain
+        chain = self.chain
+        days = read_days(days)
+        if expiry := chain._expiry_near(days):
+            days = expiry.days
         if not chain.days[0] <= days <= chain.days[-1]:
             warn(f"No quotes pin down {days} days: the expiries are at {list(chain.days)} days")
 
@@ -181,16 +199,51 @@ class HestonFit(Saved):
 
         carry = between([np.log(expiry.forward / chain.spot) for expiry in chain.expiries], 1)
         low, high = (between([e.log_strike[end] for e in chain.expiries], 0.5) for end in (0, -1))
+        q = self.model.density(days, chain.spot * np.exp(carry), chain.spot)
         return replace(
-            self.model.density(days, chain.spot * np.exp(carry), chain.spot),
+            q,
             date=chain.date,
             quoted=(float(np.exp(carry + low)), float(np.exp(carry + high))),
-            expiry=chain.expiry(days) if days in chain.days else None,
+            expiry=expiry,
+            errors=self._density_errors(q),
         )
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the fitted smile of each expiry through its quotes, and return the axes."""
         return _plot.smiles([self.density(days) for days in self.chain.days], ax)
+
+    def _density_errors(self, q: RiskNeutralDensity) -> DensityErrors:
+        assert isinstance(q.law, HestonLaw)
+        x = DensityErrors.grid(*np.log(q.ppf(DensityErrors.LEVELS)) - q.shift)
+        slopes = q.law.pdf_slopes(self.model._parameters, q.days / DAYS_PER_YEAR, x)
+        return DensityErrors(x, slopes @ self._coordinate_errors)
+
+    def _save(self) -> State:
+        return {
+            "model": self.model,
+            "rmse": self.rmse,
+            "errors": self.errors,
+            "chain": self.chain,
+            "coordinate_errors": self._coordinate_errors,
+        }
+
+    def _restore(self, state: State) -> None:
+        HestonFit.__init__(
+            self,
+            model=state["model"],
+            rmse=state["rmse"],
+            errors=state["errors"],
+            chain=state["chain"],
+            _coordinate_errors=state["coordinate_errors"],
+        )
+
+
+def _coordinate_errors(point: _Point, free: Booleans) -> Floats:
+    """A square root of the covariance of least squares, with no coordinate off by more than 1."""
+    variance = point.loss / max(len(point.errors) - free.sum(), 1) + 1e-12
+    jacobian = point.jacobian * free[:, None]
+    curvatures, axes = np.linalg.eigh(jacobian @ jacobian.T)
+    return free[:, None] * axes / np.sqrt(np.maximum(curvatures / variance, 1))
 
 
 def calibrate_heston(chain: OptionChain, start: Heston | None = None) -> HestonFit:
@@ -225,7 +278,8 @@ def calibrate_heston(chain: OptionChain, start: Heston | None = None) -> HestonF
     if start is not None:
         starts.insert(0, _coordinates(*astuple(start)))
 
-    objective, found = _Objective(chain), []
+    objective = _Objective(chain)
+    found = []
     for x in starts:
         found.append(_minimise(objective, np.where(free, x, starts[0]).clip(LOWER, UPPER), free))
         point = min(found, key=lambda point: point.loss)
@@ -242,4 +296,4 @@ def calibrate_heston(chain: OptionChain, start: Heston | None = None) -> HestonF
         doubts.append(f"the error is {rmse:.2f} volatility points")
     if doubts:
         warn(f"In the Heston fit {' and '.join(doubts)}. Compare it with mixture_density.")
-    return HestonFit(Heston(*model), rmse, point.errors, chain)
+    return HestonFit(Heston(*model), rmse, point.errors, chain, _coordinate_errors(point, free))

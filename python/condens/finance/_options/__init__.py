@@ -1,0 +1,1 @@
+"""From quoted prices to each expiry's rate, forward and implied volatilities."""

@@ -1,0 +1,1 @@
+"""The physical density p, from the history of the closes."""

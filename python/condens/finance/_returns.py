@@ -1,0 +1,147 @@
+"""Densities of the gross return R, the underlying at the horizon over the underlying today."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize.elementwise import find_root
+from scipy.special import ndtr
+
+from condens._input.arrays import as_floats
+from condens._saving.saved import Saved, State
+from condens._types import Floats
+from condens.finance._options.black import ROOT_TWO_PI, black_price
+
+BLOCK_SIZE = 2**16
+
+
+class LogReturnLaw(Protocol):
+    """The law of x, the log of the index's last value over a reference value."""
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """An interval that holds all the mass, to working accuracy."""
+
+    def pdf(self, x: Floats) -> Floats: ...
+
+    def cdf(self, x: Floats) -> Floats: ...
+
+    def price(self, k: Floats) -> Floats:
+        """The mean payoff of a put at each log strike below 0, and of a call at the others."""
+
+    def growth(self) -> float:
+        """E exp(x)."""
+
+    def state(self) -> State:
+        """The arguments that rebuild it, as plain values."""
+
+
+def in_blocks(function: Callable[[Floats], Floats], x: Floats, width: int) -> Floats:
+    """`function(x)`, a few points at a time, where each point needs `width` numbers of memory."""
+    size = max(BLOCK_SIZE // width, 16)
+    return np.concatenate([function(x[i : i + size]) for i in range(0, max(len(x), 1), size)])
+
+
+def normal_table(x: Floats, centres: Floats, scale: float) -> Floats:
+    """Normal densities, with a row for each x and a column for each centre."""
+    z = np.subtract.outer(x / scale, centres / scale)
+    return np.exp(-0.5 * z * z) / (scale * ROOT_TWO_PI)
+
+
+@dataclass(frozen=True, eq=False)
+class NormalMixture:
+    """Normal laws with one standard deviation, `scale`."""
+
+    centres: Floats
+    weights: Floats
+    scale: float
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self.centres.min() - 9 * self.scale, self.centres.max() + 9 * self.scale
+
+    def pdf(self, x: Floats) -> Floats:
+        return self._average(lambda x: normal_table(x, self.centres, self.scale), x)
+
+    def cdf(self, x: Floats) -> Floats:
+        total = self._average(lambda x: ndtr((x[:, None] - self.centres) / self.scale), x)
+        return np.minimum(total, 1)
+
+    def price(self, k: Floats) -> Floats:
+        log_means = self.centres + self.scale**2 / 2
+        return self._average(lambda k: black_price(k[:, None], self.scale, log_means), k)
+
+    def growth(self) -> float:
+        return float(self.weights @ np.exp(self.centres + self.scale**2 / 2))
+
+    def state(self) -> State:
+        return {"centres": self.centres, "weights": self.weights, "scale": self.scale}
+
+    def _average(self, table: Callable[[Floats], Floats], x: Floats) -> Floats:
+        return in_blocks(lambda x: table(x) @ self.weights, x, len(self.centres))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ReturnDensity(Saved):
+    """The law of the gross return R over a horizon, where ln R is `shift` plus a draw of `law`."""
+
+    law: LogReturnLaw = field(repr=False)
+    shift: float = field(repr=False)
+    method: str
+    days: float
+    date: datetime.date | None
+    spot: float
+
+    def pdf(self, returns: ArrayLike) -> Floats:
+        """The density at gross returns, such as 1.05 for a gain of 5%."""
+        return self._at(returns, lambda R: self.law.pdf(np.log(R) - self.shift) / R, 0.0)
+
+    def cdf(self, returns: ArrayLike) -> Floats:
+        """The probability of a gross return of at most `returns`."""
+        return self._at(returns, lambda R: self.law.cdf(np.log(R) - self.shift), 1.0)
+
+    def ppf(self, levels: ArrayLike) -> Floats:
+        """The quantiles of the gross return; NaN for levels outside [0, 1], as in SciPy."""
+        level = as_floats(levels, "levels")
+        result = np.select([level == 0, level == 1], [0.0, np.inf], np.nan)
+        inside = (level > 0) & (level < 1)
+        wanted = level[inside]
+        x = np.linspace(*self.law.limits, 129)
+        table = np.maximum.accumulate(self.law.cdf(x))
+        upper = np.searchsorted(table, wanted).clip(1, len(x) - 1)
+        root = find_root(
+            lambda x, level: self.law.cdf(x) - level,
+            (x[upper - 1], x[upper]),
+            args=(wanted,),
+            tolerances={"xatol": 1e-12},
+        )
+        # A level within rounding of 0 or 1 may have no change of sign in its bracket.
+        result[inside] = np.exp(self.shift + np.where(root.success, root.x, x[upper]))
+        return result[()]
+
+    def mean(self) -> float:
+        """The mean gross return."""
+        return float(np.exp(self.shift) * self.law.growth())
+
+    def _save(self) -> State:
+        return {
+            "law": self.law.state(),
+            "shift": self.shift,
+            "method": self.method,
+            "days": self.days,
+            "date": self.date,
+            "spot": self.spot,
+        }
+
+    @staticmethod
+    def _at(returns: ArrayLike, function: Callable[[Floats], Floats], at_infinity: float) -> Floats:
+        R = as_floats(returns, "returns")
+        result = np.select([R <= 0, np.isposinf(R)], [0.0, at_infinity], np.nan)
+        inside = (R > 0) & np.isfinite(R)
+        result[inside] = function(R[inside])
+        return result[()]

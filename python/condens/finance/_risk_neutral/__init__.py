@@ -1,0 +1,1 @@
+"""The risk-neutral density q, from Heston's model or from no model."""
