@@ -143,6 +143,19 @@ def test_any_hashable_value_may_be_a_label():
         read(pd.DataFrame({"g": [[1], [2], [1]]}))
 
 
+def test_a_struct_is_refused():
+    with pytest.raises(ValueError, match="'g' has several values in each cell"):
+        read(pl.DataFrame({"g": [{"a": 1, "b": 2}] * 3}))
+
+
+@pytest.mark.parametrize("spelling", ["${}.50", "{}%", "{},000,000", "{},5 €"])
+def test_many_amounts_as_text_are_not_labels(spelling):
+    amounts = [spelling.format(number) for number in range(1, 31)]
+    assert read({"g": amounts[:5] * 2}).schema.used[0].n_levels == 5
+    with pytest.raises(ValueError, match="numbers as text"):
+        read({"g": amounts})
+
+
 def test_codes_with_leading_zeros_are_labels():
     postal = [f"{code:05}" for code in range(9950, 10_050)] * 2
     assert read({"g": postal}).schema.used[0].n_levels == 100
@@ -150,6 +163,8 @@ def test_codes_with_leading_zeros_are_labels():
 
 def test_a_column_that_names_the_rows_is_ignored_and_may_be_left_out():
     with pytest.warns(UserWarning, match="'g' of X is ignored"):
-        schema = read({"x": np.arange(30), "g": [f"row {i}" for i in range(30)]}).schema
+        schema = read(
+            {"x": np.arange(30), "g": [f"row {i}" if i % 5 else None for i in range(30)]}
+        ).schema
     for X in {"x": [4], "g": ["new"]}, {"x": [4]}, [[4, "new"]]:
         assert schema.encode(X, "").tolist() == [[4]]

@@ -47,6 +47,16 @@ def test_a_structured_array_has_names_and_rows():
     assert schema.encode(table[["b", "a"]][1], "").tolist() == [[2, 0.5]]
 
 
+def test_rows_that_carry_the_fitted_names_are_matched_by_them():
+    schema = read_training({"a": Y, "b": Y}, Y).schema
+    frame = pd.DataFrame({"b": [1, 2], "a": [3, 4]})
+    tuples = list(frame.itertuples())
+    for rows in tuples, [row for _, row in frame.iterrows()], frame.to_dict():
+        assert schema.encode(rows, "").tolist() == [[3, 1], [4, 2]]
+    assert schema.encode(tuples[0], "").tolist() == [[3, 1]]
+    assert schema.encode([], "").shape == (0, 2)
+
+
 def test_one_value_stands_for_every_row():
     schema = read_training({"a": Y, "town": list("abab")}, Y).schema
     assert schema.encode({"a": [1, 2], "town": "b"}, "").tolist() == [[1, 1], [2, 1]]

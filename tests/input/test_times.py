@@ -38,7 +38,7 @@ DATES = {
     "Arrow": pa.array(DAYS),
     "Arrow in milliseconds": pa.chunked_array([DAYS], pa.date64()),
     "text": ["1969-12-01", "2020-02-01", None, "2021-07-01"],
-    "untidy text": [" 1969-12-01 ", "2020-02-01 0:00", "", "2021-07-01T00:00:00.000"],
+    "untidy text": [" 1969-12-01 ", "2020-02-01 12:00 am", "", "2021-07-01T00:00:00.000"],
     "NumPy text": np.array(DAYS, "M8[D]").astype(str),
     "Polars text": pl.Series(DAYS).cast(pl.String),
     "pandas text": pd.Series(["1969-12-01", "2020-02-01", None, "2021-07-01"], dtype="string"),
@@ -51,7 +51,7 @@ ZONED = {
     "pandas on Arrow": NEW_YORK.astype(pd.ArrowDtype(pa.timestamp("s", "America/New_York"))),
     "Polars": pl.from_pandas(NEW_YORK),
     "Arrow": pa.array(NEW_YORK),
-    "text": ["2020-03-08T01:30-05:00", "2020-03-08 07:30:00 UTC", None, "2020-11-01 17:00:00Z"],
+    "text": ["2020-03-08T01:30-05:00", "2020-03-08 07:30:00 UTC", None, "2020-11-01 5:00 PM +0000"],
 }
 DURATIONS = {
     "objects": SPANS,
@@ -126,7 +126,7 @@ def test_a_lone_gap_suits_a_column_of_any_type(fitted, gap):
         "%d %B %Y",
         "%d-%b-%y",
         "%A, %d %B %Y",
-        "%Y-%m-%d %I:%M %p",
+        "%Y-%m-%d %H:%M EST",
     ],
 )
 def test_other_text_that_looks_like_dates_is_refused(spelling):

@@ -6,12 +6,10 @@ from collections.abc import Hashable, Mapping
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
 from condens._input.columns import Kind
 from condens._input.schema import Categorical, Circular
 from condens._input.tables import vector
-from condens._input.values import convert
+from condens._input.values import MAX_VALUE, convert
 
 
 def read_column_options(
@@ -63,6 +61,8 @@ def _read_kind(key: Any, kind: Any) -> Kind:
 def _read_period(key: Any, period: Any) -> float:
     label = f"circular[{key!r}]"
     values, value_type = convert(vector(period, label), label)
-    if not (len(values) == 1 and value_type in ("number", "duration") and 0 < values[0] < np.inf):
+    if not (
+        len(values) == 1 and value_type in ("number", "duration") and 0 < values[0] <= MAX_VALUE
+    ):
         raise ValueError(f"{label} must be a positive number or a duration, not {period!r}")
     return float(values[0])

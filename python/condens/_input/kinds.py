@@ -20,6 +20,8 @@ MIN_ROW_NAMES, ROW_NAMES_SHARE = 10, 0.95
 # The form of text is judged by its first levels.
 MAX_INSPECTED = 1000
 
+# Digits with a currency sign, a percent sign or separators of thousands.
+_AMOUNT = re.compile(r"\s*-?([$€£¥]\s?[\d.,]+|[\d.,]+\s?[$€£¥%]|\d{1,3}(,\d{3})+(\.\d+)?)\s*")
 _NUMBER = re.compile(r"\s*[-+]?(\d*[.,])?\d+([eE][-+]?\d+)?\s*")
 
 
@@ -40,7 +42,7 @@ def describe(
 
 
 def names_the_rows(column: Column, rows: int) -> bool:
-    """Whether nearly every row has a label of its own, as with an identifier or a note."""
+    """Whether nearly all of the `rows` that have a label have their own, as with an identifier."""
     enough = max(MIN_ROW_NAMES, ROW_NAMES_SHARE * rows)
     return column.kind == "unordered" and column.n_levels >= enough
 
@@ -58,14 +60,17 @@ def _levels(raw: RawColumn, declared: Kind | None, label: str) -> list[Any] | No
     filled = [level for level in seen if not is_blank(level)]
     if (filled or not seen) and all(is_number_type(type(v)) or times.seconds(v) for v in filled):
         return None
-    _refuse_numbers_as_text(seen[:MAX_INSPECTED], label)
     _check_dates_as_text(filled, label)
+    _refuse_numbers_as_text(seen[:MAX_INSPECTED], label)
     return seen
 
 
 def _refuse_numbers_as_text(levels: list[Any], label: str) -> None:
-    """One stray word or a decimal comma turns a column of numbers into text."""
+    """One stray word, a decimal comma or a currency sign turns a column of numbers into text."""
     numeric = [level for level in levels if _NUMBER.fullmatch(str(level))]
+    amounts = [level for level in levels if _AMOUNT.fullmatch(str(level))]
+    if len(amounts) > MAX_NUMBERED_LABELS:
+        numeric = list({*numeric, *amounts})
     if 2 * len(numeric) <= len(levels):
         return
     if all(isinstance(level, str) and level.strip().isdigit() for level in numeric):

@@ -60,10 +60,10 @@ def learn_schema(
 
 def _judge(column: Column, present: Floats, raw: RawColumn) -> Column:
     """The column, with whether it varies. One that is empty or names the rows is never read."""
-    if is_name := names_the_rows(column, len(raw.values)):
+    if is_name := names_the_rows(column, len(present)):
         warn(
             f"{column.label} is ignored: with {column.n_levels:,} different labels in "
-            f"{len(raw.values):,} rows, it only names the row"
+            f"{len(present):,} rows, it only names the row"
         )
     if is_name or not len(present):
         return Column(column.name, column.position, "unordered", codes=None, varies=False)

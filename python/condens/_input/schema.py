@@ -85,7 +85,7 @@ class Schema:
     def _match(self, X: Any, owner: str) -> dict[int, RawColumn]:
         """The columns of X by their fitted positions. Named ones are matched by name."""
         names = [column.name for column in self.columns if column.name is not None]
-        raws = split(dict(X.items()) if _is_one_row(X, names) else X, "X", wanted=names)
+        raws = split(_with_names(X, names), "X", wanted=names)
         if names and raws[0].name is not None:
             by_name = {raw.name: raw for raw in raws}
             needed = [column.name for column in self.used or self.columns]
@@ -101,13 +101,32 @@ class Schema:
         return dict(enumerate(raws))
 
 
-def _is_one_row(X: Any, names: list[Hashable]) -> bool:
-    """Whether `X` is a pandas series that is indexed by the fitted names, as `frame.iloc[0]` is."""
-    if not (names and hasattr(type(X), "iloc") and X.ndim == 1):
+def _with_names(X: Any, names: list[Hashable]) -> Any:
+    """`X`, with any rows that carry the fitted names as records, so that names can match them."""
+    if not names:
+        return X
+    if _is_named_row(X, names):
+        return _record(X)
+    if isinstance(X, list) and not X:
+        return dict.fromkeys(names, ())
+    if isinstance(X, list) and _is_named_row(X[0], names):
+        return [_record(row) for row in X]
+    return X
+
+
+def _is_named_row(row: Any, names: list[Hashable]) -> bool:
+    """Whether it is a named tuple, or a series such as `frame.iloc[0]`, under the fitted names."""
+    if hasattr(row, "_fields") and isinstance(row, tuple):
+        return set(names) <= set(row._fields)
+    if not (hasattr(type(row), "iloc") and row.ndim == 1):
         return False
-    if len(names) == 1 and (X.name == names[0] or not isinstance(names[0], str)):
-        return False
-    return any(name in X.index for name in names) and X.index.is_unique
+    if len(names) == 1 and (row.name == names[0] or not isinstance(names[0], str)):
+        return False  # It may be the one column.
+    return any(name in row.index for name in names) and row.index.is_unique
+
+
+def _record(row: Any) -> dict[Hashable, Any]:
+    return row._asdict() if isinstance(row, tuple) else dict(row.items())
 
 
 def _some(labels: list[Any]) -> str:

@@ -93,6 +93,10 @@ def _select(names: Collection[Hashable], wanted: Collection[Hashable]) -> list[A
 def _mapping_columns(
     table: Mapping[Any, Any], argument: str, wanted: Collection[Hashable]
 ) -> list[RawColumn]:
+    if table and all(isinstance(column, Mapping) for column in table.values()):
+        # As `DataFrame.to_dict` gives it: each column maps the rows' labels to their values.
+        labels = dict.fromkeys(label for column in table.values() for label in column)
+        table = {name: [column.get(label) for label in labels] for name, column in table.items()}
     columns = [
         vector(table[name], f"{argument}[{name!r}]")._replace(name=name)
         for name in _select(table, wanted)
@@ -145,11 +149,13 @@ def _series_column(series: Any, name: Hashable | None) -> RawColumn:
     zoned = isinstance(dtype, nw.Datetime) and dtype.time_zone is not None
     if zoned:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    elif dtype == nw.Decimal:
+    elif dtype in (nw.Decimal, nw.Int128, nw.UInt128):
         series = series.cast(nw.Float64)
     elif series.implementation.is_pandas() and hasattr(native.dtype, "freq"):
         return RawColumn(native.dt.start_time.to_numpy(), name)  # Periods, all at once.
     values = series.to_numpy()
+    if values.ndim > 1:
+        raise ValueError(f"column {name!r} has several values in each cell: make a column of each")
     if (
         dtype.is_integer()
         and values.dtype.kind == "f"

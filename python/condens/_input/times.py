@@ -19,7 +19,10 @@ from condens._types import Floats
 TIME_TYPES = ("naive time", "zoned time", "time of day", "duration")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_ISO = re.compile(r"\s*(\d{4}-\d\d-\d\d)(?:[Tt ]\s*(\d\d?)(\S*?)\s*(UTC|GMT|Z|[-+][\d:]+)?)?\s*")
+_ISO = re.compile(
+    r"\s*(\d{4}-\d\d-\d\d)(?:[T ]\s*(\d\d?)([\d:.,]*)\s*([AP]M)?\s*(UTC|GMT|Z|[-+][\d:]+)?)?\s*",
+    re.IGNORECASE,
+)
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY, _YEAR = r"([0-2]?\d|3[01])(st|nd|rd|th)?", r"(1[6-9]|2[01])\d\d"
@@ -103,7 +106,9 @@ def looks_like_part_of_date(text: str) -> bool:
 def _parse(text: str) -> datetime | None:
     if not (match := _ISO.fullmatch(text)):
         return None
-    day, hour, rest, zone = match.groups(default="")
+    day, hour, rest, half, zone = match.groups(default="")
+    if half:
+        hour = str(int(hour) % 12 + 12 * (half.upper() == "PM"))
     try:
         return datetime.fromisoformat(f"{day}T{hour:0>2}{rest}{'Z' if zone.isalpha() else zone}")
     except ValueError:
