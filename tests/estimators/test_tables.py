@@ -90,6 +90,15 @@ def test_an_angle_wraps_round(estimator, rng):
     assert model.predict_dist([None]).std() == pytest.approx(0.77, rel=0.15)
 
 
+@both
+@pytest.mark.parametrize("period", [7, 12, 24])
+def test_whole_hours_and_months_wrap_round(estimator, period, rng):
+    at = rng.integers(period, size=600)
+    means = 2 * np.cos(2 * np.pi * np.arange(period) / period)
+    model = estimator(circular={0: period}).fit(at, means[at] + 0.3 * rng.normal(size=600))
+    assert_allclose(model.predict(np.arange(period) + period), means, atol=0.2)
+
+
 @pytest.mark.parametrize("method", ["rnw", "nw", "local_linear"])
 def test_a_circular_kernel_is_von_mises(method, rng):
     hour, y = rng.uniform(0, 24, 50), rng.normal(size=50)

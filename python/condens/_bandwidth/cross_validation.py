@@ -103,12 +103,16 @@ def _parsimony(columns: int, size: float) -> float:
 
 def _clumps(training: Training, sample: SearchSample, minimum: Minimum) -> Integers | None:
     """A clump for every row. One that is not in the sample joins the nearest that is."""
-    expansion = training.schema.expansion
-    widths = expansion.smoothing(*sample.in_units(minimum.parameters[:-1]))[0]
-    clumps = find_clumps(expansion.rows(sample.training.predictors)[: len(widths)], widths)
+    widths, _ = sample.in_units(minimum.parameters[:-1])
+    # Whole hours or months are on a lattice, which their cosines and sines are not.
+    columns = [
+        np.nan_to_num(values, nan=column.missing.fill) if column.missing else values
+        for column, values in zip(training.schema.continuous, training.predictors, strict=False)
+    ]
+    clumps = find_clumps([values[sample.rows] for values in columns], widths)
     if clumps is None or len(clumps) == len(training.y):
         return clumps
-    points = np.column_stack(expansion.rows(training.predictors)[: len(widths)]) / widths
+    points = np.column_stack(columns) / widths
     return clumps[KDTree(points[sample.rows]).query(points)[1]]
 
 
