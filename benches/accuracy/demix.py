@@ -17,25 +17,22 @@ from scipy import stats
 from benches.harness import print_table
 from tests.support.demix_designs import DESIGNS
 
-# The mean Wasserstein error to match at n = 1e3 and 1e4: that of the one best penalty, in 40 runs.
-TARGETS = {"S": (0.32, 0.16), "E": (0.25, 0.16), "M": (0.43, 0.25)}
 CURVE_RANGES = {"S": (5, 9), "E": (0.015, 1.5)}
 
 
-def mean_and_se(values):
-    return f"{np.mean(values):.3f} ± {np.std(values, ddof=1) / np.sqrt(len(values)):.3f}"
+def mean_and_se(name, values):
+    return {name: np.mean(values), "its se": np.std(values, ddof=1) / np.sqrt(len(values))}
 
 
 def accuracy(designs, runs=400):
     """The default estimator's Wasserstein error of f, and its error in log w."""
     for name, design in designs.items():
-        for n, target in zip([10**3, 10**4, 10**5], [*TARGETS[name], "-"], strict=True):
+        for n in [10**3, 10**4, 10**5]:
             fits = [design.fit(design.sample(n, [n, run])) for run in range(runs)]
             yield {
                 "design": name,
                 "n": n,
-                "error of f": mean_and_se([design.wasserstein(fit) for fit in fits]),
-                "target": target,
+                **mean_and_se("error of f", [design.wasserstein(fit) for fit in fits]),
                 "error of log w": np.mean([design.weight_error(fit) for fit in fits]),
                 "df": np.mean([fit.df for fit in fits]),
             }
@@ -54,7 +51,7 @@ def methods(designs, runs=100):
                     continue
                 try:
                     errors = [design.wasserstein(design.fit(x, method=method)) for x in samples]
-                    row[method] = mean_and_se(errors)
+                    row[method] = np.mean(errors)
                 except NotIdentifiedError:
                     row[method] = "no anchor"
             yield row
@@ -81,18 +78,18 @@ def coverage(designs, runs=500):
 
 def awkward(designs, runs=1000, n=10**4):
     """The mean's coverage for investors at an end of the support, or all but alike."""
-    crowds = [
+    markets = [
         ("S", "uniform", stats.beta(1, 1, scale=4)),
         ("S", "piled at 0", stats.beta(1, 6, scale=4)),
         ("E", "alike", stats.beta(3, 6, loc=1.2, scale=0.001)),
     ]
-    for name, crowd, investors in crowds:
+    for name, kind, investors in markets:
         if design := designs.get(name):
             market = replace(design, investors=investors)
             ends = [design.fit(market.sample(n, [n, run])).interval() for run in range(runs)]
             low, high = np.transpose(ends) - investors.mean()
             covered = np.mean((low <= 0) & (high >= 0))
-            yield {"design": name, "investors": crowd, "mean covered": covered}
+            yield {"design": name, "investors": kind, "mean covered": covered}
 
 
 def curves(designs, runs=200):
@@ -106,7 +103,7 @@ def curves(designs, runs=200):
             yield {
                 "design": name,
                 "noise": sigma,
-                "error of f": mean_and_se([design.wasserstein(fit) for fit in fits]),
+                **mean_and_se("error of f", [design.wasserstein(fit) for fit in fits]),
                 "mean covered": np.mean((low <= 0) & (high >= 0)),
             }
 
@@ -124,7 +121,7 @@ def smoother(designs, runs=1000):
             "n": n,
             "degree": fits[0].df,
             "n MSE, raw": round(n * np.mean((noisy - truth) ** 2)),
-            "n MSE, smoothed": mean_and_se([n * np.mean((fit(u) - truth) ** 2) for fit in fits]),
+            **mean_and_se("n MSE, smoothed", [n * np.mean((fit(u) - truth) ** 2) for fit in fits]),
         }
 
 
@@ -132,4 +129,4 @@ if __name__ == "__main__":
     studies = [accuracy, methods, coverage, awkward, curves, smoother]
     chosen = {name: design for name, design in DESIGNS.items() if name in sys.argv} or DESIGNS
     for study in [study for study in studies if study.__name__ in sys.argv] or studies:
-        print_table(study.__doc__, study(chosen))
+        print_table(f"demix accuracy: {study.__name__}", study(chosen))

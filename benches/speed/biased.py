@@ -1,13 +1,15 @@
-"""condens.biased beside pymbar (with JAX, once compiled) and statsmodels' Logit.
+"""condens.biased beside pymbar (with JAX, once compiled), lifelines and statsmodels' Logit.
 
-python -m benches.speed.biased [vardi] [many] [regressions] [unrivalled] [imports]
+python -m benches.speed.biased [vardi] [truncated] [regressions] [unrivalled] [imports]
 
 Set OPENBLAS_NUM_THREADS=1 to see pymbar at its best: BLAS's threads compete with JAX's.
+`truncated` needs lifelines, from the dependency group `peers`, and runs only if it is named.
 """
 
 import logging
 import subprocess
 import sys
+import warnings
 from functools import partial
 
 import numpy as np
@@ -49,7 +51,7 @@ def against_pymbar(count, size, settings):
         compare(
             f"vardi, {count} × {size:,} ({method} from {start})",
             partial(biased.vardi, samples, log_weights=log_weights),
-            # pymbar is timed without its standard errors, which ours include.
+            # Both leave their standard errors until they are asked for.
             partial(mbar, solver_protocol=({"method": method},), initialize=start),
             lambda fit, rival: fit.log_normalizers - fit.log_normalizers[0] + rival.f_k,
             log_weights.size,
@@ -60,11 +62,31 @@ def against_pymbar(count, size, settings):
 
 
 def vardi():
-    return (against_pymbar(5, size, PYMBAR_SETTINGS) for size in (100, 100_000))
-
-
-def many():
+    for size in 100, 2000, 100_000:
+        yield against_pymbar(5, size, PYMBAR_SETTINGS)
     yield against_pymbar(50, 20_000, PYMBAR_SETTINGS[:1])
+
+
+def truncated():
+    """lifelines' fit includes its limits, so ours includes a share with its limits."""
+    from lifelines import KaplanMeierFitter
+
+    def ours(rows):
+        fit = biased.truncated(**rows)
+        fit.mean(lambda x: x <= 3).conf_int()
+        return fit
+
+    def rival(rows):
+        return KaplanMeierFitter().fit(rows["x"], rows["observed"], entry=rows["lower"])
+
+    def difference(fit, curve):
+        times = curve.timeline[curve.timeline <= fit.identified[1]]
+        return 1 - fit.cdf(times) - curve.survival_function_at_times(times).to_numpy()
+
+    for size in 1_000, 30_000, 1_000_000:
+        rows = designs.truncated_rows("late entry and censoring", size, np.random.default_rng(0))
+        case = f"truncated, {size:,} rows"
+        yield compare(case, partial(ours, rows), partial(rival, rows), difference, 3 * size)
 
 
 def regressions():
@@ -109,9 +131,22 @@ def unrivalled():
             ),
             "length_biased": partial(biased.length_biased, rng.gamma(4, size=size)),
         }
-        cases["density at 400 places"] = partial(
-            cases["length_biased"]().density, np.linspace(0, 12, 400)
-        )
+        fit, grid = cases["length_biased"](), np.linspace(0, 12, 400)
+        windows = designs.truncated_rows("both limits", size, rng)
+        chains, log_weights = designs.tilted_chains(0.9, size // 2, rng)
+        cases |= {
+            "its mean, with limits": lambda fit=fit: fit.mean().conf_int(),
+            "its median's limits": partial(fit.quantile_interval, 0.5),
+            "its first density at 400 places": lambda x=fit.points, grid=grid: biased.length_biased(
+                x
+            ).density(grid),
+            "a later density": partial(fit.density, grid),
+            "the density's limits at 20 places": partial(fit.density_interval, grid[::20]),
+            "vardi on two chains, with a log ratio": lambda x=chains, w=log_weights: biased.vardi(
+                x, log_weights=w
+            ).log_ratio(1),
+            "truncated, both limits": partial(biased.truncated, **windows),
+        }
         for name, baits in designs.BAITS.items():
             u, Z = designs.catch(baits, min(size, 100_000), rng)
             rows = np.arange(size) % len(u)
@@ -128,6 +163,7 @@ def imports():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (vardi, many, regressions, unrivalled, imports)}
-    for name in sys.argv[1:] or parts:
-        print_table(name, parts[name]())
+    warnings.simplefilter("ignore", biased.PrecisionWarning)
+    usual = [vardi, regressions, unrivalled, imports]
+    for part in [part for part in [*usual, truncated] if part.__name__ in sys.argv] or usual:
+        print_table(f"biased speed: {part.__name__}", part())

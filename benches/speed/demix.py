@@ -66,4 +66,4 @@ def calls():
 
 if __name__ == "__main__":
     for table in [table for table in (fits, calls) if table.__name__ in sys.argv] or (fits, calls):
-        print_table(table.__doc__, table())
+        print_table(f"demix speed: {table.__name__}", table())

@@ -64,6 +64,7 @@ QUESTIONS = {
     "biased-selection": lambda m: [*population(m, 0.3), m.params, m.cov, m.log_ratio(1).se],
     "biased-results": biased_results,
     "biased-truncated": lambda fit: [fit.cdf([1, 1.5]), fit.mean(lambda x: x <= 1).conf_int()],
+    "biased-conditional": lambda fit: [*law(fit, [1, 2]), *fit.confidence_interval([1, 2], 1)],
     "demix-results": demix_results,
     "demix-sample": lambda mix: [mix.masses, mix.interval(), mix.weight(1.0)],
     "demix-curve": lambda mix: [mix.moments, mix.df],
@@ -145,6 +146,8 @@ def small_results(x, y, u):
         biased.selection_model([x, y], lambda x, theta: np.outer(np.log(x), [0, *theta]), [1]),
     )
     yield "biased-truncated", biased.truncated(x, lower=x - y, observed=y > 0.3)
+    rows = np.column_stack([x, y])
+    yield "biased-conditional", biased.vardi([rows[:40], rows[40:]], [1, y]).conditional(1)
     fit = biased.length_biased(x)
     error = biased.OverlapError("no overlap")
     yield (

@@ -21,6 +21,10 @@ ADAPTIVE = [
 ]
 # fmt: on
 CORRECTED = {
+    # The default bandwidth of a population's density is now cross-validated.
+    "biased-bait.1": {82: 0.602591286, 83: 0.249738070},
+    "biased-ratio.1": {162: 0.527231850, 163: 0.256740745},
+    "biased-vardi.1": {162: 0.524679991, 163: 0.241897344},
     # The bump at a point mass is now a true mass, and the heavy tail follows the trend.
     "adaptive.1": dict(enumerate(ADAPTIVE)),
     # Confidence limits now allow for bias.

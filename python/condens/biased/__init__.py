@@ -1,6 +1,7 @@
 """Recover a population from samples that were drawn with unequal chances."""
 
 from condens.biased._bait import bait_model
+from condens.biased._conditional import ConditionalFit
 from condens.biased._density_ratio import density_ratio
 from condens.biased._errors import (
     CollinearityError,
@@ -18,6 +19,7 @@ from condens.biased._vardi import length_biased, vardi
 
 __all__ = [
     "CollinearityError",
+    "ConditionalFit",
     "OverlapError",
     "ParametricFit",
     "PooledFit",

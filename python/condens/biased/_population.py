@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -11,16 +12,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._input.arrays import as_floats
-from condens._input.scalars import check_choice
+from condens._input.scalars import check_choice, check_level
 from condens._report.summary import Estimate, Summary, Table, estimate_table
 from condens._saving.saved import Saved, State
 from condens._types import Floats
+from condens.biased._conditional import ConditionalFit
 from condens.biased._estimates import weighted_mean
 from condens.biased._inputs import PointFunction, as_columns, in_order, read_per_point
 from condens.biased._sampling import Sampling, WeightedSampling
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from condens.biased._smoothing import Kernels
 
 Column: TypeAlias = int | str | None
 
@@ -160,26 +164,88 @@ class Population(Saved):
         return limits[0] if len(limits) == 1 else np.stack(limits, axis=-2)
 
     def density(
-        self, x: ArrayLike, column: Column = None, bandwidth: ArrayLike | None = None
+        self,
+        x: ArrayLike,
+        column: Column | float = None,
+        bandwidth: ArrayLike | None = None,
+        *,
+        bounds: Any = None,
+        period: Any = None,
     ) -> Floats:
-        """The masses smoothed with a Gaussian kernel."""
-        from condens._bandwidth.rules import centre_and_spread, silverman_factor
-        from condens._density.plain import PlainDensity
-        from condens._input.arrays import read_positive
+        """The masses smoothed with a Gaussian kernel.
 
-        columns = self._columns(column)
-        at, shape = self._queries(x, columns)
-        points = as_columns(self.points)[:, columns]
+        Parameters
+        ----------
+        x : array_like
+            Of any shape for one column, and of shape (..., p) for the joint density of p.
+        column : int or str, optional
+            Take this column alone. A float in this place is the `bandwidth`.
+        bandwidth : float or array_like of shape (p,), optional
+            The kernel's standard deviation. By default it is cross-validated, once for each fit.
+        bounds : (lower, upper), optional
+            The kernels are reflected at these, of which either may be None. By default a column
+            that is never negative is bounded by 0, and a truncated one by its limits, unless you
+            give the bandwidth. For several columns, give a list of pairs or a dict by name.
+        period : float, optional
+            That of an angle or a time of day. For several columns, a list or a dict as above.
+        """
+        if isinstance(column, float):
+            column, bandwidth = None, column
+        at, shape = self._queries(x, self._columns(column))
+        return self._kernels(column, bandwidth, bounds, period).density(at).reshape(shape)[()]
+
+    def density_interval(
+        self,
+        x: ArrayLike,
+        level: float = 0.95,
+        *,
+        column: Column = None,
+        bandwidth: ArrayLike | None = None,
+        bounds: Any = None,
+        period: Any = None,
+    ) -> Floats:
+        """Pointwise limits for the density, along a last axis of length 2.
+
+        They allow for the error of the masses and for chains. By default they surround an estimate
+        with narrower kernels, which has less bias. With a `bandwidth` they are limits for the
+        density as that bandwidth smooths it.
+
+        Parameters
+        ----------
+        level : float
+            The coverage.
+        x, column, bandwidth, bounds, period
+            As in `density`.
+        """
+        check_level(level)
+        at, shape = self._queries(x, self._columns(column))
+        kernels = self._kernels(column, bandwidth, bounds, period)
         if bandwidth is None:
-            spreads = np.array([centre_and_spread(values, self.masses)[1] for values in points.T])
-            if not spreads.all():
-                raise ValueError(f"Column {self.names[columns[spreads.argmin()]]!r} is constant.")
-            bandwidth = spreads * silverman_factor(self.effective_size, len(columns))
-        bandwidths = read_positive(bandwidth, "bandwidth") * np.ones(len(columns))
-        densities, finite = np.zeros(len(at)), np.isfinite(at).all(axis=1)
-        density = PlainDensity(list(points.T), bandwidths, sample_weight=self.masses)
-        densities[finite] = density.pdf(at[finite])
-        return densities.reshape(shape)[()]
+            kernels = kernels.undersmoothed()
+        return kernels.limits(at, level).reshape(*shape, 2)
+
+    def conditional(self, response: int | str, **options: Any) -> ConditionalFit:
+        """The population's density of one column, given the others.
+
+        Parameters
+        ----------
+        response : int or str
+            That column's position or name.
+        **options
+            For `ConditionalKDE`, such as `bandwidth` or `y_bounds`.
+
+        Returns
+        -------
+        ConditionalFit
+            With `predict_dist(X)`, `predict(X)` and `confidence_interval(X, y)`.
+        """
+        if len(self.names) == 1:
+            raise ValueError(
+                f"A conditional density needs two columns or more, but the fit has only "
+                f"{self.names[0]!r}. Give each sample as a frame or an array of shape (n, p)."
+            )
+        position = self._position_of_column(response, "response")
+        return ConditionalFit(self._weighted, self.names, position, options)
 
     def plot(self, ax: Axes | None = None, column: Column = None, kind: str = "density") -> Axes:
         """Draw the population over the points as they were sampled, and return the axes.
@@ -319,14 +385,35 @@ class Population(Saved):
         ]
 
     def _columns(self, column: Column) -> list[int]:
-        count = len(self.names)
         if column is None:
-            return list(range(count))
-        if column in self.names:
-            return [self.names.index(str(column))]
+            return list(range(len(self.names)))
+        return [self._position_of_column(column, "column")]
+
+    def _position_of_column(self, column: int | str, argument: str) -> int:
+        count = len(self.names)
+        if isinstance(column, str) and column in self.names:
+            return self.names.index(column)
         if isinstance(column, int | np.integer) and -count <= column < count:
-            return [int(column) % count]
-        raise ValueError(f"column must be one of {self.names} or its position; got {column!r}.")
+            return int(column) % count
+        raise ValueError(f"{argument} must be one of {self.names} or its position; got {column!r}.")
+
+    def _kernels(self, column: Column, bandwidth: Any, bounds: Any, period: Any) -> Kernels:
+        from condens.biased._smoothing import Kernels, cut_to, read_bandwidths, read_domains
+
+        columns = self._columns(column)
+        points = as_columns(self.points)[:, columns]
+        names = [self.names[index] for index in columns]
+        if bandwidth is not None:
+            # A given bandwidth means the formula, so no bound is inferred.
+            domains = read_domains(bounds, period, points, names, [(-np.inf, np.inf)] * len(names))
+            bandwidths = read_bandwidths(bandwidth, len(names))
+            return Kernels(self._sampling, points, domains, bandwidths)
+        domains = read_domains(bounds, period, points, names, list(map(self._support, columns)))
+        domains = tuple(cut_to(domain, *self._known_range()) for domain in domains)
+        key = (*columns, *domains)
+        if key not in self._cache:
+            self._cache[key] = Kernels.cross_validated(self._sampling, points, domains, names)
+        return self._cache[key]
 
     def _queries(self, x: Any, columns: list[int]) -> tuple[Floats, tuple[int, ...]]:
         """`x` with shape (m, p), and the shape of the answer."""
@@ -345,13 +432,14 @@ class Population(Saved):
         return in_order(at, x, self.names).reshape(-1, len(columns)), at.shape[:-1]
 
     @cached_property
-    def _steps_by_column(self) -> dict[int, Steps]:
+    def _cache(self) -> dict[Hashable, Any]:
+        """The steps of each column, and the default kernels for each set of columns and domains."""
         return {}
 
     def _steps(self, column: int) -> Steps:
-        if column not in self._steps_by_column:
-            self._steps_by_column[column] = self._make_steps(column)
-        return self._steps_by_column[column]
+        if column not in self._cache:
+            self._cache[column] = self._make_steps(column)
+        return self._cache[column]
 
     def _make_steps(self, column: int) -> Steps:
         return Steps.of(as_columns(self.points)[:, column], self.masses)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from condens._distributions.quadrature import Pieces, lobatto, subdivide
 from condens._input.scipy_laws import Law
-from condens._types import Floats
+from condens._types import Floats, Integers
 
 NODES_PER_PANEL = 16
 HALVINGS_AT_THE_ENDS = 36
-MAX_OPEN_PANELS = 4096
+PRECISION = 1e-10  # Of each panel's own mass, since a strong tilt can put all the mass in any.
 
 
 def discretise(law: Law) -> tuple[Floats, Floats]:
@@ -27,9 +28,9 @@ def discretise(law: Law) -> tuple[Floats, Floats]:
     quantiles = law.ppf([1e-9, 1e-3, *np.arange(1, 8) / 8, 1 - 1e-3, 1 - 1e-9])
     edges = np.unique(np.concatenate([lower + gaps, upper - gaps, quantiles]).clip(first, last))
 
-    nodes, weights = _integrate(law, edges[:-1], edges[1:], resolution)
-    values = np.concatenate([[lower], *nodes, [upper]])
-    masses = np.concatenate([law.cdf([first]), *weights, law.sf([last])])
+    nodes, weights = _integrate(law, edges, resolution)
+    values = np.concatenate([[lower], nodes, [upper]])
+    masses = np.concatenate([law.cdf([first]), weights, law.sf([last])])
     if not abs(masses.sum() - 1) < 1e-6:
         raise ValueError(
             f"The density of {law.name} integrates to {masses.sum():.7g}, not 1. If it is too "
@@ -39,25 +40,19 @@ def discretise(law: Law) -> tuple[Floats, Floats]:
     return values[possible], np.log(masses[possible] / masses.sum())
 
 
-def _integrate(
-    law: Law, left: Floats, right: Floats, resolution: float
-) -> tuple[list[Floats], list[Floats]]:
-    """Halve each panel until the polynomial through its nodes predicts the density at its edges."""
-    from numpy.polynomial.legendre import leggauss, legvander
+def _integrate(law: Law, edges: Floats, resolution: float) -> tuple[Floats, Floats]:
+    """The nodes and their masses, on panels that are halved until the density is smooth in each."""
 
-    nodes, weights = leggauss(NODES_PER_PANEL)
-    probes = np.array([-1, 1]) * (1 - 1e-10)
-    degree = NODES_PER_PANEL - 1
-    extrapolate = np.linalg.solve(legvander(nodes, degree).T, legvander(probes, degree).T)
-    values, masses = [], []
-    while len(left):
-        middle, half = (left + right) / 2, (right - left) / 2
-        u = middle[:, None] + half[:, None] * np.append(nodes, probes)
-        inside, at_edges = np.split(law.pdf(u), [NODES_PER_PANEL], axis=1)
-        error = np.abs(inside @ extrapolate - at_edges).max(axis=1)
-        allowed = inside.max(axis=1) * (1e-8 + resolution / half) + 1e-290
-        rough = (error > allowed) & (half > resolution) & (len(left) < MAX_OPEN_PANELS)
-        values.append(u[~rough, :NODES_PER_PANEL].ravel())
-        masses.append((inside * weights * half[:, None])[~rough].ravel())
-        left, right = np.append(left[rough], middle[rough]), np.append(middle[rough], right[rough])
-    return values, masses
+    def density(panel: Integers, u: Floats) -> Floats:
+        return law.pdf(u)
+
+    def allowed(pieces: Pieces) -> Floats:
+        # Rounding the nodes moves a narrow panel's mass by a share that no halving can mend.
+        return pieces.integral * (PRECISION + resolution / (pieces.high - pieces.low)) + 1e-290
+
+    start = lobatto(density, np.arange(len(edges) - 1), edges[:-1], edges[1:])
+    panels = subdivide(density, start, allowed)
+    nodes, weights = np.polynomial.legendre.leggauss(NODES_PER_PANEL)
+    half = (panels.high - panels.low)[:, None] / 2
+    u = panels.low[:, None] + half * (nodes + 1)
+    return u.ravel(), (law.pdf(u) * weights * half).ravel()

@@ -272,7 +272,11 @@ class _Profile:
         return jacobian
 
     def _difference(self, theta: Floats, index: int, zero_weight: Booleans) -> Floats:
-        """A central difference, whose step shrinks until it suits the parameter's unit."""
+        """A central difference, whose step shrinks until it suits the parameter's unit.
+
+        `scipy.differentiate.jacobian` keeps a search's state for each of the N K log weights, and
+        one call of it takes longer than this whole fit.
+        """
         step = BEST_CHANGE * max(abs(theta[index]), 1)
         smallest = 1e3 * np.spacing(abs(theta[index]))
         for _ in range(20):

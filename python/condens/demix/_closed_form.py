@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
+from condens._bandwidth.rules import reference_factor, standard_deviation
+from condens._density.sums import KernelSum
 from condens._errors import NoEstimateError
 from condens._types import Floats
 from condens.demix._basis import Triangles
@@ -26,10 +31,10 @@ def closed_form(sample: Binned, basis: Triangles, anchor: Anchor | None) -> Solu
     unswitched = family.utility(x, np.inf)
     baseline = family.branch_slopes(unswitched)[1]
     expected = masses * baseline
-    kernel = _kernel(sample)
-    smoothed = np.maximum(kernel @ expected, np.finfo(float).tiny)
+    smooth = _smoother(sample)
+    smoothed = np.maximum(smooth(expected), np.finfo(float).tiny)
     # Half a count, spread as q is, keeps the weight positive where there are no data.
-    weight = baseline * (kernel @ (counts + 0.5 * expected / expected.sum())) / smoothed
+    weight = baseline * smooth(counts + 0.5 * expected / expected.sum()) / smoothed
 
     before_switch = family.gap(unswitched) <= first
     if counts[before_switch].sum() >= 1:
@@ -54,10 +59,15 @@ def closed_form(sample: Binned, basis: Triangles, anchor: Anchor | None) -> Solu
     return Solution(np.diff(cdf, prepend=0, append=1), float((expected / smoothed)[zone].sum()))
 
 
-def _kernel(sample: Binned) -> Floats:
-    """A Gaussian kernel between the nodes, on the scale on which q is normal."""
+def _smoother(sample: Binned) -> Callable[[Floats], Floats]:
+    """Sums over the nodes under a Gaussian kernel of height 1, on the scale where q is normal."""
     shares = sample.masses / sample.masses.sum()
     scores = ndtri(np.clip(np.cumsum(shares) - shares / 2, 1e-12, 1 - 1e-12))
-    spread = np.sqrt(np.cov(scores, aweights=sample.counts, ddof=0))
-    bandwidth = BANDWIDTH * spread * sample.counts.sum() ** -0.2
-    return np.exp(-(((scores[:, None] - scores) / bandwidth) ** 2) / 2)
+    factor = reference_factor(sample.counts.sum(), dimensions=1, constant=BANDWIDTH)
+    bandwidth = factor * standard_deviation(scores, sample.counts)
+
+    def smooth(weights: Floats) -> Floats:
+        density = KernelSum([scores], [bandwidth], sample_weight=weights).pdf(scores[:, None])
+        return weights.sum() * math.sqrt(math.tau) * bandwidth * density
+
+    return smooth

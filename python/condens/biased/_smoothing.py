@@ -1,0 +1,154 @@
+"""A population's density: its masses under Gaussian kernels, f(x) = Σ π_i K_h(x - X_i).
+
+That is the population's mean of a kernel, so it has a mean's standard error. Divided by the
+kernel's peak it lies between 0 and 1, and takes the limits of a share.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from condens._density.bandwidths import choose_bandwidths
+from condens._density.domains import Domain
+from condens._density.plain import PlainDensity
+from condens._inference.limits import UNDERSMOOTHING
+from condens._input.arrays import read_positive
+from condens._input.scalars import read_bounds
+from condens._input.training import LIGHTEST
+from condens._types import Floats
+from condens.biased._estimates import weighted_mean
+from condens.biased._sampling import Sampling
+
+# A chain is thinned for the search, but to no fewer rows than this.
+MIN_THINNED_ROWS = 200
+MAX_KERNEL_VALUES = 1 << 21  # Held at once, for the limits.
+
+
+class Kernels(NamedTuple):
+    """A kernel on each of `points`, of shape (N, p). Queries `at` have shape (m, p)."""
+
+    sampling: Sampling
+    points: Floats
+    domains: tuple[Domain, ...]
+    bandwidths: Floats
+
+    @classmethod
+    def cross_validated(
+        cls, sampling: Sampling, points: Floats, domains: tuple[Domain, ...], names: list[str]
+    ) -> Kernels:
+        """With the bandwidths of `KernelDensity`, for which the masses are the rows' weights.
+
+        A chain's neighbouring rows would predict each other and drive the bandwidths down. So the
+        search sees one row in each autocorrelation time, and its result is carried to all rows.
+        """
+        rows = np.flatnonzero(sampling.masses > LIGHTEST * sampling.masses.max())
+        longest = max(len(rows) // MIN_THINNED_ROWS, 1)
+        stride = min(math.ceil(sampling.autocorrelation_times.max()), longest)
+        rows = rows[::stride]
+        columns = [values[rows] for values in points.T]
+        for values, name in zip(columns, names, strict=True):
+            if not (len(values) and np.ptp(values)):
+                raise ValueError(
+                    f"Column {name!r} is constant in the population, so it has no density. Choose "
+                    "another with column=, or give a bandwidth."
+                )
+        weights = sampling.masses[rows] / sampling.masses[rows].max()
+        bandwidths = choose_bandwidths(columns, sample_weight=weights, domains=domains)
+        return cls(sampling, points, domains, bandwidths * stride ** (-1 / (4 + len(columns))))
+
+    def undersmoothed(self) -> Kernels:
+        return self._replace(bandwidths=UNDERSMOOTHING * self.bandwidths)
+
+    def density(self, at: Floats) -> Floats:
+        """With a small relative error however far out a query lies, as a free energy needs."""
+        masses = self.sampling.masses
+        densities = np.zeros(len(at))
+        finite = np.isfinite(at).all(axis=1)
+        if masses.any():
+            densities[finite] = masses.sum() * self._on(self.points, masses).pdf(at[finite])
+        return densities
+
+    def limits(self, at: Floats, level: float) -> Floats:
+        """Of shape (m, 2). Each query costs a pass over the points."""
+        is_possible = np.isfinite(at).all(axis=1)
+        for values, domain in zip(at.T, self.domains, strict=True):
+            is_possible &= domain.contains(domain.wrap(values))
+        possible = np.flatnonzero(is_possible)
+        limits = np.zeros((len(at), 2))
+        batch_size = max(MAX_KERNEL_VALUES // len(self.points), 1)
+        for start in range(0, len(possible), batch_size):
+            batch = possible[start : start + batch_size]
+            # A kernel is symmetric, so one that is placed at x gives each point's term at x.
+            terms = np.array(
+                [self._on(x[None]).pdf(np.vstack([x, self.points])) for x in at[batch]]
+            )
+            peaks = terms.max(axis=1, keepdims=True)
+            memberships = (terms[:, 1:] / peaks).T
+            shares = weighted_mean(self.sampling, memberships, np.zeros(len(batch)), is_share=True)
+            limits[batch] = peaks * shares.conf_int(level)
+        return limits
+
+    def _on(self, centres: Floats, masses: Floats | None = None) -> PlainDensity:
+        return PlainDensity(
+            list(centres.T), self.bandwidths.tolist(), sample_weight=masses, domains=self.domains
+        )
+
+
+def read_domains(
+    bounds: Any, period: Any, points: Floats, names: list[str], defaults: list[tuple[float, float]]
+) -> tuple[Domain, ...]:
+    """Each column's period, or else its bounds, or else its default bounds."""
+    is_one_pair = np.ndim(np.array(bounds, dtype=object)) == 1 and len(names) == 1
+    all_bounds = _by_column([bounds] if is_one_pair else bounds, "bounds", names)
+    periods = _by_column([period] * len(names) if np.isscalar(period) else period, "period", names)
+    domains = []
+    for values, name, pair, length, default in zip(
+        points.T, names, all_bounds, periods, defaults, strict=True
+    ):
+        if length is None:
+            domain = Domain(*(default if pair is None else read_bounds("bounds", pair)))
+        elif pair is None:
+            domain = Domain.circle(read_positive(length, "period").item())
+        else:
+            raise ValueError(f"Give column {name!r} either bounds or a period, and not both.")
+        if not domain.contains(domain.wrap(values)).all():
+            raise ValueError(
+                f"Column {name!r} runs from {values.min():g} to {values.max():g}, outside the "
+                f"bounds {pair!r}."
+            )
+        domains.append(domain)
+    return tuple(domains)
+
+
+def _by_column(given: Any, argument: str, names: list[str]) -> list[Any]:
+    if given is None:
+        return [None] * len(names)
+    if isinstance(given, Mapping) and set(given) <= set(names):
+        return [given.get(name) for name in names]
+    if isinstance(given, list | tuple | np.ndarray) and len(given) == len(names):
+        return list(given)
+    raise ValueError(
+        f"{argument} must have an entry for each of the columns {names}, or be a dict with some of "
+        f"them as keys; got {given!r}."
+    )
+
+
+def read_bandwidths(given: Any, count: int) -> Floats:
+    values = read_positive(given, "bandwidth").ravel()
+    if values.size not in (1, count):
+        raise ValueError(
+            f"bandwidth must be a positive number, or one for each of {count} columns; "
+            f"got {given!r}."
+        )
+    return values * np.ones(count)
+
+
+def cut_to(domain: Domain, lowest: float, highest: float) -> Domain:
+    """Kernels are reflected where the population stops being known, or its density would sag."""
+    if domain.is_circular:
+        return domain
+    return Domain(max(domain.lower, lowest), min(domain.upper, highest))
