@@ -36,6 +36,7 @@ from condens.finance._real_world.density import PhysicalDensity
 from condens.finance._real_world.history import MAX_DAILY_FACTOR, read_accept
 from condens.finance._returns import normal_table
 from condens.finance._risk_neutral.density import RiskNeutralDensity
+from condens.finance._risk_neutral.smile_plot import plot_smiles
 from condens.finance._units import SAME_HORIZON
 
 if TYPE_CHECKING:
@@ -181,7 +182,7 @@ class PricingKernel(Saved):
             case "history":
                 return _plot.history(self.p.history, ax)
             case "smile":
-                return _plot.smiles([self.q], ax)
+                return plot_smiles([self.q], ax)
             case "densities":
                 return _plot.densities(self.q, self.p, ax)
             case "kernel":
@@ -216,7 +217,8 @@ class PricingKernel(Saved):
         x = np.log(R) - self.p.shift
         edges = np.arange(*smoother.sources(x.min(), x.max()), smoother.step / 4)
         masses = np.diff(self.q.cdf(np.exp(edges + self.p.shift)))
-        return smoother.smooth((edges[1:] + edges[:-1]) / 2, masses).pdf(x) / R
+        middles = (edges[1:] + edges[:-1]) / 2
+        return masses.sum() * smoother.smooth(middles, masses / masses.sum()).pdf(x) / R
 
     def _log_errors(self, R: Floats, replicates: int | None, rng: Seed) -> Floats:
         """Replicates of the error in ln K at R, one in each row."""

@@ -5,13 +5,14 @@ from __future__ import annotations
 import datetime
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize.elementwise import find_root
-from scipy.special import ndtr
 
+from condens._density.plain import PlainDensity
 from condens._input.arrays import as_floats
 from condens._saving.saved import Saved, State
 from condens._types import Floats
@@ -55,7 +56,7 @@ def normal_table(x: Floats, centres: Floats, scale: float) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class NormalMixture:
-    """Normal laws with one standard deviation, `scale`."""
+    """Normal laws with one standard deviation, `scale`, and weights that sum to 1."""
 
     centres: Floats
     weights: Floats
@@ -66,15 +67,18 @@ class NormalMixture:
         return self.centres.min() - 9 * self.scale, self.centres.max() + 9 * self.scale
 
     def pdf(self, x: Floats) -> Floats:
-        return self._average(lambda x: normal_table(x, self.centres, self.scale), x)
+        return self._density.pdf(x[:, None])
 
     def cdf(self, x: Floats) -> Floats:
-        total = self._average(lambda x: ndtr((x[:, None] - self.centres) / self.scale), x)
-        return np.minimum(total, 1)
+        return self._density.cdf(x[:, None])
 
     def price(self, k: Floats) -> Floats:
         log_means = self.centres + self.scale**2 / 2
-        return self._average(lambda k: black_price(k[:, None], self.scale, log_means), k)
+        return in_blocks(
+            lambda k: black_price(k[:, None], self.scale, log_means) @ self.weights,
+            k,
+            width=len(self.centres),
+        )
 
     def growth(self) -> float:
         return float(self.weights @ np.exp(self.centres + self.scale**2 / 2))
@@ -82,8 +86,9 @@ class NormalMixture:
     def state(self) -> State:
         return {"centres": self.centres, "weights": self.weights, "scale": self.scale}
 
-    def _average(self, table: Callable[[Floats], Floats], x: Floats) -> Floats:
-        return in_blocks(lambda x: table(x) @ self.weights, x, len(self.centres))
+    @cached_property
+    def _density(self) -> PlainDensity:
+        return PlainDensity([self.centres], [self.scale], sample_weight=self.weights)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -181,7 +181,7 @@ class Cleaner:
             call = put + 1
             both = np.hypot(error[call], error[put])
             pairs = Pairs(expiry[put], strike[put], mid[call], mid[put], both)
-            for j in np.flatnonzero(np.bincount(pairs.expiry) >= MIN_PAIRS):
+            for j in np.flatnonzero(np.bincount(pairs.expiry) >= MIN_PAIRS).tolist():
                 each = pairs.take(pairs.expiry == j)
                 each = each.take(near_the_money(each))
                 found[j] = each._replace(expiry=np.full(len(each.strike), len(found)))

@@ -160,7 +160,7 @@ def _fit(pairs: Pairs, start: Terms) -> _Fit:
     roughness = differences.T @ differences
 
     def total(values: Floats) -> Floats:
-        return np.bincount(pairs.expiry, values, count)
+        return np.bincount(pairs.expiry, values, count).astype(float)
 
     for _ in range(15):
         misses = _misses(pairs, terms)

@@ -71,10 +71,11 @@ def read_quotes(
     """Read the arguments of `OptionChain.from_frame`."""
     exercise = read_choice("exercise", exercise, ("auto", "european", "american"))
     frame, layout = long_frame(data, columns)
-    table, today = _one_day(Table(frame), None if date is None else one_date("date", date))
+    table = _rows_with_quotes(_with_strikes(Table(frame)))
+    table, today = _one_day(table, None if date is None else one_date("date", date))
     if today is not None and layout.us_listed:
         today = last_us_trading_day(today)
-    table = _rows_with_quotes(_with_strikes(table))
+    table = Table(table.frame.loc[:, [not is_blank(column) for _, column in table.frame.items()]])
     contracts = _contracts(table)
 
     rows = pd.DataFrame(_values(table, use))
@@ -114,15 +115,14 @@ def _with_strikes(table: Table) -> Table:
 
 
 def _rows_with_quotes(table: Table) -> Table:
-    """The table without empty columns, or rows that have neither a strike nor a price."""
+    """The table without the rows that have neither a strike nor a price, such as notes."""
     empty = np.isnan(_column(table, "strike"))
     if empty.all():
         raise ValueError("The quotes have no row with a strike")
     if empty.any():
         prices = [_column(table, meaning) for meaning in ("bid", "price", "implied_vol")]
         empty &= np.isnan(prices).all(axis=0)
-    frame = table.frame[~empty]
-    return Table(frame.loc[:, [not is_blank(column) for _, column in frame.items()]])
+    return Table(table.frame[~empty])
 
 
 def _column(table: Table, meaning: str) -> Floats:

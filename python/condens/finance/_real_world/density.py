@@ -83,7 +83,7 @@ class PhysicalDensity(ReturnDensity):
 
     def _restore(self, state: State) -> None:
         source = FilteredSimulation if state["method"] == "gjr" else OverlappingReturns
-        parts = {
+        parts: State = {
             "law": NormalMixture(**state["law"]),
             "history": History(**state["history"]),
             "smoother": Smoother(**state["smoother"]),

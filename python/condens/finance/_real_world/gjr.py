@@ -73,7 +73,7 @@ class GJR(NamedTuple):
         """The sum of `steps` shocks on each of many paths, drawn from the pool of `residuals`."""
         # Single precision is far finer than the sampling error, and halves the time.
         shocks = residuals.astype(np.float32)
-        growths = self.growth(shocks)
+        growths = self.growth(residuals).astype(np.float32)
         totals = np.zeros(paths, np.float32)
         for first in range(0, paths, PATHS_AT_ONCE):
             total = totals[first : first + PATHS_AT_ONCE]

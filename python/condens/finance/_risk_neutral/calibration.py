@@ -17,7 +17,6 @@ from scipy.optimize import least_squares
 from condens._errors import ConvergenceWarning, NotIdentifiedError, warn
 from condens._saving.saved import Saved, State
 from condens._types import Booleans, Floats
-from condens.finance import _plot
 from condens.finance._options.black import (
     VOL_POINTS,
     black_price,
@@ -40,6 +39,7 @@ from condens.finance._risk_neutral.fourier import (
     tails,
 )
 from condens.finance._risk_neutral.heston import Heston
+from condens.finance._risk_neutral.smile_plot import plot_smiles
 from condens.finance._units import DAYS_PER_YEAR, read_days
 
 if TYPE_CHECKING:
@@ -210,7 +210,7 @@ class HestonFit(Saved):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the fitted smile of each expiry through its quotes, and return the axes."""
-        return _plot.smiles([self.density(days) for days in self.chain.days], ax)
+        return plot_smiles([self.density(days) for days in self.chain.days], ax)
 
     def _density_errors(self, q: RiskNeutralDensity) -> DensityErrors:
         assert isinstance(q.law, HestonLaw)

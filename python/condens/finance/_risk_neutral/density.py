@@ -100,5 +100,8 @@ class RiskNeutralDensity(ReturnDensity):
 
     def _restore(self, state: State) -> None:
         law = HestonLaw if state["method"] == "heston" else NormalMixture
-        errors = state["errors"] and DensityErrors(**state["errors"])
-        RiskNeutralDensity.__init__(self, **state | {"law": law(**state["law"]), "errors": errors})
+        parts: State = {
+            "law": law(**state["law"]),
+            "errors": state["errors"] and DensityErrors(**state["errors"]),
+        }
+        RiskNeutralDensity.__init__(self, **state | parts)

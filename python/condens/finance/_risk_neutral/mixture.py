@@ -6,8 +6,9 @@ The components lie on an even grid of log means m. Their weights w >= 0 minimise
 
 subject to sum(w) = 1 and sum(w exp(m)) = 1. So the law has its mean at the forward, and is free of
 arbitrage. The quotes choose the penalty, by Morozov's discrepancy principle: it is the largest
-whose error is within a factor of the least. See Jackwerth and Rubinstein (1996) for the penalty,
-and Bondarenko (2003) for the mixture.
+whose error is within the noise of the least. The weights are then held to a single mode, unless the
+quotes object. See Jackwerth and Rubinstein (1996) for the penalty, and Bondarenko (2003) for the
+mixture.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 from scipy.signal import find_peaks
@@ -42,15 +44,16 @@ PENALTIES = np.geomspace(0.1, 1e4, 31)
 MIN_VOL_ERROR = 0.0005
 MIN_PRICE_ERROR = 1e-5
 
-# These were tuned on simulated and real smiles. The errors are in the quotes' uncertainties.
-ERROR_FACTOR = 1.1
-SPARE_DEGREES = 10
-NEGLIGIBLE_ERROR = 0.03
-ONE_MODE_FACTOR = 1.5
-ONE_MODE_ERROR = 0.4
-TAIL_ERROR = 1.0
-MAJOR_MODE = 0.05  # A share of the highest peak. Lesser modes are ripples in the tails.
 MID_ERROR = 0.3  # How far a mid is taken to be from the true price, in half-spreads.
+
+# The rest were tuned on simulated and real smiles. Errors are in the quotes' uncertainties.
+ERROR_FACTOR = 1.1  # The fit's error may be this many times the least,
+SPARE_DEGREES = 10  # and greater by the noise in this many degrees of freedom.
+NEGLIGIBLE_ERROR = 0.03
+MAJOR_MODE = 0.05  # A share of the highest peak. Lesser modes are ripples in the tails.
+ONE_MODE_FACTOR = 1.5  # Removing a mode may multiply the error by this,
+ONE_MODE_ERROR = 0.4  # or raise it to this for a major mode,
+TAIL_ERROR = 1.0  # or to this for a ripple.
 
 
 def mixture_density(chain: OptionChain, days: float) -> RiskNeutralDensity:
@@ -163,11 +166,12 @@ def _between_expiries(chain: OptionChain, days: float) -> Expiry:
 
 def _scatter(k: Floats, vol: Floats, uncertainty: Floats) -> float:
     """The smile's noise, in uncertainties, from its fourth divided differences."""
-    k, first = np.unique(k, return_index=True)
-    differences = np.eye(len(k))
-    for order in range(1, min(len(k), 5)):
-        differences = np.diff(differences, axis=0) / (k[order:] - k[:-order])[:, None]
-    residuals = differences @ vol[first] / np.linalg.norm(differences * uncertainty[first], axis=1)
+    first = np.unique(k, return_index=True)[1]
+    windows = sliding_window_view(first, min(len(first), 5))
+    gaps = k[windows][:, :, None] - k[windows][:, None, :]
+    weights = 1 / np.where(gaps == 0, 1, gaps).prod(axis=2)
+    differences = (weights * vol[windows]).sum(axis=1)
+    residuals = differences / np.linalg.norm(weights * uncertainty[windows], axis=1)
     return 1.48 * float(np.median(np.abs(residuals)))
 
 
@@ -230,12 +234,11 @@ class _Problem:
         """The solution with the fewest modes that fits the quotes about as well as `free`."""
         heights = np.pad(free.weights, 1)
         major = find_peaks(heights, prominence=MAJOR_MODE * heights.max())[0] - 1
-        # A peak in R lies a little below that in ln R.
-        density = free.weights * np.exp(-self.log_means)
-        for i, peak in enumerate(major):
-            while peak > 0 and density[peak - 1] > density[peak]:
-                major[i] = peak = peak - 1
+        # Those are peaks in ln R. Each one in R is where the density last rose before it.
+        rises = np.flatnonzero(np.diff(free.weights * np.exp(-self.log_means), prepend=-1) > 0)
+        major = rises[np.searchsorted(rises, major, side="right") - 1]
         if len(major) > 1:
+            # A far smoother fit shows where a single mode would be.
             stiff = self.solve(100 * penalty).weights * np.exp(-self.log_means)
             top = major[0] + int(stiff[major[0] : major[-1] + 1].argmax())
             one_mode = self.solve(penalty, peaks=(top, top + 1))
