@@ -118,8 +118,10 @@ class KernelFit(Fit):
         elif self.is_log or support.caps:
             warp = "log" if self.is_log else None
             rest = Transformed(rest, warp=warp, bounds=support.limits_at(coded))
-        probabilities = list(self._probabilities(points, n_jobs))
-        return support.law(rest, coded=coded, probabilities=probabilities, tail=self.tail)
+        masses = dict(
+            zip(support.point_masses.tolist(), self._probabilities(points, n_jobs), strict=True)
+        )
+        return support.law(rest, coded=coded, masses=masses, tail=self.tail)
 
     def weights(self, coded: Floats, n_jobs: int | None) -> csr_array:
         """The rows at a mass share its probability, and the others that of the rest."""

@@ -129,17 +129,17 @@ class Support:
         return lower, upper
 
     def law(
-        self, rest: Law, *, coded: Floats, probabilities: list[Floats], tail: Tail | None
+        self, rest: Law, *, coded: Floats, masses: dict[float, Floats], tail: Tail | None
     ) -> Law:
-        """The whole law at coded rows, from the rest and the `probabilities` of each mass."""
+        """The whole law at coded rows. `masses` has the probabilities of the values not in `rest`."""
         laws: list[Law] = [rest]
         shares: list[PerRow] = [1.0]
-        if probabilities:
+        if masses:
             lower, upper = self.limits_at(coded)
-            shares = [np.maximum(1 - sum(probabilities), MIN_PROBABILITY)]
-            for value, probability in zip(self.point_masses.tolist(), probabilities, strict=True):
+            shares = [np.maximum(1 - sum(masses.values()), MIN_PROBABILITY)]
+            for value, probability in masses.items():
                 is_within = (lower <= value) & (value <= upper)
-                laws.append(PointMass(value))
+                laws.append(Cells(PointMass(value)) if self.is_discrete else PointMass(value))
                 shares.append(np.maximum(is_within * probability, MIN_PROBABILITY))
         if tail is not None:
             laws.append(self._tail_law(tail))

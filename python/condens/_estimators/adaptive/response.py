@@ -14,6 +14,7 @@ import numpy as np
 
 from condens._backend.laws import Cells, Law, Mixture, PerRow, Transformed
 from condens._bandwidth.ties import Ties
+from condens._estimators.adaptive.hurdles import Hurdles, find_hurdles
 from condens._estimators.adaptive.member import Component, Target
 from condens._estimators.adaptive.probability import Probability
 from condens._estimators.adaptive.sample import Sample
@@ -34,8 +35,9 @@ MAX_MIRROR_DISTANCE = 0.5
 @dataclass(frozen=True, kw_only=True)
 class Response:
     support: Support
+    hurdles: Hurdles
     probabilities: list[Probability]
-    """Of each point mass, given that y is at none of those before it."""
+    """Of each hurdle, given that y is at none of those before it."""
     warp: Warp
     tail_share: float
     """Of the heavy tail that follows the members' location and scale."""
@@ -48,11 +50,15 @@ class Response:
     ) -> tuple[Self, Sample, Target]:
         """The response's side, and the rows and the target that it leaves to the members."""
         probabilities = []
-        for value in support.point_masses:
+        hurdles = find_hurdles(support, y, sample.sample_weight)
+        for value in hurdles.values:
             probabilities.append(Probability.fit(sample, (y == value).astype(float), n_jobs))
-            sample, y = sample.take(np.flatnonzero(y != value)), y[y != value]
+            others = np.flatnonzero(y != value)
+            # The members need two rows, and one may stand for both.
+            others = np.resize(others, max(len(others), 2))
+            sample, y = sample.take(others), y[others]
 
-        limits = cell_edges(support.limits) if support.is_discrete else support.limits
+        limits = cell_edges(hurdles.limits) if support.is_discrete else support.limits
         spread_out, half_widths = (
             unround_whole_numbers(y) if support.is_discrete else _unround(y, limits)
         )
@@ -71,7 +77,11 @@ class Response:
             y=y,
         )
         response = cls(
-            support=support, probabilities=probabilities, warp=warp, tail_share=tail_share
+            support=support,
+            hurdles=hurdles,
+            probabilities=probabilities,
+            warp=warp,
+            tail_share=tail_share,
         )
         return response, sample, target
 
@@ -93,17 +103,19 @@ class Response:
     ) -> Law:
         """The law of y at some rows, which are given as `coded` and as embedded `points`."""
         support = self.support
-        limits = cell_edges(support.limits) if support.is_discrete else support.limits_at(coded)
+        limits = (
+            cell_edges(self.hurdles.limits) if support.is_discrete else support.limits_at(coded)
+        )
         rest = self._unwarped(components, shares, limits)
-        probabilities = []
+        masses = {}
         remaining = np.ones(len(points))
-        for probability in self.probabilities:
-            probabilities.append(remaining * probability(points, n_jobs).clip(0, 1))
-            remaining = remaining - probabilities[-1]
+        for value, probability in zip(self.hurdles.values, self.probabilities, strict=True):
+            masses[value] = remaining * probability(points, n_jobs).clip(0, 1)
+            remaining = remaining - masses[value]
         return support.law(
             Cells(rest) if support.is_discrete else rest,
             coded=coded,
-            probabilities=probabilities,
+            masses=masses,
             tail=self.outer_tail,
         )
 
@@ -125,6 +137,7 @@ class Response:
     def save(self) -> State:
         return {
             "support": self.support.save(),
+            "hurdles": self.hurdles._asdict(),
             "probabilities": [probability.save() for probability in self.probabilities],
             "warp": self.warp.save(),
             "tail_share": self.tail_share,
@@ -135,6 +148,7 @@ class Response:
     def restore(cls, state: State) -> Self:
         return cls(
             support=Support.restore(state["support"]),
+            hurdles=Hurdles(**state["hurdles"]),
             probabilities=list(map(Probability.restore, state["probabilities"])),
             warp=Warp.restore(state["warp"]),
             tail_share=state["tail_share"],

@@ -39,6 +39,10 @@ def _response(recipe: State) -> State:
             "point_masses": np.array([mass["bump"]["origin"] for mass in masses]),
             "caps": [],
         },
+        "hurdles": {
+            "values": [mass["bump"]["origin"] for mass in masses],
+            "limits": recipe["smooth_bounds"],
+        },
         "probabilities": [_probability(mass["chance"], width) for mass in masses],
         "warp": recipe["warp"],
         "tail_share": recipe["tail"]["weight"],

@@ -1,0 +1,45 @@
+"""Values of y whose probability has a regression of its own, one after another.
+
+These are the point masses of a continuous y. Of a discrete y they are the values at either end that
+are too common for kernels, which would spill them into the next cell and so move the mean: the zeros
+of a rare count, then perhaps its ones. This is Mullahy's (1986) hurdle model, applied repeatedly.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from condens._response.support import Support
+from condens._types import Floats
+
+# A whole number at a limit is a hurdle if it has this share of the rows that remain.
+MIN_SHARE = 0.5
+MAX_HURDLES = 4
+
+
+class Hurdles(NamedTuple):
+    values: list[float]
+    limits: tuple[float, float]
+    """Of the values that remain."""
+
+
+def find_hurdles(support: Support, y: Floats, sample_weight: Floats) -> Hurdles:
+    if not support.is_discrete:
+        return Hurdles(support.point_masses.tolist(), support.limits)
+    values: list[float] = []
+    lower, upper = support.limits
+    while len(values) < MAX_HURDLES:
+        remains = (lower <= y) & (y <= upper)
+        total = sample_weight[remains].sum()
+        at_lower, at_upper = (sample_weight[y == end].sum() / total for end in (lower, upper))
+        if max(at_lower, at_upper) < MIN_SHARE or np.ptp(y[remains]) == 0:
+            break
+        if at_lower >= at_upper:
+            values.append(lower)
+            lower += 1
+        else:
+            values.append(upper)
+            upper -= 1
+    return Hurdles(values, (lower, upper))
