@@ -300,7 +300,7 @@ class Distribution(Saved):
         >>> from condens.datasets import load_geyser
         >>> dist = ConditionalKDE().fit(*load_geyser()).predict_dist([55, 80])
         >>> dist.expect(lb=dist.ppf(0.9), conditional=True).round()
-        array([5., 5.])
+        array([5., 4.])
         """
         self._require_positive("expect")
         lower = self._limit("lb", -np.inf if lb is None else lb)
@@ -330,8 +330,8 @@ class Distribution(Saved):
         >>> from condens import ConditionalKDE
         >>> from condens.datasets import load_geyser
         >>> dist = ConditionalKDE().fit(*load_geyser()).predict_dist([55, 80])
-        >>> [len(region) for region in dist.hdr(0.8)]
-        [1, 2]
+        >>> dist[1].hdr(0.8).shape
+        (2, 2)
         """
         self._require_positive("hdr")
         check_level(level)

@@ -131,7 +131,7 @@ class Support:
     def law(
         self, rest: Law, *, coded: Floats, masses: dict[float, Floats], tail: Tail | None
     ) -> Law:
-        """The whole law at coded rows. `masses` has the probabilities of the values not in `rest`."""
+        """The whole law at coded rows. `masses` has the probability of each value set aside."""
         laws: list[Law] = [rest]
         shares: list[PerRow] = [1.0]
         if masses:

@@ -1,8 +1,8 @@
 """Values of y whose probability has a regression of its own, one after another.
 
 These are the point masses of a continuous y. Of a discrete y they are the values at either end that
-are too common for kernels, which would spill them into the next cell and so move the mean: the zeros
-of a rare count, then perhaps its ones. This is Mullahy's (1986) hurdle model, applied repeatedly.
+are too common for kernels, which would spill them into the next cell and so move the mean: the
+zeros of a rare count, then perhaps its ones. This is Mullahy's (1986) hurdle model, repeated.
 """
 
 from __future__ import annotations

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::whole::Table;
 use super::{Atom, Family, Law, Need, PerRow, RowLaw, log_sum};
 use crate::Result;
 use crate::kernel::Quantity;
@@ -147,6 +148,10 @@ impl Law for MixtureLaw<'_> {
     }
 
     fn moments(&mut self) -> Result<(f64, f64)> {
+        if self.is_whole() {
+            // One table spends few blocks on a faint component, however wide it is.
+            return Ok(Table::of(self)?.moments());
+        }
         self.pool(|law| law.moments())
     }
 

@@ -67,10 +67,7 @@ pub trait Law {
 
     /// The densities at many ascending y.
     fn densities(&mut self, y: &[f64], densities: &mut [f64]) -> Result<()> {
-        for (&y, density) in y.iter().zip(densities) {
-            *density = self.value(Quantity::Pdf, y)?;
-        }
-        Ok(())
+        densities_one_by_one(self, y, densities)
     }
 
     /// The mean and the variance.
@@ -148,6 +145,17 @@ impl From<f64> for PerRow {
     fn from(shared: f64) -> Self {
         Self(vec![shared])
     }
+}
+
+fn densities_one_by_one(
+    law: &mut (impl Law + ?Sized),
+    y: &[f64],
+    densities: &mut [f64],
+) -> Result<()> {
+    for (&y, density) in y.iter().zip(densities) {
+        *density = law.value(Quantity::Pdf, y)?;
+    }
+    Ok(())
 }
 
 /// The knots, ascending and distinct.

@@ -14,6 +14,8 @@ use crate::kernel::Quantity;
 const FAR_TAIL: f64 = 1e-3;
 /// The relative error that is left in the probability of a quantile.
 const PRECISION: f64 = 5e-11;
+/// Within this relative error, Newton's method is trusted to converge quadratically.
+const SMALL_EXCESS: f64 = 5e-6;
 /// Doubling and halving cross the whole range of doubles in fewer steps than this.
 const MAX_STEPS: usize = 4400;
 
@@ -133,22 +135,27 @@ impl Quantiles {
         for iteration in 0..MAX_STEPS {
             let log_tail = level.log_value(law, level.tail, y)?;
             let excess = level.excess(log_tail);
-            // Only a value that has been checked will do: beside a plateau, a last step can go far.
             if excess.abs() < PRECISION {
-                if iteration > 1 && !level.is_far() {
-                    let density = log_density.exp();
-                    self.known.insert(next, Known { cdf: level.cdf(), y, density });
+                if iteration > 1 {
+                    self.remember(level, y, log_density);
                 }
                 break;
             }
             if !bracket.narrow(y, excess) {
                 break;
             }
+            let last_log_density = log_density;
             log_density = level.log_value(law, Quantity::Pdf, y)?;
             let step = -excess * (log_tail - log_density).exp();
-            match bracket.advance(y, step, excess) {
-                Some(next) => y = next,
-                None => break,
+            // A step leaves the excess times the change in slope over it, as the last move shows it.
+            let slope_change = (log_density - last_log_density) * step / bracket.last_move;
+            let is_last = excess.abs() < SMALL_EXCESS && (excess * slope_change).abs() < PRECISION;
+            let Some(moved) = bracket.advance(y, step, excess) else { break };
+            let is_newton = moved == y + step;
+            y = moved;
+            if is_last && is_newton {
+                self.remember(level, y, log_density);
+                break;
             }
         }
         Ok(y)
@@ -172,7 +179,7 @@ impl Quantiles {
             }
             let log_tail = level.log_value(law, level.tail, k)?;
             if !level.is_far() {
-                self.remember(k, Level { probability: log_tail.exp(), ..level }.cdf());
+                self.insert(Level { probability: log_tail.exp(), ..level }.cdf(), k, f64::NAN);
             }
             let has_reached = level.excess(log_tail) >= -PRECISION;
             *(if has_reached { &mut reached } else { &mut below }) = k;
@@ -184,9 +191,15 @@ impl Quantiles {
         Ok(reached)
     }
 
-    fn remember(&mut self, y: f64, cdf: f64) {
+    fn remember(&mut self, level: Level, y: f64, log_density: f64) {
+        if !level.is_far() {
+            self.insert(level.cdf(), y, log_density.exp());
+        }
+    }
+
+    fn insert(&mut self, cdf: f64, y: f64, density: f64) {
         let next = self.known.partition_point(|known| known.y < y);
-        self.known.insert(next, Known { cdf, y, density: f64::NAN });
+        self.known.insert(next, Known { cdf, y, density });
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::quadrature::over_panels;
 use super::warp::{Inverse, Warp};
-use super::{Family, Law, Need, PerRow, RowLaw, knots, log_sum};
+use super::{Family, Law, Need, PerRow, RowLaw, densities_one_by_one, knots, log_sum};
 use crate::Result;
 use crate::kernel::Quantity;
 use crate::response::Bounds;
@@ -38,6 +38,8 @@ impl Family for Transformed {
             scale: 1.0,
             bounds: (f64::NEG_INFINITY, f64::INFINITY),
             folds: Bounds::new(f64::NEG_INFINITY, f64::INFINITY, 0.0),
+            span: (0.0, 0.0),
+            overshoot: 0.0,
             terms: Vec::new(),
         })
     }
@@ -52,6 +54,10 @@ struct TransformedLaw<'a> {
     bounds: (f64, f64),
     /// The bounds on the warped scale, with their images.
     folds: Bounds,
+    /// The inner law's span.
+    span: (f64, f64),
+    /// How far that passes a bound, on the warped scale.
+    overshoot: f64,
     terms: Vec<(f64, f64)>,
 }
 
@@ -99,6 +105,16 @@ impl TransformedLaw<'_> {
         knots
     }
 
+    /// Whether the inner law's `quantity` is negligible at e.
+    fn is_beyond_span(&self, quantity: Quantity, e: f64) -> bool {
+        let (is_below, is_above) = (e < self.span.0, e > self.span.1);
+        match quantity {
+            Quantity::Pdf => is_below || is_above,
+            Quantity::Cdf => is_below,
+            Quantity::Sf => is_above,
+        }
+    }
+
     /// The factor that turns the inner law's `quantity` into that of y.
     fn jacobian(&self, quantity: Quantity, slope: f64) -> f64 {
         if quantity == Quantity::Pdf { slope / self.scale } else { 1.0 }
@@ -122,15 +138,16 @@ impl RowLaw for TransformedLaw<'_> {
         let lower = warp.forward(self.bounds.0).0;
         let upper = warp.forward(self.bounds.1).0;
 
+        // Only an affine map has moments in closed form.
         let is_affine = warp.is_linear() && lower.is_infinite() && upper.is_infinite();
         let integrates = need == Need::Moments && !is_affine;
         self.inner.select(row, if integrates { Need::Everything } else { need })?;
-
-        // Between two bounds, the number of images depends on how far the law overshoots them.
+        self.span = self.inner.span();
+        let (low, high) = (self.place(self.span.0), self.place(self.span.1));
+        self.overshoot = (lower - low).max(high - upper).max(0.0);
+        // Between two bounds, the number of images depends on the overshoot.
         if (upper - lower).is_finite() || (lower, upper) != (self.folds.lower, self.folds.upper) {
-            let (low, high) = self.inner.span();
-            let overshoot = (lower - self.place(low)).max(self.place(high) - upper).max(0.0);
-            self.folds = Bounds::new(lower, upper, overshoot);
+            self.folds = Bounds::new(lower, upper, self.overshoot);
         }
         Ok(())
     }
@@ -143,9 +160,11 @@ impl Law for TransformedLaw<'_> {
             return Ok(value);
         }
         let mut sum = 0.0;
-        for (sign, quantity, image) in self.folds.terms(quantity, t) {
+        for (index, (sign, quantity, image)) in self.folds.terms(quantity, t).enumerate() {
             let e = self.standardise(image);
-            sum += sign * self.inner.value(quantity, e)?;
+            if index == 0 || !self.is_beyond_span(quantity, e) {
+                sum += sign * self.inner.value(quantity, e)?;
+            }
         }
         Ok(match quantity {
             Quantity::Pdf if sum > 0.0 => sum * self.jacobian(quantity, slope),
@@ -159,15 +178,39 @@ impl Law for TransformedLaw<'_> {
             return Ok(value.ln());
         }
         self.terms.clear();
-        for (sign, quantity, image) in self.folds.terms(quantity, t) {
+        // Unless the law reaches a bound, its images matter only far in a tail.
+        let is_clear =
+            self.overshoot == 0.0 && !self.is_beyond_span(Quantity::Pdf, self.standardise(t));
+        let count = if is_clear { 1 } else { self.folds.images.len() };
+        for (sign, quantity, image) in self.folds.terms(quantity, t).take(count) {
             let e = self.standardise(image);
             self.terms.push((sign, self.inner.log_value(quantity, e)?));
         }
         Ok(log_sum(&self.terms) + self.jacobian(quantity, slope).ln())
     }
 
+    fn densities(&mut self, y: &[f64], densities: &mut [f64]) -> Result<()> {
+        // The inner law's grid route pays only if its grid is the same at every row.
+        let Transformed { location, scale, warp, .. } = self.family;
+        if !self.folds.walls.is_empty() || location.0.len() > 1 || scale.0.len() > 1 {
+            return densities_one_by_one(self, y, densities);
+        }
+        let (e, slopes): (Vec<f64>, Vec<f64>) = y
+            .iter()
+            .map(|&y| warp.forward(y))
+            .map(|(t, slope)| (self.standardise(t), slope))
+            .unzip();
+        let possible = e.partition_point(|&e| e == f64::NEG_INFINITY);
+        densities[..possible].fill(0.0);
+        self.inner.densities(&e[possible..], &mut densities[possible..])?;
+        for (density, slope) in densities.iter_mut().zip(slopes).filter(|pair| *pair.0 > 0.0) {
+            *density *= self.jacobian(Quantity::Pdf, slope);
+        }
+        Ok(())
+    }
+
     fn moments(&mut self) -> Result<(f64, f64)> {
-        if self.family.warp.is_linear() && self.folds.walls.is_empty() {
+        if self.family.warp.is_linear() && self.overshoot == 0.0 {
             let inner = self.inner.moments()?;
             return Ok(self.delta_method(inner));
         }

@@ -1,8 +1,8 @@
 //! Sums over a law on the whole numbers: its moments, its CRPS and its likeliest values.
 //!
 //! The numbers between the law's knots are grouped in blocks, and the probability of each block is a
-//! difference of the cdf. A block is one number unless the law spreads over hundreds there. Within a
-//! longer block the numbers count as equally likely, which errs by under 1e-4 of the spread.
+//! difference of the cdf. A block is one number unless the law spreads over hundreds there, or is
+//! very faint. Within a longer block the numbers count as equally likely.
 
 use super::{Atom, Law, knots};
 use crate::Result;
@@ -10,6 +10,16 @@ use crate::kernel::Quantity;
 
 /// The numbers between two knots are grouped in at most this many blocks.
 const MAX_BLOCKS: f64 = 32.0;
+/// So few numbers are never grouped.
+const SHORT_PANEL: f64 = 6.0;
+/// A panel with less probability than this gets fewer blocks.
+const FULL_PROBABILITY: f64 = 1e-3;
+
+/// The error of a sum falls as the square of the blocks, so a faint panel needs few.
+fn blocks_for(probability: f64) -> f64 {
+    let share = (probability / FULL_PROBABILITY).clamp(0.0, 1.0);
+    (MAX_BLOCKS * share.cbrt()).ceil().max(1.0)
+}
 
 /// The whole number whose cell, (k - ½, k + ½], holds y.
 pub fn nearest(y: f64) -> f64 {
@@ -43,30 +53,37 @@ impl Block {
 /// Ascending blocks, with no gaps between them, whose probabilities add up to 1.
 pub struct Table {
     pub blocks: Vec<Block>,
+    /// The probability that is not in a block yet.
+    left: f64,
 }
 
 impl Table {
     pub fn of(law: &mut dyn Law) -> Result<Self> {
         let knots = knots(law);
-        let mut ends = vec![knots[0]];
-        for panel in knots.windows(2) {
-            let length = panel[1] - panel[0];
-            let count = length.min(MAX_BLOCKS);
-            let steps = (1..=count as u32).map(|block| length * f64::from(block) / count);
-            ends.extend(steps.map(|step| panel[0] + step.round()));
-        }
-        ends.dedup();
-
         // The survival function keeps its digits in a long upper tail, where moments need them.
-        let mut blocks = Vec::with_capacity(ends.len());
-        let (mut first, mut left) = (ends[0], 1.0);
-        for &last in &ends {
-            let is_end = last == ends[ends.len() - 1];
-            let beyond = if is_end { 0.0 } else { law.value(Quantity::Sf, last)?.min(left) };
-            blocks.push(Block { first, last, probability: left - beyond });
-            (first, left) = (last + 1.0, beyond);
+        let mut table = Self { blocks: Vec::new(), left: 1.0 };
+        table.push(knots[0], law.value(Quantity::Sf, knots[0])?);
+        for panel in knots.windows(2) {
+            let beyond = law.value(Quantity::Sf, panel[1])?;
+            let length = panel[1] - panel[0];
+            let blocks = blocks_for(table.left - beyond);
+            let count = if length <= blocks.max(SHORT_PANEL) { length } else { blocks };
+            for block in 1..count as u32 {
+                let last = panel[0] + (length * f64::from(block) / count).round();
+                table.push(last, law.value(Quantity::Sf, last)?);
+            }
+            table.push(panel[1], beyond);
         }
-        Ok(Self { blocks })
+        table.blocks.last_mut().expect("a knot").probability += table.left;
+        Ok(table)
+    }
+
+    /// Adds the block that ends at `last`, with the probability `beyond` it.
+    fn push(&mut self, last: f64, beyond: f64) {
+        let first = self.blocks.last().map_or(last, |block| (block.last + 1.0).min(last));
+        let beyond = beyond.min(self.left);
+        self.blocks.push(Block { first, last, probability: self.left - beyond });
+        self.left = beyond;
     }
 
     /// The mean and the variance.
