@@ -1,14 +1,11 @@
 """Searches minimise their criteria, and survive ties, outliers and dependence."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 from condens import ConditionalKDE, ConvergenceWarning, lagged
 from condens._backend.leave_out import Hidden, LeaveOut, Observations
 from condens._backend.statistics import GaussianKernel, LogDensity, Smoothing, SquaredError
 from condens._bandwidth import cross_validation
-from condens._bandwidth.search import minimise
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.integrate import simpson
@@ -202,7 +199,7 @@ def test_a_search_on_a_sample_is_as_good_as_the_whole(monkeypatch):
 
 
 def test_a_stalled_search_warns(monkeypatch):
-    monkeypatch.setattr(cross_validation, "minimise", partial(minimise, max_evaluations=1))
+    monkeypatch.setattr(cross_validation, "MAX_EVALUATIONS", 1)
     with pytest.warns(ConvergenceWarning, match="cv_ml"):
         assert not ConditionalKDE().fit(*oracle.simulate(300, 2)).search_.converged
 

@@ -36,6 +36,11 @@ PARSIMONY, AMPLE_ROWS_PER_COLUMN = 3.0, 30
 FEW_ROWS = 40
 # The share of the weight that residuals may pass over.
 ROUGH = 1e-2
+# One outlier can make a standard deviation any number of spreads.
+MAX_KNEE = 30.0
+# With more parameters than this a search ends once a step gains this much log likelihood in all.
+MANY_PARAMETERS, MIN_GAIN = 8, 0.01
+MAX_EVALUATIONS = 600
 # Slabs serve for bandwidths up to this share of their width.
 MAX_SHARE_OF_SLAB = 0.1
 
@@ -94,6 +99,14 @@ def cross_validate(
     return Choice(Bandwidths(training.schema, widths, rates, y_bandwidth), search, dependence)
 
 
+def _knees(sample: SearchSample, columns: list[Floats]) -> Floats:
+    """A column with long tails is smoothed away only at a width of many spreads."""
+    tilted = sample.training.schema.expansion.n_tilted
+    deviations = np.ones(len(sample.spreads))
+    deviations[:tilted] = [column.std() for column in columns[:tilted]]
+    return np.log(deviations.clip(1, MAX_KNEE))
+
+
 def _parsimony(columns: int, size: float) -> float:
     """What the mean loss must gain for a narrow bandwidth to shrink by a factor e."""
     chances = max(columns, FEW_ROWS / size, 1)
@@ -135,14 +148,18 @@ class LeaveOutLoss:
         )
         training = sample.training
         least = np.where(sample.is_discrete, MIN_DISCRETE_WIDTH, MIN_WIDTH)
-        axes = [Axis(math.log(width), math.log(MAX_WIDTH), "predictor") for width in least]
+        columns = sample.core_columns()
+        axes = [
+            Axis(math.log(width), math.log(MAX_WIDTH), "predictor", knee)
+            for width, knee in zip(least, _knees(sample, columns), strict=True)
+        ]
         self.space = Space.of([*axes, criterion.axis])
         reference = reference_factor(training.size, sample.continuous + 1)
         log_widths = np.log(np.where(sample.is_discrete, START_DISCRETE_WIDTH, reference))
         self._start = np.append(log_widths, criterion.start)
         self._parsimony = _parsimony(len(axes), training.size)
         rows = Observations(
-            predictors=sample.core_columns(),
+            predictors=columns,
             responses=[criterion.y],
             sample_weight=training.sample_weight,
             times=training.times,
@@ -192,8 +209,15 @@ class LeaveOutLoss:
     def _search(self, start: Floats, space: Space, hide_ties: bool) -> Minimum:
         def descend(start: Floats, space: Space) -> Minimum:
             # The loss is a mean over rows, and its curvature falls as they grow in number.
-            gtol = 4e-3 / math.sqrt(len(self.sample.rows))
-            return minimise(lambda at: self.evaluate(at, hide_ties), start, space, gtol=gtol)
+            rows = len(self.sample.rows)
+            return minimise(
+                lambda at: self.evaluate(at, hide_ties),
+                start,
+                space,
+                gtol=4e-3 / math.sqrt(rows),
+                ftol=MIN_GAIN / rows if len(start) > MANY_PARAMETERS else 1e-9,
+                max_evaluations=MAX_EVALUATIONS,
+            )
 
         coarse = descend(start, space)
         if not hide_ties or not (scales := self._fine_scales(coarse.parameters[:-1])):

@@ -1,8 +1,8 @@
 """The one search for bandwidths: a bounded descent on a loss whose gradient is known.
 
 The loss flattens as a predictor is smoothed away (h → ∞), and a descent in ln h would stall on the
-way. In u = ln(1 + 1/h²) / 2 it keeps a slope, so the bound is reached in a step or two. Callers
-see only their own parameters: the change of coordinates stays here.
+way. In u = ln(1 + s²/h²) / 2, where s is the column's standard deviation, it keeps a slope, so the
+bound is reached in a step or two. Callers see only their own parameters, and not these coordinates.
 
 The optimiser is L-BFGS-B (Byrd, Lu, Nocedal and Zhu, 1995).
 """
@@ -24,6 +24,8 @@ Objective: TypeAlias = Callable[[Floats], tuple[float, Floats]]
 
 # A line search that fails where the slope is under this has met the rounding of a flat loss.
 FLAT_SLOPE = 1e-2
+# The steps that L-BFGS-B remembers. They cost nothing beside a loss, and many columns need them.
+MEMORY = 40
 
 
 class Axis(NamedTuple):
@@ -36,6 +38,8 @@ class Axis(NamedTuple):
     lower: float
     upper: float
     kind: Literal["predictor", "share", "plain"] = "plain"
+    knee: float = 0.0
+    """A predictor's ln s, where its loss starts to flatten."""
 
 
 class Space(NamedTuple):
@@ -45,6 +49,8 @@ class Space(NamedTuple):
     upper: Floats
     is_predictor: Booleans
     is_share: Booleans
+    knees: Floats
+    """Of the predictors."""
 
     @classmethod
     def of(cls, axes: Iterable[Axis]) -> Space:
@@ -54,12 +60,14 @@ class Space(NamedTuple):
             upper=np.array([axis.upper for axis in axes], dtype=float),
             is_predictor=np.array([axis.kind == "predictor" for axis in axes], dtype=bool),
             is_share=np.array([axis.kind == "share" for axis in axes], dtype=bool),
+            knees=np.array([axis.knee for axis in axes if axis.kind == "predictor"], dtype=float),
         )
 
     def coordinates(self, parameters: Floats) -> Floats:
         """Each rises with its parameter, so a predictor's is -u."""
         point = parameters.astype(float)
-        point[self.is_predictor] = np.log1p(np.exp(-2 * point[self.is_predictor])) / -2
+        precisions = np.exp(2 * (self.knees - point[self.is_predictor]))
+        point[self.is_predictor] = np.log1p(precisions) / -2
         point[self.is_share] = np.arcsin(np.sqrt(point[self.is_share]))
         return point
 
@@ -67,7 +75,7 @@ class Space(NamedTuple):
         """The inverse of `coordinates`, and its derivative."""
         parameters, slopes = point.copy(), np.ones(len(point))
         precisions = np.expm1(-2 * point[self.is_predictor])
-        parameters[self.is_predictor] = np.log(precisions) / -2
+        parameters[self.is_predictor] = self.knees - np.log(precisions) / 2
         slopes[self.is_predictor] = 1 + 1 / precisions
         parameters[self.is_share] = np.sin(point[self.is_share]) ** 2
         slopes[self.is_share] = np.sin(2 * point[self.is_share])
@@ -114,7 +122,7 @@ def minimise(
             method="L-BFGS-B",
             jac=True,
             bounds=Bounds(lower, upper),
-            options={"gtol": gtol, "ftol": ftol, "maxfun": max_evaluations},
+            options={"gtol": gtol, "ftol": ftol, "maxfun": max_evaluations, "maxcor": MEMORY},
         )
     point, loss = result.x, float(result.fun)
     # SciPy gives no gradient if the bounds fix every parameter.
