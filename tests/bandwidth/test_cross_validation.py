@@ -124,6 +124,13 @@ def test_a_clean_cycle_is_followed_between_the_rows_too(rng):
     assert_allclose(model.predict(new), 10 * np.sin(np.pi * new / 12), atol=0.6)
 
 
+def test_a_cycle_of_seven_rows_is_not_flattened(rng):
+    day = np.arange(300.0)
+    wave = np.sin(2 * np.pi * day / 7)
+    model = ConditionalKDE().fit(day, wave + 0.1 * rng.normal(size=300))
+    assert np.std(model.predict(day) - wave) < 0.15
+
+
 def test_fine_structure_in_the_spread_is_found(rng):
     x = rng.random(2000)
     model = ConditionalKDE().fit(x, np.exp(np.sin(100 * np.pi * x)) * rng.normal(size=2000))

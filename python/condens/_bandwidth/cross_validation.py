@@ -41,6 +41,8 @@ MAX_KNEE = 30.0
 # With more parameters than this a search ends once a step gains this much log likelihood in all.
 MANY_PARAMETERS, MIN_GAIN = 8, 0.01
 MAX_EVALUATIONS = 600
+# Fine structure is kept, whatever its loss, if it leaves this share of the residual variance.
+MAX_UNEXPLAINED = 0.5
 # Slabs serve for bandwidths up to this share of their width.
 MAX_SHARE_OF_SLAB = 0.1
 
@@ -220,7 +222,10 @@ class LeaveOutLoss:
             )
 
         coarse = descend(start, space)
-        if not hide_ties or not (scales := self._fine_scales(coarse.parameters[:-1])):
+        if not hide_ties or not self.sample.continuous:
+            return coarse
+        residuals = self._residuals(coarse)
+        if not (scales := self._fine_scales(coarse, residuals)):
             return coarse
         start, lower = coarse.parameters.copy(), space.lower.copy()
         for column, scale in scales.items():
@@ -228,22 +233,24 @@ class LeaveOutLoss:
         # Without those columns y may look like a comb, and its bandwidth be too narrow to go on.
         start[-1] = max(start[-1], self._start[-1])
         fine = descend(start, space._replace(lower=lower))
-        return fine if fine.loss < coarse.loss else coarse
+        # The comb of a short cycle can even have the better loss, though its mean is flat.
+        explains = self._residuals(fine).var() < MAX_UNEXPLAINED * residuals.var()
+        return fine if explains or fine.loss < coarse.loss else coarse
 
-    def _fine_scales(self, log_widths: Floats) -> dict[int, FineScale]:
-        """Of the columns along which the residuals show fine structure."""
-        if not self.sample.continuous:
-            return {}
+    def _residuals(self, minimum: Minimum) -> Floats:
         means = self._core.evaluate(
             Mean(),
-            smoothing=self._smoothing(log_widths),
+            smoothing=self._smoothing(minimum.parameters[:-1]),
             hide=Hidden(gap=self._gap),
             negligible=ROUGH,
             gradient=False,
             threads=self._threads,
         )
-        residuals = self.criterion.y - means.values
-        widths, _ = self.sample.in_units(log_widths)
+        return np.nan_to_num(self.criterion.y - means.values)
+
+    def _fine_scales(self, minimum: Minimum, residuals: Floats) -> dict[int, FineScale]:
+        """Of the columns along which the residuals show fine structure."""
+        widths, _ = self.sample.in_units(minimum.parameters[:-1])
         scales = (
             fine_scale(x, [residuals, np.abs(residuals)], width)
             for x, width in zip(self.sample.training.predictors, widths, strict=False)
