@@ -15,7 +15,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import pdtrc
 
 from condens._backend.nearest import NearestRows
 from condens._backend.statistics import Smoothing
@@ -91,10 +90,9 @@ class Novelty:
                 is_checked |= (values < known.min()) | (values > known.max())
             checked = coded[is_checked]
         novelty = self(schema, checked, n_jobs)
-        far = np.count_nonzero(novelty > FAR)
-        if far and (
-            novelty.max() > VERY_FAR or pdtrc(far - 1, len(coded) / self.size) < SIGNIFICANCE
-        ):
+        # If new rows are like the old, this is the chance that so many are further out than all.
+        chance = (len(coded) / (len(coded) + self.size)) ** np.count_nonzero(novelty > FAR)
+        if chance < SIGNIFICANCE or novelty.max(initial=0) > VERY_FAR:
             warn(
                 f"X has rows that are far from the training rows (novelty up to {novelty.max():.3g}"
                 "), where the answer is only that of the nearest ones: see novelty(X), or use "
