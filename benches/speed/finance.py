@@ -127,22 +127,22 @@ def race(name, chain):
         fastest: rivals[fastest],
         "QuantLib, default": quantlib_calibration(chain, start, ql.AnalyticHestonEngine, 1e-8),
     }
-    compare(f"Calibration, {name}", contenders, "squared error", lambda m: squared_error(m, chain))
+    rows = compare(contenders, "squared error", lambda model: squared_error(model, chain))
+    print_table(f"Calibration, {name}", rows)
 
 
-def compare(title, contenders, error_name, error_of):
+def compare(contenders, error_name, error_of):
     runs = {label: measure(work) for label, work in contenders.items()}
-    rows = (
+    return (
         {
-            "": label,
+            "library": label,
             "ms": 1e3 * run.seconds,
             "times condens": run.seconds / next(iter(runs.values())).seconds,
-            error_name: f"{error_of(run.result):.5g}",
+            error_name: f"{error:.5g}" if (error := error_of(run.result)) > 1 else f"{error:.0e}",
             "MB": run.megabytes,
         }
         for label, run in runs.items()
     )
-    print_table(title, rows)
 
 
 def starts():
@@ -156,8 +156,10 @@ def starts():
 
 
 def density():
-    for days, points in ((165, 1000), (13, 1000), (165, 10), (165, 10_000)):
-        years = days / 365
+    days = 165
+    years = days / 365
+    rows = []
+    for points in 10, 1000, 10_000:
         levels = np.linspace(*DAX_2002.density(days).ppf([0.001, 0.999]), points)
         process = quantlib_process(DAX_2002, 1.0, [days], [1.0], [1.0])
 
@@ -171,12 +173,13 @@ def density():
             "QuantLib, default": lambda: quantlib(1e-6),
             "QuantLib, accuracy 1e-3": lambda: quantlib(1e-3),
         }
-        compare(
-            f"Density at {points} points, {days} days",
+        results = compare(
             contenders,
             "error over peak",
             lambda values, exact=exact: np.abs(values - exact).max() / exact.max(),
         )
+        rows += [{"points": points} | row for row in results]
+    print_table("Heston's density", rows)
 
 
 def steps():

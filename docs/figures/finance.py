@@ -1,6 +1,6 @@
 """The pictures of docs/guide/finance.md.
 
-The real market is drawn if CONDENS_DATA names its folder.
+The real markets are drawn if CONDENS_DATA names its folder.
 """
 
 import os
@@ -26,17 +26,27 @@ def simulated():
 
 
 def real(folder):
-    chain = finance.OptionChain.from_csv(folder / "spx_options_2013-06-24.csv", rate=0.002)
-    p = finance.physical_density(folder / "spx_daily.csv", 53, date=chain.date)
-    densities = finance.calibrate_heston(chain).density(53), finance.mixture_density(chain, 53)
-    figure, axes = plt.subplots(2, 3, figsize=(11, 6.2), layout="constrained", sharey="col")
-    for q, row in zip(densities, axes, strict=True):
-        kernel = finance.pricing_kernel(q, p)
-        print(kernel, f"smile error {q.rmse:.2f}", kernel.test_monotone(), sep="\n")
-        for what, ax in zip(("smile", "densities", "kernel"), row, strict=True):
-            kernel.plot(what, ax=ax).spines[["top", "right"]].set_visible(False)
-    axes[0, 2].set_ylim(0, 3)
-    figure.savefig(IMAGES / "finance-spx.png", dpi=80)
+    markets = [
+        ("S&P 500", "spx_options_2013-06-24", {"rate": 0.002}, 53),
+        ("DAX", "dax_options_2014-12-22", {"dividend_yield": 0}, 60),
+    ]
+    figure, axes = plt.subplots(4, 3, figsize=(11, 11), layout="constrained")
+    rows = iter(axes)
+    for name, file, given, days in markets:
+        chain = finance.OptionChain.from_csv(folder / f"{file}.csv", **given)
+        p = finance.physical_density(folder / f"{file[:3]}_daily.csv", days, date=chain.date)
+        for q in (
+            finance.calibrate_heston(chain).density(days),
+            finance.mixture_density(chain, days),
+        ):
+            kernel = finance.pricing_kernel(q, p)
+            smile, densities, curve = next(rows)
+            kernel.plot("smile", ax=smile).set_title(f"{name}: quotes and fitted smile")
+            kernel.plot("densities", ax=densities)
+            kernel.plot("kernel", ax=curve).set_ylim(0, 3)
+    for ax in axes.flat:
+        ax.spines[["top", "right"]].set_visible(False)
+    figure.savefig(IMAGES / "finance-markets.png", dpi=80)
 
 
 if __name__ == "__main__":
