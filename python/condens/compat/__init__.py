@@ -1,4 +1,4 @@
-"""statsmodels' multivariate kernel densities, with its names and arguments, on condens' core.
+"""SciPy's and statsmodels' kernel estimators, with their names and arguments, on condens' core.
 
 >>> from condens.compat import KDEMultivariate
 >>> density = KDEMultivariate([0.0, 1.0, 3.0], "c", bw=[1.0])
@@ -6,10 +6,15 @@
 array([0.2151, 0.1793])
 """
 
-from condens.compat._estimators import (
-    EstimatorSettings,
-    KDEMultivariate,
-    KDEMultivariateConditional,
-)
+from condens.compat._estimators import KDEMultivariate, KDEMultivariateConditional
+from condens.compat._gaussian_kde import gaussian_kde
+from condens.compat._kernel_reg import KernelReg
+from condens.compat._settings import EstimatorSettings
 
-__all__ = ["EstimatorSettings", "KDEMultivariate", "KDEMultivariateConditional"]
+__all__ = [
+    "EstimatorSettings",
+    "KDEMultivariate",
+    "KDEMultivariateConditional",
+    "KernelReg",
+    "gaussian_kde",
+]

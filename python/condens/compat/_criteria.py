@@ -1,17 +1,18 @@
 """statsmodels' criteria for the bandwidths of a density, put together from leave-out statistics.
 
-Each returns its value and a slope for each bandwidth, which is NaN where the core gives none.
+Each gives its value and a slope for each bandwidth, which is NaN where the core has none.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from condens._backend import statistics
-from condens._backend.leave_out import OWN_ROW, Estimates, Hidden, LeaveOut, Observations
+from condens._backend.leave_out import Estimates, Hidden, LeaveOut, Observations
 from condens._types import Floats, Integers, Threads
 from condens.compat._inputs import Column
 from condens.compat._kernels import Product, in_core_order
@@ -26,18 +27,24 @@ MAX_LATTICE_POINTS = 1e5
 MAX_DISTINCT = 10_000
 # Least squares has the size of the density, which must stay finite.
 MAX_LOG_PEAK = math.log(1e300)
+OWN_ROW_AND_TIES = Hidden(tie=0.5)
 
 
 class Criteria:
-    """`typical` bandwidths arrange the rows. The rows of one of `groups` are left out together."""
+    """`typical` bandwidths arrange the rows, and the mean of any `sample_weight` is 1.
+
+    Each of `ties` numbers the distinct values of a column. Rows that share one are left out together.
+    """
 
     def __init__(
         self,
         data: Floats,
         columns: list[Column],
+        *,
         typical: list[float],
         threads: Threads,
-        groups: Integers | None = None,
+        sample_weight: Floats | None = None,
+        ties: Sequence[Integers] = (),
     ) -> None:
         self._data = data
         self._threads = threads
@@ -52,66 +59,88 @@ class Criteria:
             # A plain density is the sum of the weights, if its columns are taken for predictors.
             self._weighed, responses = self._responses, []
         predictors = [data[:, column.position] for column in self._weighed]
-        rows = Observations(predictors=predictors, responses=responses, groups=groups)
+        rows = Observations(
+            predictors=predictors,
+            responses=responses,
+            sample_weight=sample_weight,
+            ties=[tie.astype(float) for tie in ties],
+        )
         smoothing = Product(self._weighed, typical).smoothing
         self._rows = LeaveOut(rows, smoothing=smoothing, threads=threads)
-        sizes = np.ones(1) if groups is None else np.bincount(groups)
-        self._mean_visible = len(data) - float(sizes @ sizes / sizes.sum())
+        self._sample_weight = 1.0 if sample_weight is None else sample_weight
+        n = len(data)
+        unequal = [1 - np.square(np.bincount(tie) / n).sum() for tie in ties]
+        self._mean_visible = n * math.prod(unequal) if ties else n - 1
 
-    def log_likelihoods(self, bw: list[float], rough: bool = False) -> tuple[Floats, Floats]:
-        """Each row's log density, and the slopes of their mean.
+    def log_likelihoods(self, bw: list[float], precision: float = PRECISION) -> Estimates:
+        """Each row's log density.
 
         As in statsmodels, a density with no predictors is a sum over the others, not their mean.
         """
-        precision = ROUGH_PRECISION if rough else PRECISION
-        weights = Product(self._weighed, bw)
-        if not self._is_conditional:
-            logs = self._evaluate(statistics.LogTotal(weights.log_peak), weights, precision)
-            return logs.values, weights.slopes(logs.gradient()) + weights.peak_slopes()
         kernel = Product(self._responses, bw)
+        if not self._is_conditional:
+            return self._evaluate(statistics.LogTotal(kernel.log_peak), kernel, precision)
         statistic = statistics.LogDensity(kernel.on_responses, precision=precision)
-        logs = self._evaluate(statistic, weights, MARGIN * precision)
+        return self._evaluate(statistic, Product(self._weighed, bw), MARGIN * precision)
+
+    def likelihood(self, bw: list[float]) -> tuple[float, Floats]:
+        logs = self.log_likelihoods(bw)
         gradient = logs.gradient()
-        by_responses = kernel.slopes(gradient.of_responses(kernel.smoothing))
-        return logs.values, weights.slopes(gradient) + by_responses + kernel.peak_slopes()
+        kernel = Product(self._responses, bw)
+        slopes = Product(self._weighed, bw).slopes(gradient) + kernel.peak_slopes()
+        if self._is_conditional:
+            slopes += kernel.slopes(gradient.of_responses(kernel.smoothing))
+        return -logs.mean(), -slopes
 
-    def likelihood(self, bw: list[float], rough: bool = False) -> tuple[float, Floats]:
-        logs, slopes = self.log_likelihoods(bw, rough)
-        return -float(logs.sum()) / len(logs), -slopes
+    def rough_likelihood(self, bw: list[float]) -> float:
+        return -self.log_likelihoods(bw, ROUGH_PRECISION).mean()
 
-    def least_squares(self, bw: list[float], rough: bool = False) -> tuple[float, Floats]:
+    def least_squares(self, bw: list[float]) -> tuple[float, Floats]:
         if not self._is_conditional:
             return self._plain_squares(bw)
+        errors = self._conditional_squares(bw, PRECISION)
+        gradient = errors.gradient()
+        slopes = Product(self._weighed, bw).slopes(gradient)
+        slopes[: len(self._responses)] = gradient.statistic if gradient.statistic.size else math.nan
+        return errors.mean(), slopes
+
+    def rough_least_squares(self, bw: list[float]) -> float:
+        if self._is_conditional:
+            return self._conditional_squares(bw, ROUGH_PRECISION).mean()
+        square, density = self._plain_terms(bw, ROUGH_PRECISION)[2:]
+        return square - 2 * float(density.sum())
+
+    def _conditional_squares(self, bw: list[float], precision: float) -> Estimates:
         first, *others = self._responses
         width = bw[first.position]
-        on_lattice = first.kind == "c" and not others and first.extent <= MAX_LATTICE_POINTS * width
-        weights = Product(self._weighed, bw)
-        if on_lattice:
-            statistic = statistics.SquaredError(width, precise=not rough)
-            errors = self._evaluate(
-                statistic, weights, ROUGH_PRECISION if rough else MARGIN * PRECISION
-            )
+        statistic: statistics.Statistic
+        if first.kind == "c" and not others and first.extent <= MAX_LATTICE_POINTS * width:
+            statistic = statistics.SquaredError(width, precise=precision < ROUGH_PRECISION)
         else:
-            errors = self._evaluate(self._pooled_squares(bw), weights, MARGIN * PRECISION)
-        gradient = errors.gradient()
-        slopes = weights.slopes(gradient)
-        slopes[: len(self._responses)] = gradient.statistic if on_lattice else math.nan
-        return errors.mean(), slopes
+            statistic = self._pooled_squares(bw)
+        return self._evaluate(statistic, Product(self._weighed, bw), precision)
 
     def _plain_squares(self, bw: list[float]) -> tuple[float, Floats]:
         """∫f², less twice the mean left-out density."""
         kernel, envelope = self._kernel_and_envelope(bw)
-        n = len(self._data)
-        overlap = statistics.Overlap(envelope.on_responses, envelope.ordered)
-        overlaps = self._evaluate(overlap, envelope, MARGIN * PRECISION, hide=None)
-        square = overlaps.mean() / n
-        by_square = envelope.slopes(overlaps.gradient()) / n + square * envelope.peak_slopes()
-
-        logs = self._evaluate(statistics.LogTotal(kernel.log_peak), kernel, PRECISION)
-        terms = np.exp(logs.values) / (n * self._mean_visible)
+        overlaps, logs, square, terms = self._plain_terms(bw, PRECISION)
+        by_square = envelope.slopes(overlaps.gradient()) / len(self._data)
+        by_square += square * envelope.peak_slopes()
         density = float(terms.sum())
         by_density = kernel.slopes(logs.gradient(terms)) + density * kernel.peak_slopes()
         return square - 2 * density, by_square - 2 * by_density
+
+    def _plain_terms(
+        self, bw: list[float], precision: float
+    ) -> tuple[Estimates, Estimates, float, Floats]:
+        """The rows' overlaps and log sums, ∫f², and each row's term of the mean density."""
+        kernel, envelope = self._kernel_and_envelope(bw)
+        n = len(self._data)
+        overlap = statistics.Overlap(envelope.on_responses, envelope.ordered)
+        overlaps = self._evaluate(overlap, envelope, precision, hide=None)
+        logs = self._evaluate(statistics.LogTotal(kernel.log_peak), kernel, precision)
+        terms = np.exp(logs.values) * (self._sample_weight / (n * self._mean_visible))
+        return overlaps, logs, overlaps.mean() / n, terms
 
     def _pooled_squares(self, bw: list[float]) -> statistics.PooledSquaredError:
         kernel, envelope = self._kernel_and_envelope(bw)
@@ -135,13 +164,14 @@ class Criteria:
         statistic: statistics.Statistic,
         weights: Product,
         negligible: float,
-        hide: Hidden | None = OWN_ROW,
+        hide: Hidden | None = OWN_ROW_AND_TIES,
     ) -> Estimates:
         return self._rows.evaluate(
             statistic,
             smoothing=weights.smoothing,
             hide=hide,
             negligible=negligible,
+            gradient=negligible <= PRECISION,  # A rough value needs none.
             threads=self._threads,
         )
 

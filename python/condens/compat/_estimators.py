@@ -1,77 +1,72 @@
-"""The public classes."""
+"""statsmodels' kernel densities."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import warn
-from condens._input.scalars import check_choice, check_jobs
+from condens._input.scalars import check_choice
 from condens._runtime.progress import Watch
-from condens._saving.saved import Saved
-from condens._types import Floats
+from condens._types import Floats, Threads
+from condens.compat._base import KernelEstimator
 from condens.compat._criteria import Criteria
-from condens.compat._inputs import Column, as_rows, describe, read_bandwidths, read_types
+from condens.compat._inputs import as_rows, describe, read_types, side_by_side
 from condens.compat._kernels import LOG_ZERO
 from condens.compat._mixture import Mixture, build_mixture
 from condens.compat._rules import clip_and_warn, normal_reference
+from condens.compat._settings import EFFICIENT_ROWS, EstimatorSettings
+
+if TYPE_CHECKING:
+    from condens.compat._search import Criterion, SearchRows
 
 RULES = ("normal_reference", "cv_ml", "cv_ls")
+# The rows that `efficient=True` searches on where the cost is their cube.
+EFFICIENT_CUBIC_ROWS = 500
 
 
-@dataclass(eq=False)
-class EstimatorSettings:
-    """Settings for the choice of bandwidths.
-
-    With `efficient`, a search on many rows uses a fixed sample of them, and rescales its result.
-    `n_jobs` limits the threads. The others describe statsmodels' blocks, and have no effect.
-    """
-
-    efficient: bool = False
-    randomize: bool = False
-    n_res: int = 25
-    n_sub: int = 50
-    return_median: bool = True
-    return_only_bw: bool = False
-    n_jobs: int | None = -1
-
-
-class _Density(Saved):
+class _Density(KernelEstimator):
     """What the two estimators share. A plain density is one whose columns are all responses."""
 
-    data: Floats
-    efficient: bool
-    n_jobs: int | None
     method = "nw"
+    _mixtures: dict[bool, tuple[bytes, Mixture]]
+    """The pdf (False) and the cdf (True), each with the bandwidths that it was built for."""
 
-    def _describe(self) -> list[Column]:
-        raise NotImplementedError
-
-    def _fit(self, bw: ArrayLike | str | None, defaults: EstimatorSettings | None) -> None:
-        self.nobs, self.k_vars = self.data.shape
-        self._columns = self._describe()
-        self._mixtures: dict[bool, tuple[bytes, Mixture]] = {}
-        for field in fields(EstimatorSettings):
-            setattr(self, field.name, getattr(defaults or EstimatorSettings, field.name))
-        # -1 is statsmodels' default, so it leaves the choice to the usual environment variables.
-        self._jobs = None if self.n_jobs == -1 else check_jobs(self.n_jobs)
-        self.search: dict[str, Any] | None = None
-        bw = "normal_reference" if bw is None else bw
-        self._bw_method = bw if isinstance(bw, str) else "user-specified"
-        self.bw = read_bandwidths(self._choose(bw) if isinstance(bw, str) else bw, self._columns)
-
-    def _choose(self, rule: str) -> Floats:
+    def _choose(self, rule: str) -> tuple[Floats, dict[str, Any] | None]:
         check_choice("bw", rule, RULES)
+        columns = self._columns
         if rule == "normal_reference":
-            return clip_and_warn(normal_reference(self.data, self._columns), self._columns)
-        from condens.compat._search import cross_validate  # SciPy's optimisers load slowly.
+            return clip_and_warn(normal_reference(self.data, columns), columns), None
+        from condens.compat._search import Criterion, cross_validate  # SciPy loads slowly.
 
-        bw, self.search = cross_validate(self.data, self._columns, rule, self.efficient, self._jobs)
-        return bw
+        def make_criterion(rows: SearchRows, typical: list[float], threads: Threads) -> Criterion:
+            criteria = Criteria(
+                rows.data,
+                columns,
+                typical=typical,
+                threads=threads,
+                sample_weight=rows.sample_weight,
+                ties=[ties.of_row for ties in rows.ties],
+            )
+            if rule == "cv_ml":
+                return Criterion(criteria.likelihood, criteria.rough_likelihood)
+            return Criterion(_rescaled(criteria.least_squares), criteria.rough_least_squares)
+
+        kinds = [column.kind for column in columns if column.is_response]
+        is_cubic = rule == "cv_ls" and 1 < len(kinds) < len(columns) and "c" in kinds
+        sample = EFFICIENT_CUBIC_ROWS if is_cubic else EFFICIENT_ROWS
+        return cross_validate(
+            self.data,
+            columns,
+            make_criterion,
+            name=rule,
+            max_rows=sample if self.efficient else len(self.data),
+            n_jobs=self._jobs,
+        )
 
     def _evaluate(self, cumulative: bool, points: Floats) -> Floats:
         # Scripts assign to `bw`, and write into it.
@@ -82,7 +77,7 @@ class _Density(Saved):
                 mixture = build_mixture(
                     self.data,
                     self._columns,
-                    read_bandwidths(self.bw, self._columns).tolist(),
+                    self._widths(self.bw),
                     method=self.method,
                     cumulative=cumulative,
                     threads=threads,
@@ -96,9 +91,10 @@ class _Density(Saved):
         `func=np.log` gives the criterion of "cv_ml". Without predictors the density is not divided
         by the number of the other rows, as in statsmodels.
         """
-        widths = read_bandwidths(bw, self._columns).tolist()
+        widths = self._widths(bw)
         with Watch("likelihood", self._jobs) as threads:
-            logs, _ = Criteria(self.data, self._columns, widths, threads).log_likelihoods(widths)
+            criteria = Criteria(self.data, self._columns, typical=widths, threads=threads)
+            logs = criteria.log_likelihoods(widths).values
         if func is np.log:
             return -np.where(logs > 1e-20 * LOG_ZERO, logs, -np.inf).sum()
         if isinstance(func, np.ufunc):
@@ -107,19 +103,25 @@ class _Density(Saved):
 
     def imse(self, bw: ArrayLike) -> np.float64:
         """The criterion of "cv_ls": the integrated squared error, less a constant."""
-        widths = read_bandwidths(bw, self._columns).tolist()
+        widths = self._widths(bw)
         with Watch("imse", self._jobs) as threads:
-            criteria = Criteria(self.data, self._columns, widths, threads)
+            criteria = Criteria(self.data, self._columns, typical=widths, threads=threads)
             return np.float64(criteria.least_squares(widths)[0])
 
-    def _save(self) -> dict[str, Any]:
-        derived = ("_columns", "_mixtures")
-        return {k: v for k, v in vars(self).items() if k not in derived}
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._mixtures = {}
-        self._columns = self._describe()
+def _rescaled(
+    least_squares: Callable[[list[float]], tuple[float, Floats]],
+) -> Callable[[list[float]], tuple[float, Floats]]:
+    """Least squares has the size of the density: tiny with many columns, and huge on ties."""
+    unit = 0.0
+
+    def rescaled(bw: list[float]) -> tuple[float, Floats]:
+        nonlocal unit
+        value, slopes = least_squares(bw)
+        unit = unit or abs(value) or 1.0
+        return math.asinh(value / unit), slopes / math.hypot(value, unit)
+
+    return rescaled
 
 
 class KDEMultivariate(_Density):
@@ -155,6 +157,10 @@ class KDEMultivariate(_Density):
         rng: object = None,
         seed: object = None,
     ) -> None:
+        self._read(data, var_type)
+        self._fit("normal_reference" if bw is None else bw, defaults)
+
+    def _read(self, data: ArrayLike, var_type: str) -> None:
         self.var_type = self.data_type = read_types(var_type, "var_type")
         self.data = as_rows(data, "data", len(self.var_type), "var_type").copy()
         if len(self.data) <= len(self.var_type):
@@ -162,10 +168,12 @@ class KDEMultivariate(_Density):
                 "The number of observations must be larger than the number of variables, but data "
                 f"has {len(self.data)} and {len(self.var_type)}"
             )
-        self._fit(bw, defaults)
+        self.nobs, self.k_vars = self.data.shape
+        self._columns = describe(self.data, self.var_type, "data", is_response=True)
+        self._mixtures = {}
 
-    def _describe(self) -> list[Column]:
-        return describe(self.data, self.var_type, "data", is_response=True)
+    def _arguments(self) -> dict[str, Any]:
+        return {"data": self.data, "var_type": self.var_type}
 
     def __repr__(self) -> str:
         return (
@@ -230,6 +238,12 @@ class KDEMultivariateConditional(_Density):
         seed: object = None,
         method: str = "nw",
     ) -> None:
+        self._read(endog, exog, dep_type, indep_type, method)
+        self._fit("normal_reference" if bw is None else bw, defaults)
+
+    def _read(
+        self, endog: ArrayLike, exog: ArrayLike, dep_type: str, indep_type: str, method: str
+    ) -> None:
         check_choice("method", method, ("nw", "rnw"))
         self.method = method
         self.dep_type = read_types(dep_type, "dep_type")
@@ -238,12 +252,17 @@ class KDEMultivariateConditional(_Density):
         self.k_dep, self.k_indep = len(self.dep_type), len(self.indep_type)
         self.endog = as_rows(endog, "endog", self.k_dep, "dep_type").copy()
         self.exog = as_rows(exog, "exog", self.k_indep, "indep_type").copy()
-        self.data = _side_by_side(self.endog, self.exog, "endog and exog")
-        self._fit(bw, defaults)
+        self.data = side_by_side(self.endog, self.exog, "endog and exog")
+        self.nobs, self.k_vars = self.data.shape
+        self._columns = [
+            *describe(self.endog, self.dep_type, "endog", is_response=True),
+            *describe(self.exog, self.indep_type, "exog", is_response=False, first=self.k_dep),
+        ]
+        self._mixtures = {}
 
-    def _describe(self) -> list[Column]:
-        responses = describe(self.endog, self.dep_type, "endog", is_response=True)
-        return responses + describe(self.exog, self.indep_type, "exog", False, first=self.k_dep)
+    def _arguments(self) -> dict[str, Any]:
+        names = "endog", "exog", "dep_type", "indep_type", "method"
+        return {name: getattr(self, name) for name in names}
 
     def __repr__(self) -> str:
         return (
@@ -261,9 +280,7 @@ class KDEMultivariateConditional(_Density):
     ) -> Floats:
         """The density at each pair of rows, by default the data's. One pair gives a 0-d array."""
         y, x = self._points(endog_predict, exog_predict)
-        return self._evaluate(
-            False, _side_by_side(y, x, "endog_predict and exog_predict")
-        ).squeeze()
+        return self._evaluate(False, side_by_side(y, x, "endog_predict and exog_predict")).squeeze()
 
     def cdf(
         self, endog_predict: ArrayLike | None = None, exog_predict: ArrayLike | None = None
@@ -273,16 +290,10 @@ class KDEMultivariateConditional(_Density):
         if len(y) > len(x):
             message = f"exog_predict has {len(x)} row(s), so the other {len(y) - len(x)} of "
             warn(message + "endog_predict are ignored, as in statsmodels")
-        return self._evaluate(True, _side_by_side(y[: len(x)], x, "endog_predict and exog_predict"))
+        return self._evaluate(True, side_by_side(y[: len(x)], x, "endog_predict and exog_predict"))
 
     def _points(self, y: ArrayLike | None, x: ArrayLike | None) -> tuple[Floats, Floats]:
         return (
             self.endog if y is None else as_rows(y, "endog_predict", self.k_dep, "dep_type"),
             self.exog if x is None else as_rows(x, "exog_predict", self.k_indep, "indep_type"),
         )
-
-
-def _side_by_side(y: Floats, x: Floats, arguments: str) -> Floats:
-    if len(y) != len(x):
-        raise ValueError(f"{arguments} differ in length: {len(y)} and {len(x)} rows")
-    return np.concatenate((y, x), axis=1)

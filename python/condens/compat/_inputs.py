@@ -1,10 +1,11 @@
-"""The door: arrays in any shape that statsmodels takes, their columns, and given bandwidths."""
+"""Arrays in any shape that statsmodels takes, their columns, given bandwidths, and seeds."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from condens._input.arrays import as_floats, numbers, varies
 from condens._types import Floats
 
 # Limits that keep squares of distances in bandwidths finite.
-SMALLEST, MOST_BANDWIDTHS_ACROSS = 1e-150, 1e100
+MIN_BANDWIDTH, MAX_BANDWIDTHS_ACROSS = 1e-150, 1e100
+
+Random: TypeAlias = "np.random.Generator | np.random.RandomState"
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,24 @@ def as_rows(values: Any, argument: str, width: int, types_argument: str) -> Floa
     return table.reshape(-1, width)
 
 
+def side_by_side(y: Floats, x: Floats, arguments: str) -> Floats:
+    if len(y) != len(x):
+        raise ValueError(f"{arguments} differ in length: {len(y)} and {len(x)} rows")
+    return np.concatenate((y, x), axis=1)
+
+
+def read_rng(seed: Any, argument: str, from_seed: Callable[[Any], Random]) -> Random:
+    """With no seed it is NumPy's global state, so that `np.random.seed` holds for it."""
+    if seed is None:
+        return cast(np.random.RandomState, np.random)
+    if isinstance(seed, np.random.Generator | np.random.RandomState):
+        return seed
+    try:
+        return from_seed(seed)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{argument} must be an integer or a generator: {error}") from None
+
+
 def describe(
     table: Floats, types: str, argument: str, is_response: bool, first: int = 0
 ) -> list[Column]:
@@ -104,5 +125,5 @@ def _unmet(column: Column, width: float) -> str | None:
         return None
     if not width > 0 or (column.is_response and width == math.inf):
         return "positive and finite" if column.is_response else "positive"
-    least = max(SMALLEST, column.extent / MOST_BANDWIDTHS_ACROSS)
+    least = max(MIN_BANDWIDTH, column.extent / MAX_BANDWIDTHS_ACROSS)
     return None if width >= least else f"at least {least:g}"

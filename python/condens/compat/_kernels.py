@@ -4,7 +4,7 @@ An ordered column has Wang and van Ryzin's kernel, 1 - λ on a match and (1 - λ
 elsewhere. An unordered one has Aitchison and Aitken's, 1 - λ on a match and λ shared equally among
 the other levels. The core takes both as a peak times exp(-penalty - decay × distance).
 
-Slopes are by ln h for a continuous column, and by λ for a discrete one.
+For regressions either may be 1 on a match instead, and λ^distance or λ elsewhere. Slopes are by ln h for a continuous column, and by λ for a discrete one.
 """
 
 from __future__ import annotations
@@ -84,23 +84,42 @@ def _aitchison_aitken(column: Column, share: float, convolved: bool) -> Discrete
     )
 
 
+def _one_on_a_match(column: Column, share: float, convolved: bool) -> DiscreteKernel:
+    rate, slope = -_log(share, column), -1 / max(share, TINY)
+    if column.kind == "o":
+        return DiscreteKernel(0.0, rate, log_peak=0.0, penalty_slope=0.0, decay_slope=slope)
+    return DiscreteKernel(rate, 0.0, log_peak=0.0, penalty_slope=slope, decay_slope=0.0)
+
+
 def in_core_order(columns: Iterable[Column]) -> list[Column]:
     """The columns that matter, with the continuous ones first."""
     return sorted((c for c in columns if not c.is_ignored), key=lambda c: c.kind != "c")
 
 
 class Product:
-    """The product kernel of columns in the core's order, or its convolution with itself."""
+    """The product kernel of columns in the core's order, or its convolution with itself.
 
-    def __init__(self, columns: list[Column], bw: Sequence[float], convolved: bool = False) -> None:
+    `matched` has the kinds of discrete column whose kernel is 1 on a match.
+    """
+
+    def __init__(
+        self,
+        columns: list[Column],
+        bw: Sequence[float],
+        *,
+        convolved: bool = False,
+        matched: str = "",
+    ) -> None:
         self.columns = columns
         self._bw = bw
-        self._continuous = [column.position for column in columns if column.kind == "c"]
+        self.continuous = [column.position for column in columns if column.kind == "c"]
         stretch = math.sqrt(2) if convolved else 1.0
-        widths = [min(stretch * bw[position], 1e300) for position in self._continuous]
+        widths = [min(stretch * bw[position], 1e300) for position in self.continuous]
+        kernels = {"o": _wang_ryzin, "u": _aitchison_aitken} | dict.fromkeys(
+            matched, _one_on_a_match
+        )
         self._discrete = {
-            c: (_wang_ryzin if c.kind == "o" else _aitchison_aitken)(c, bw[c.position], convolved)
-            for c in columns[len(widths) :]
+            c: kernels[c.kind](c, bw[c.position], convolved) for c in columns[len(widths) :]
         }
         exponents = [(kernel.penalty, kernel.decay) for kernel in self._discrete.values()]
         self.smoothing = statistics.Smoothing(widths, exponents)
@@ -134,7 +153,7 @@ class Product:
     def slopes(self, gradient: Gradient) -> Floats:
         """A slope for each of `bw`, from the core's gradient by this kernel."""
         slopes = np.zeros(len(self._bw))
-        slopes[self._continuous] = gradient.log_bandwidths
+        slopes[self.continuous] = gradient.log_bandwidths
         for place, (column, kernel) in enumerate(self._discrete.items()):
             by_penalty = gradient.penalties[place] * kernel.penalty_slope
             slopes[column.position] = by_penalty + gradient.decays[place] * kernel.decay_slope
@@ -143,7 +162,7 @@ class Product:
     def peak_slopes(self) -> Floats:
         """Those of the log density of a match, which the core's gradient leaves out."""
         slopes = np.zeros(len(self._bw))
-        slopes[self._continuous] = -1
+        slopes[self.continuous] = -1
         for column, kernel in self._discrete.items():
             slopes[column.position] = kernel.log_match_slope
         return slopes

@@ -1,157 +1,232 @@
-"""Minimises statsmodels' criteria from its starting point."""
+"""Minimises one of statsmodels' criteria from statsmodels' starting point.
+
+A search's parameters are ln h for a continuous column, in units of its standard deviation, and λ
+for a discrete one. A constant column has none.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.optimize import minimize
 
-from condens._errors import ConvergenceWarning, warn
+from condens._bandwidth.penalties import bandwidth_of, rate_of
+from condens._bandwidth.search import Axis, Minimum, Space, minimise, warn_if_stalled
+from condens._bandwidth.subsample import rescale, subsample
+from condens._bandwidth.ties import Ties, minimise_despite_ties
 from condens._runtime.progress import Watch
-from condens._types import Floats
-from condens.compat._criteria import Criteria
-from condens.compat._descent import NARROWEST, Axis, Criterion, descend, explore
+from condens._types import Floats, Integers, Threads
 from condens.compat._inputs import Column
 from condens.compat._rules import normal_reference, within_range
 
-# Values closer than this many standard deviations are tied.
-TIE = 1e-6
+# Bounds on a continuous bandwidth in standard deviations, and on how near λ comes to 0 or 1.
+MIN_WIDTH, MAX_WIDTH, EDGE = 1e-10, 1e8, 1e-12
 # Under this share of the least gap between tied values, a density is a row of separate spikes.
 COLLAPSED = 0.25
 # On few rows a criterion often has several minima, and it is cheap enough for a simplex.
-MOST_EXPLORED = 400
-# The rows that `efficient=True` searches on, and those where the cost is their cube.
-SAMPLE, CUBIC_SAMPLE = 3000, 500
+MAX_EXPLORED_ROWS = 400
+# A distance in the search's coordinates, which is about a relative one in the bandwidths.
+SAME_BASIN = 0.05
+# The step of a finite difference.
+STEP = 1e-7
+
+
+class SearchRows(NamedTuple):
+    """What a criterion is computed on."""
+
+    data: Floats
+    """With the continuous columns in units of their standard deviations."""
+    numbers: Integers
+    """Of these rows, among all."""
+    sample_weight: Floats | None
+    """Their mean is 1."""
+    ties: Sequence[Ties] = ()
+    """Rows that tie in any of these are left out together."""
+
+
+class Criterion(NamedTuple):
+    """Both take a bandwidth for each column."""
+
+    with_slopes: Callable[[list[float]], tuple[float, Floats]]
+    """By ln h or λ. A slope that is NaN will be found by a difference."""
+    rough: Callable[[list[float]], float]
+
+
+# From the rows, typical bandwidths and the threads.
+MakeCriterion: TypeAlias = Callable[[SearchRows, list[float], Threads], Criterion]
 
 
 def cross_validate(
-    data: Floats, columns: list[Column], rule: str, efficient: bool, n_jobs: int | None
+    data: Floats,
+    columns: list[Column],
+    make_criterion: MakeCriterion,
+    *,
+    name: str,
+    max_rows: int,
+    n_jobs: int | None,
 ) -> tuple[Floats, dict[str, Any]]:
     """The bandwidths, and a record of how the search ended."""
-    start = normal_reference(data, columns)
-    continuous = np.array([column.kind == "c" and column.extent > 0 for column in columns])
-    units = np.where(continuous, data.std(axis=0), 1.0)
-    rows = _sample(data, columns, rule) if efficient else data
+    is_continuous = np.array([column.kind == "c" and column.extent > 0 for column in columns])
+    units = np.where(is_continuous, data.std(axis=0), 1.0)
+    start = normal_reference(data, columns) / units
+    drawn = subsample(list(data.T), max_rows)
+    weights = None
+    if len(drawn.rows) < len(data):
+        weights = (1 if drawn.sample_weight is None else drawn.sample_weight) / drawn.oversampling
+        weights /= weights.mean()
+    rows = SearchRows(data[drawn.rows] / units, drawn.rows, weights)
     with Watch("bandwidths", n_jobs) as threads:
-        search = _Search(rows / units, columns, rule, start / units, threads)
-        search.run()
-    if not search.converged:
-        message = f"the {rule} search stopped early ({search.message})"
-        warn(message, ConvergenceWarning)
-    widths = np.array(search.bw) * units
-    if len(rows) < len(data):
-        widths *= _shrinkage(search.bw, columns, len(rows) / len(data))
-    return widths, {
-        "converged": search.converged,
-        "message": search.message,
+        search = _Search(rows, columns, start, make_criterion, threads)
+        minimum = search.run()
+    warn_if_stalled(minimum, name)
+    widths = np.array(search.bandwidths(minimum.parameters))
+    if weights is not None:
+        _rescale(widths, search.varying, growth=len(data) / len(weights))
+    return widths * units, {
+        "converged": minimum.converged,
+        "message": minimum.message,
         "evaluations": search.evaluations,
-        "rows": len(rows),
-        "tied": [column.position for column in search.collapsed],
+        "rows": len(drawn.rows),
+        "tied": [search.varying[place].position for place in search.collapsed],
     }
 
 
-def _sample(data: Floats, columns: list[Column], rule: str) -> Floats:
-    kinds = [column.kind for column in columns if column.is_response]
-    cubic = rule == "cv_ls" and 1 < len(kinds) < len(columns) and "c" in kinds
-    size = CUBIC_SAMPLE if cubic else SAMPLE
-    if len(data) <= size:
-        return data
-    rows = np.random.default_rng(0).choice(len(data), size, replace=False)
-    # A column that is nearly constant must still vary in the sample.
-    differing = (data != data[rows[0]]).argmax(axis=0)
-    return data[np.union1d(rows, differing)]
-
-
-def _shrinkage(bw: list[float], columns: list[Column], share: float) -> list[float]:
-    """Carries bandwidths from a share of the rows to all. What is smoothed away stays so."""
-    relevant = [
-        c.is_response or bw[c.position] < (2 if c.kind == "c" else 0.9 * within_range(c, 1))
+def _rescale(widths: Floats, columns: list[Column], growth: float) -> None:
+    """Carries `widths` over to `growth` times as many rows."""
+    responses = [c.position for c in columns if c.kind == "c" and c.is_response]
+    predictors = [c.position for c in columns if c.kind == "c" and not c.is_response]
+    discrete = {
+        c.position: ("ordered" if c.kind == "o" else "unordered", len(c.levels))
         for c in columns
-    ]
-    kinds = [
-        c.kind if flag and c.extent else None for c, flag in zip(columns, relevant, strict=True)
-    ]
-    factor = share ** (1 / (4 + kinds.count("c")))
-    return [1 if kind is None else factor if kind == "c" else factor**2 for kind in kinds]
-
-
-def _ties(values: Floats) -> tuple[Floats, float]:
-    """A number for each group of ties, and the least gap between groups, or 0 if none tie."""
-    ordered = np.sort(values)
-    gaps = np.diff(ordered)
-    apart = gaps > min(TIE, gaps.max() / 2)
-    groups = ordered[1:][apart].searchsorted(values, side="right")
-    return groups, 0.0 if apart.all() or not apart.any() else float(gaps[apart].min())
+        if c.kind != "c"
+    }
+    rates = np.array([rate_of(widths[position], *kind) for position, kind in discrete.items()])
+    # A discrete column's width is h in rate = 1/2h².
+    logs = np.log(np.append(widths[predictors], (2 * rates.clip(EDGE)) ** -0.5))
+    is_discrete = np.arange(len(logs)) >= len(predictors)
+    logs, log_factor = rescale(logs, is_discrete, growth=growth, responses=len(responses))
+    widths[responses] *= math.exp(log_factor)
+    widths[predictors] = np.exp(logs[~is_discrete])
+    for (position, kind), log in zip(discrete.items(), logs[is_discrete], strict=True):
+        widths[position] = min(bandwidth_of(math.exp(-2 * log) / 2, *kind), 1 - EDGE)
 
 
 class _Search:
-    """Continuous columns are in units of their standard deviations."""
-
     def __init__(
-        self, data: Floats, columns: list[Column], rule: str, start: Floats, threads: Any
+        self,
+        rows: SearchRows,
+        columns: list[Column],
+        start: Floats,
+        make_criterion: MakeCriterion,
+        threads: Threads,
     ) -> None:
-        self.data, self.columns, self.rule, self.threads = data, columns, rule, threads
-        self.start = [
+        self.varying = [column for column in columns if column.extent]
+        self.collapsed: list[int] = []
+        """The places among `varying` of the responses whose ties had to be hidden."""
+        self.evaluations = 0
+        self._rows = rows
+        self._start = [
             width if c.kind == "c" or width < 1 else min(within_range(c, width), 0.9)
             for c, width in zip(columns, start.tolist(), strict=True)
         ]
-        self.bw = list(self.start)
-        self.converged, self.message, self.evaluations = True, "no column varies", 0
-        self.collapsed: list[Column] = []
+        self._make_criterion = lambda rows: make_criterion(rows, self._start, threads)
+        self._positions = np.array([column.position for column in self.varying], dtype=np.intp)
+        self._is_log = np.array([column.kind == "c" for column in self.varying])
 
-    def run(self) -> None:
-        """Where ties draw a response's bandwidth to 0, it is chosen with the tied rows left out.
+    def run(self) -> Minimum:
+        """The criterion's own minimum, unless ties draw a response's bandwidth to 0."""
+        if not self.varying:
+            return Minimum(np.empty(0), 0.0, True, "no column varies", 0)
+        ties = {
+            place: Ties.find(self._rows.data[:, column.position], spread=1.0)
+            for place, column in enumerate(self.varying)
+            if column.is_response and column.kind == "c"
+        }
+        space = Space.of(self._axis(c, ties.get(place)) for place, c in enumerate(self.varying))
+        start = self._parameters(np.take(self._start, self._positions))
+        whole = self._make_criterion(self._rows)
+        minimum = self._descend(whole, start, space)
+        is_small = len(self._rows.data) <= MAX_EXPLORED_ROWS
+        if is_small and (other := self._explore(whole, space, minimum)) is not None:
+            minimum = min(minimum, self._descend(whole, other, space), key=lambda end: end.loss)
 
-        That smooths a little too much, so with the ties restored it may then fall by half.
-        """
-        varying = [column for column in self.columns if column.extent]
-        smooth = [column for column in varying if column.is_response and column.kind == "c"]
-        ties = {column: _ties(self.data[:, column.position]) for column in smooth}
-        floors = {column: COLLAPSED * resolution for column, (_, resolution) in ties.items()}
-        floors = {c: min(floor, self.start[c.position]) for c, floor in floors.items() if floor}
-        whole = self._criterion(None)
-        self._minimise(whole, varying, floors, len(self.data) <= MOST_EXPLORED)
+        def search(start: Floats, space: Space, hide_ties: bool) -> Minimum:
+            hidden = self._rows._replace(ties=[ties[place] for place in self.collapsed])
+            return self._descend(self._make_criterion(hidden) if hide_ties else whole, start, space)
+
         while fallen := [
-            column
-            for column, floor in floors.items()
-            if column not in self.collapsed and self.bw[column.position] < 1.01 * floor
+            place
+            for place in ties.keys() - set(self.collapsed)
+            if ties[place].any and minimum.parameters[place] < space.lower[place] + 0.01
         ]:
-            self.collapsed += fallen
-            self.bw = list(self.start)
-            free = [column for column in varying if column not in self.collapsed]
-            for column in self.collapsed:
-                self._minimise(self._criterion(ties[column][0]), [*free, column], floors)
-        if self.collapsed:
-            self._minimise(whole, self.collapsed, {c: self.bw[c.position] / 2 for c in smooth})
+            self.collapsed = sorted(self.collapsed + fallen)
+            minimum = minimise_despite_ties(search, start, space, self.collapsed)
+        return minimum
 
-    def _criterion(self, groups: Floats | None) -> Criterion:
-        criteria = Criteria(self.data, self.columns, self.start, self.threads, groups)
-        unit = 0.0
+    def bandwidths(self, parameters: Floats) -> list[float]:
+        """One for each column."""
+        bw = list(self._start)
+        for column, parameter in zip(self.varying, parameters.tolist(), strict=True):
+            bw[column.position] = math.exp(parameter) if column.kind == "c" else parameter
+        return bw
 
-        def criterion(bw: list[float], rough: bool) -> tuple[float, Floats]:
-            nonlocal unit
+    def _parameters(self, widths: Floats) -> Floats:
+        return np.where(self._is_log, np.log(np.abs(widths) + 1e-300), widths)
+
+    def _axis(self, column: Column, ties: Ties | None) -> Axis:
+        if column.kind != "c":
+            return Axis(EDGE, 1 - EDGE, "share")
+        least = MIN_WIDTH
+        if ties is not None and ties.any and len(ties.values) > 1:
+            least = min(COLLAPSED * np.diff(ties.values).min(), self._start[column.position])
+        kind = "plain" if column.is_response else "predictor"
+        return Axis(math.log(least), math.log(MAX_WIDTH), kind)
+
+    def _descend(self, criterion: Criterion, start: Floats, space: Space) -> Minimum:
+        def evaluate(parameters: Floats) -> tuple[float, Floats]:
             self.evaluations += 1
-            if self.rule == "cv_ml":
-                return criteria.likelihood(bw, rough)
-            # Least squares has the size of the density: tiny with many columns, and huge on ties.
-            value, slopes = criteria.least_squares(bw, rough)
-            unit = unit or abs(value) or 1.0
-            return math.asinh(value / unit), slopes / math.hypot(value, unit)
+            return criterion.with_slopes(self.bandwidths(parameters))
 
-        return criterion
+        def objective(parameters: Floats) -> tuple[float, Floats]:
+            loss, slopes = evaluate(parameters)
+            slopes = slopes[self._positions]
+            for place in np.flatnonzero(np.isnan(slopes)):
+                # Towards the middle, since λ must stay between 0 and 1.
+                step = math.copysign(STEP, 0.5 - parameters[place])
+                moved = parameters.copy()
+                moved[place] += step
+                slopes[place] = (evaluate(moved)[0] - loss) / step
+            return loss, slopes
 
-    def _minimise(
-        self,
-        criterion: Criterion,
-        free: list[Column],
-        floors: dict[Column, float],
-        exploring: bool = False,
-    ) -> None:
-        """Moves the bandwidths of the `free` columns."""
-        if axes := [Axis(column, floors.get(column, NARROWEST)) for column in free]:
-            ends = [descend(criterion, self.bw, axes)]
-            if exploring and (other := explore(criterion, self.bw, axes, known=ends[0][0])):
-                ends.append(descend(criterion, other, axes))
-            self.bw, result = min(ends, key=lambda end: end[1].fun)
-            self.converged, self.message = bool(result.success), str(result.message)
+        # On a bound of λ, the slope in the search's coordinates is zero.
+        start = np.where(self._is_log, start, start.clip(1e-6, 1 - 1e-6))
+        return minimise(objective, start, space, gtol=1e-5, ftol=1e-12, max_evaluations=1000)
+
+    def _explore(self, criterion: Criterion, space: Space, known: Minimum) -> Floats | None:
+        """Follows statsmodels' simplex into its basin. None if that is the `known` minimum's."""
+        start = np.take(self._start, self._positions)
+        target = space.coordinates(known.parameters)
+
+        def parameters(multiples: Floats) -> Floats:
+            inside = np.maximum(self._parameters(multiples * start), space.lower)
+            return np.minimum(inside, space.upper)
+
+        def loss(multiples: Floats) -> float:
+            self.evaluations += 1
+            return criterion.rough(self.bandwidths(parameters(multiples)))
+
+        def is_known(multiples: Floats) -> bool:
+            return math.dist(space.coordinates(parameters(multiples)), target) < SAME_BASIN
+
+        def stop_if_known(multiples: Floats) -> None:
+            if is_known(multiples):
+                raise StopIteration
+
+        options = {"xatol": 0.01, "fatol": math.inf, "maxfev": 1000}
+        end = minimize(
+            loss, np.ones(len(start)), method="Nelder-Mead", callback=stop_if_known, options=options
+        ).x
+        return None if is_known(end) else parameters(end)
