@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from condens._estimators.conformal import Conformal
     from condens._estimators.kde import ConditionalKDE
     from condens._estimators.kde_bandwidth import Bandwidth
+    from condens._estimators.kernel_density import KernelDensity
     from condens._input.series import lagged
     from condens._report.summary import Estimate, Summary
 
@@ -30,6 +31,7 @@ __all__ = [
     "Distribution",
     "Estimate",
     "ExtrapolationWarning",
+    "KernelDensity",
     "NoEstimateError",
     "NotIdentifiedError",
     "Summary",
@@ -44,6 +46,7 @@ _HOMES = {
     "Conformal": "_estimators.conformal",
     "Distribution": "_distributions.distribution",
     "Estimate": "_report.summary",
+    "KernelDensity": "_estimators.kernel_density",
     "Summary": "_report.summary",
     "lagged": "_input.series",
 }

@@ -22,11 +22,20 @@ def test_it_finds_a_minimum_on_every_kind_of_axis():
 
 def test_a_loss_that_flattens_is_followed_to_the_bound():
     def slope(at):
-        return np.exp(-2 * at[0]) + at[1] - at[2], np.array([-2 * np.exp(-2 * at[0]), 1, -1])
+        return np.exp(-2 * at[0]) - at[2], np.array([-2 * np.exp(-2 * at[0]), 0, -1])
 
     minimum = minimise(slope, np.array([0, 0.5, 0]), SPACE, gtol=1e-6)
-    assert minimum.parameters.tolist() == [7, 1e-9, 1]
+    assert minimum.parameters[[0, 2]].tolist() == [7, 1]
     assert minimum.evaluations < 10
+
+
+@pytest.mark.parametrize("best", [-1, 0.05, 2])
+def test_a_share_stops_at_an_end_only_if_the_minimum_is_there(best):
+    def bowl(at):
+        return 9 * (at[1] - best) ** 2, np.array([0, 18 * (at[1] - best), 0])
+
+    minimum = minimise(bowl, np.array([0, 0.5, 0]), SPACE, gtol=1e-8, ftol=0)
+    assert_allclose(minimum.parameters[1], np.clip(best, 0, 1), atol=1e-8)
 
 
 def test_a_subsample_ignores_the_order_and_units_of_the_rows(rng):

@@ -9,7 +9,9 @@ import pytest
 from condens import compat
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from statsmodels.nonparametric import kernel_density as theirs
+from statsmodels.nonparametric import kernel_regression
 
 responses = st.text("cou", min_size=1, max_size=3)
 predictors = st.text("cou", max_size=3)
@@ -178,8 +180,12 @@ def test_attributes_and_repr(types, bw):
 
 @pytest.mark.parametrize("name", compat.__all__)
 def test_signatures(name):
-    ours, other = getattr(compat, name), getattr(theirs, name)
-    for method in ["__init__", *(method for method in dir(other) if not method.startswith("_"))]:
+    home = {"KernelReg": kernel_regression, "gaussian_kde": stats}.get(name, theirs)
+    ours, other = getattr(compat, name), getattr(home, name)
+    public = [name for name in dir(other) if name[0] != "_" and callable(getattr(other, name))]
+    if name == "KernelReg":  # It inherits a density's criteria, which do not work on it.
+        public = set(public) - {"loo_likelihood", "imse"}
+    for method in ["__init__", *public]:
         expected = list(inspect.signature(getattr(other, method)).parameters)
         assert (
             list(inspect.signature(getattr(ours, method)).parameters)[: len(expected)] == expected

@@ -10,7 +10,7 @@ from condens.compat._criteria import Criteria
 from condens.datasets import load_geyser
 from statsmodels.nonparametric import kernel_density as theirs
 
-from benches.speed.compat import fit, simulate
+from tests.support.compat_designs import fit, simulate
 
 RULES = ["cv_ml", "cv_ls"]
 
@@ -71,9 +71,13 @@ def test_slopes_match_differences(types, name):
     slopes = criterion(list(bw))[1] / np.where([kind == "c" for kind in kinds], bw, 1)
     steps = 1e-5 * np.eye(len(bw))
     expected = np.array([criterion(list(bw + s))[0] - criterion(list(bw - s))[0] for s in steps])
-    known = ~np.isnan(slopes)
-    assert known.sum() >= 2
-    np.testing.assert_allclose(slopes[known], expected[known] / 2e-5, rtol=1e-5, atol=1e-9)
+    # The core has no slope for an ordered column of ∫f², nor for pooled responses.
+    unknown = np.zeros(len(kinds), bool)
+    if name == "least_squares" and not types[1]:
+        unknown = np.array([kind == "o" for kind in kinds])
+    elif name == "least_squares" and types[0] != "c":
+        unknown[: len(types[0])] = True
+    np.testing.assert_allclose(slopes, np.where(unknown, np.nan, expected / 2e-5), 1e-5, 1e-9)
 
 
 @pytest.mark.parametrize("rule", RULES)

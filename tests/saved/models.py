@@ -8,7 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from condens import AdaptiveConditionalKDE, ConditionalKDE, biased, compat, demix, finance
+from condens import (
+    AdaptiveConditionalKDE,
+    ConditionalKDE,
+    KernelDensity,
+    biased,
+    compat,
+    demix,
+    finance,
+)
 from condens._saving.saved import FORMAT
 from scipy import stats
 
@@ -58,6 +66,9 @@ QUESTIONS = {
     "adaptive": lambda m: [*law(m, FRAME), m.feature_importances_],
     "compat-plain": lambda m: [m.pdf(), m.cdf(), m.imse(m.bw)],
     "compat-conditional": lambda m: [m.pdf(), m.cdf(), m.bw],
+    "compat-regression": lambda m: [*m.fit(), m.bw],
+    "compat-scipy": lambda m: [m(m.dataset), m.covariance, m.covariance_factor()],
+    "density": lambda m: [m.pdf([[1, 1], [2, 7]]), m.cdf([[1, 1]]), m.bandwidth_],
     "biased-vardi": lambda fit: [*population(fit), fit.log_ratio(1).se],
     "biased-ratio": lambda fit: [*population(fit), fit.params, fit.cov],
     "biased-bait": lambda fit: [*population(fit), fit.params, fit.cov],
@@ -106,6 +117,12 @@ def models():
     yield (
         "compat-conditional",
         compat.KDEMultivariateConditional(y, [x, weights], "c", "cu", "cv_ml"),
+    )
+    yield "compat-regression", compat.KernelReg(y, [x, weights], "co")
+    yield "compat-scipy", compat.gaussian_kde([x, y], "silverman", weights)
+    yield (
+        "density",
+        KernelDensity(bounds=(0, None), circular={1: 6}).fit(np.c_[x, y], None, weights),
     )
     yield "biased-vardi", biased.vardi([x, y], [np.ones_like, np.sqrt])
     yield "biased-ratio", biased.density_ratio({"controls": x, "cases": y})

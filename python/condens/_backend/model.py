@@ -13,6 +13,17 @@ from numpy.typing import NDArray
 from condens import _core
 from condens._types import ALL_CORES, Booleans, Floats, Integers, Threads
 
+KERNELS = (
+    "gaussian",
+    "epanechnikov",
+    "uniform",
+    "triangular",
+    "biweight",
+    "triweight",
+    "tricube",
+    "cosine",
+)
+
 
 class DiscreteKernel(NamedTuple):
     """A discrete column's kernel: exp(-penalty - decay × distance) where two values differ."""

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from condens._input.training import effective_size
 from condens._types import Floats
@@ -43,7 +43,7 @@ def centre_and_spread(values: Floats, sample_weight: Floats | None = None) -> tu
     tails = np.array([0.25, max(0.05, outermost), outermost])
     quantiles = weighted_quantiles(values, [0.5, *tails, *(1 - tails)], sample_weight)
     centre, (lower, upper) = float(quantiles[0]), np.split(quantiles[1:], 2)
-    spreads = (lower - upper) / (2 * ndtri(tails))
+    spreads = (lower - upper) / [2 * NormalDist().inv_cdf(tail) for tail in tails]
     plain = standard_deviation(values, sample_weight)
     robust = next((spread for spread in spreads if spread > 1e-4 * spreads[-1]), plain)
     # Where one row has nearly all the weight, the deviation can be less than its rounding.

@@ -77,8 +77,10 @@ class Space(NamedTuple):
         precisions = np.expm1(-2 * point[self.is_predictor])
         parameters[self.is_predictor] = self.knees - np.log(precisions) / 2
         slopes[self.is_predictor] = 1 + 1 / precisions
-        parameters[self.is_share] = np.sin(point[self.is_share]) ** 2
-        slopes[self.is_share] = np.sin(2 * point[self.is_share])
+        if self.is_share.any():
+            shares = np.minimum(np.maximum(np.sin(point) ** 2, self.lower), self.upper)
+            parameters = np.where(self.is_share, shares, parameters)
+            slopes = np.where(self.is_share, np.sin(2 * point), slopes)
         return parameters, slopes
 
     def on_bound(self, parameters: Floats, margin: float = 0.0) -> Booleans:
@@ -115,6 +117,9 @@ def minimise(
         return loss, gradient * slopes
 
     lower, upper = space.coordinates(space.lower), space.coordinates(space.upper)
+    # A share's coordinate turns back at each end, where a bound on it would be a false minimum.
+    turns = space.is_share & (lower < upper)
+    lower[turns], upper[turns] = -np.inf, np.inf
     with serial_blas():
         result = minimize(
             in_coordinates,

@@ -45,6 +45,7 @@ class PlainDensity:
                     f"{'period' if domain.is_circular else 'range'} of its column "
                     f"({domain.length:g})"
                 )
+        self.tolerance = tolerance
         limited = sum(not domain.is_whole_line for domain in self.domains)
         self._has_images = limited > 0
         self.sum = KernelSum(
@@ -66,7 +67,7 @@ class PlainDensity:
     def pdf(self, points: Floats, threads: Threads = ALL_CORES) -> Floats:
         if not self._has_images:
             return self.sum.pdf(np.ascontiguousarray(points), threads)
-        reaches = self._short_reaches if self.sum.tolerance else self._exact_reaches
+        reaches = self._short_reaches if self.tolerance else self._exact_reaches
         images = images_of(points, self.domains, reaches)
         densities = np.bincount(images.sources, self.sum.pdf(images.points, threads), len(points))
         return np.where(self._is_undefined(points), np.nan, densities)

@@ -153,7 +153,7 @@ class KernelSum:
         law = Evaluator(Fitted(self._model, others), rows=len(others))
         densities = law.evaluate("pdf", last, threads)
         if len(self.columns) > 1:
-            logs = self._model.diagnostics(np.ascontiguousarray(others), threads).log_marginal
+            logs = self._model.log_marginals(np.ascontiguousarray(others), threads)
             densities *= np.exp(logs + self._log_peak(self.bandwidths[:-1]))[:, None]
         return densities
 

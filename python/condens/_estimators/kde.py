@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from condens._backend.model import KERNELS
 from condens._bandwidth.choice import RULES
 from condens._bandwidth.values import Search
 from condens._estimators.base import ConditionalDensity
@@ -24,16 +25,6 @@ from condens._runtime.progress import Watch
 from condens._types import Booleans, Floats
 
 METHODS = ("rnw", "nw", "local_linear")
-KERNELS = (
-    "gaussian",
-    "epanechnikov",
-    "uniform",
-    "triangular",
-    "biweight",
-    "triweight",
-    "tricube",
-    "cosine",
-)
 
 
 class Diagnostics(NamedTuple):

@@ -18,17 +18,17 @@ def read_column_options(
     """The declared kinds and periods, by the position of their column."""
     kinds = {
         position: _read_kind(key, kind)
-        for position, key, kind in _by_position("categorical", categorical, names)
+        for position, key, kind in by_position("categorical", categorical, names)
     }
     periods = {}
-    for position, key, period in _by_position("circular", circular, names):
+    for position, key, period in by_position("circular", circular, names):
         if position in kinds:
             raise ValueError(f"column {key!r} of X is in both categorical and circular")
         periods[position] = _read_period(key, period)
     return kinds, periods
 
 
-def _by_position(
+def by_position(
     argument: str, options: Mapping[Any, Any] | None, names: list[Hashable | None]
 ) -> list[tuple[int, Any, Any]]:
     """The position, the key and the value of each entry of an option that names columns."""

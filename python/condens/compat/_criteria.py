@@ -6,13 +6,12 @@ Each gives its value and a slope for each bandwidth, which is NaN where the core
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from condens._backend import statistics
-from condens._backend.leave_out import Estimates, Hidden, LeaveOut, Observations
+from condens._backend.leave_out import OWN_ROW, Estimates, Hidden, LeaveOut, Observations
 from condens._types import Floats, Integers, Threads
 from condens.compat._inputs import Column
 from condens.compat._kernels import Product, in_core_order
@@ -27,13 +26,12 @@ MAX_LATTICE_POINTS = 1e5
 MAX_DISTINCT = 10_000
 # Least squares has the size of the density, which must stay finite.
 MAX_LOG_PEAK = math.log(1e300)
-OWN_ROW_AND_TIES = Hidden(tie=0.5)
 
 
 class Criteria:
     """`typical` bandwidths arrange the rows, and the mean of any `sample_weight` is 1.
 
-    Each of `ties` numbers the distinct values of a column. Rows that share one are left out together.
+    The rows of one of `groups` are left out together.
     """
 
     def __init__(
@@ -44,7 +42,7 @@ class Criteria:
         typical: list[float],
         threads: Threads,
         sample_weight: Floats | None = None,
-        ties: Sequence[Integers] = (),
+        groups: Integers | None = None,
     ) -> None:
         self._data = data
         self._threads = threads
@@ -63,14 +61,13 @@ class Criteria:
             predictors=predictors,
             responses=responses,
             sample_weight=sample_weight,
-            ties=[tie.astype(float) for tie in ties],
+            groups=groups,
         )
         smoothing = Product(self._weighed, typical).smoothing
         self._rows = LeaveOut(rows, smoothing=smoothing, threads=threads)
         self._sample_weight = 1.0 if sample_weight is None else sample_weight
-        n = len(data)
-        unequal = [1 - np.square(np.bincount(tie) / n).sum() for tie in ties]
-        self._mean_visible = n * math.prod(unequal) if ties else n - 1
+        sizes = np.ones(1) if groups is None else np.bincount(groups)
+        self._mean_visible = len(data) - float(sizes @ sizes / sizes.sum())
 
     def log_likelihoods(self, bw: list[float], precision: float = PRECISION) -> Estimates:
         """Each row's log density.
@@ -164,7 +161,7 @@ class Criteria:
         statistic: statistics.Statistic,
         weights: Product,
         negligible: float,
-        hide: Hidden | None = OWN_ROW_AND_TIES,
+        hide: Hidden | None = OWN_ROW,
     ) -> Estimates:
         return self._rows.evaluate(
             statistic,

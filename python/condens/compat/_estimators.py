@@ -50,7 +50,7 @@ class _Density(KernelEstimator):
                 typical=typical,
                 threads=threads,
                 sample_weight=rows.sample_weight,
-                ties=[ties.of_row for ties in rows.ties],
+                groups=rows.groups,
             )
             if rule == "cv_ml":
                 return Criterion(criteria.likelihood, criteria.rough_likelihood)

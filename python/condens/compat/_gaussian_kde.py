@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from numbers import Real
 from typing import Any, TypeAlias
@@ -15,11 +16,15 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from condens._bandwidth.rules import reference_factor, silverman_factor
 from condens._density.sums import KernelSum
 from condens._input.arrays import as_floats, read_finite, read_positive
 from condens._saving.saved import Saved, State
 from condens._types import Floats
 from condens.compat._inputs import read_rng
+
+# A dimension is singular if the others explain all but this share of its variance.
+MIN_OWN_VARIANCE = 1e-14
 
 BandwidthMethod: TypeAlias = str | float | Callable[[Any], float] | None
 
@@ -122,11 +127,11 @@ class gaussian_kde(Saved):
 
     def scotts_factor(self) -> float:
         """neff^(-1/(d + 4)), from Scott (1992)."""
-        return self.neff ** (-1 / (self.d + 4))
+        return reference_factor(self.neff, self.d, constant=1.0)
 
     def silverman_factor(self) -> float:
         """(neff (d + 2) / 4)^(-1/(d + 4)), from Silverman (1986)."""
-        return (self.neff * (self.d + 2) / 4) ** (-1 / (self.d + 4))
+        return silverman_factor(self.neff, self.d)
 
     def covariance_factor(self) -> float:
         """The factor on the data's standard deviations. A subclass may override it."""
@@ -156,13 +161,7 @@ class gaussian_kde(Saved):
         """It has SciPy's name, because many scripts call or override it."""
         factor = _read_factor(self.covariance_factor())
         covariance = _covariance(self.dataset, self._weights)
-        try:
-            cholesky = np.linalg.cholesky(covariance)
-        except np.linalg.LinAlgError:
-            raise np.linalg.LinAlgError(
-                "the covariance of dataset is singular: a dimension is constant, or is a linear "
-                "function of the others. Drop it, or use condens.KernelDensity"
-            ) from None
+        cholesky = _cholesky(covariance)
         self.factor = factor
         self.covariance = covariance * factor**2
         self.cho_cov = cholesky * factor
@@ -318,8 +317,21 @@ def _read_factor(factor: Any) -> float:
 
 
 def _covariance(dataset: Floats, weights: Floats | None) -> Floats:
-    """Unbiased, for weights that add up to 1. `np.cov` would double the time of a small fit."""
-    if weights is None:
-        centred = dataset - dataset.mean(axis=1, keepdims=True)
-        return centred @ centred.T / (dataset.shape[1] - 1)
-    return np.atleast_2d(np.cov(dataset, aweights=weights))
+    """Unbiased, for weights that add up to 1."""
+    centred = dataset - dataset[:, :1]  # So that a constant has no variance, even from rounding.
+    if weights is not None:
+        return np.atleast_2d(np.cov(centred, aweights=weights))
+    # `np.cov` takes as long as all the rest of a small fit.
+    centred -= centred.mean(axis=1, keepdims=True)
+    return centred @ centred.T / (dataset.shape[1] - 1)
+
+
+def _cholesky(covariance: Floats) -> Floats:
+    with suppress(np.linalg.LinAlgError):
+        cholesky = np.linalg.cholesky(covariance)
+        if (cholesky.diagonal() ** 2 > MIN_OWN_VARIANCE * covariance.diagonal()).all():
+            return cholesky
+    raise np.linalg.LinAlgError(
+        "the covariance of dataset is singular: a dimension is constant, or is a linear function "
+        "of the others. Drop it, or use condens.KernelDensity"
+    )

@@ -4,7 +4,9 @@ An ordered column has Wang and van Ryzin's kernel, 1 - λ on a match and (1 - λ
 elsewhere. An unordered one has Aitchison and Aitken's, 1 - λ on a match and λ shared equally among
 the other levels. The core takes both as a peak times exp(-penalty - decay × distance).
 
-For regressions either may be 1 on a match instead, and λ^distance or λ elsewhere. Slopes are by ln h for a continuous column, and by λ for a discrete one.
+For regressions either may be 1 on a match instead, and λ^distance or λ elsewhere.
+
+Slopes are by ln h for a continuous column, and by λ for a discrete one.
 """
 
 from __future__ import annotations

@@ -19,8 +19,8 @@ from condens.compat._kernels import Product, in_core_order
 
 # The weight that may be passed over. A faint row can decide a slope.
 NEGLIGIBLE, SEARCH_NEGLIGIBLE = 1e-20, 1e-10
-# Stands for the squared error of a perfect fit, in variances of the response.
-MIN_ERROR = 1e-30
+# Added to a squared error, in variances of y, so that a search ignores a perfect fit's rounding.
+MIN_ERROR = 1e-16
 
 
 class Fitted(NamedTuple):
@@ -30,7 +30,7 @@ class Fitted(NamedTuple):
 
 
 class Regression:
-    """`typical` bandwidths arrange the rows. `matched` has the kinds whose kernel is 1 on a match."""
+    """`typical` bandwidths arrange the rows. `matched` is as for `Product`."""
 
     def __init__(
         self,
@@ -95,14 +95,14 @@ class Regression:
         return math.log(error), kernel.slopes(fits.gradient(2 / error * self._shares * residuals))
 
     def cv_error(self, bw: list[float]) -> float:
-        return math.exp(self.log_error(bw)[0]) * self._scale**2
+        return max(math.exp(self.log_error(bw)[0]) - MIN_ERROR, 0) * self._scale**2
 
     def aic(self, bw: list[float]) -> float:
         """Hurvich, Simonoff and Tsai's (1998), with the trace of the local-constant fit."""
         return self._aic(bw, _hurvich)[0] + 2 * math.log(self._scale)
 
     def search_aic(self, bw: list[float]) -> tuple[float, Floats]:
-        """The same less a constant, with its slopes. It keeps rising where the formula has a pole."""
+        """The same less a constant and without its pole, and its slopes."""
         return self._aic(bw, _hurvich_without_pole)
 
     def _aic(

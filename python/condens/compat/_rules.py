@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from condens._bandwidth.rules import reference_factor
 from condens._errors import warn
 from condens._types import Floats
 from condens.compat._inputs import Column
@@ -11,7 +12,7 @@ from condens.compat._inputs import Column
 
 def normal_reference(data: Floats, columns: list[Column]) -> Floats:
     """1.06 σ n^(-1/(4 + q)) for each of the q columns, discrete ones included."""
-    widths = 1.06 * data.std(axis=0) * len(data) ** (-1 / (4 + len(columns)))
+    widths = data.std(axis=0) * reference_factor(len(data), len(columns))
     for column in columns:
         if not column.extent:
             if column.is_response and column.kind == "c":

@@ -7,7 +7,7 @@ for a discrete one. A constant column has none.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -43,8 +43,8 @@ class SearchRows(NamedTuple):
     """Of these rows, among all."""
     sample_weight: Floats | None
     """Their mean is 1."""
-    ties: Sequence[Ties] = ()
-    """Rows that tie in any of these are left out together."""
+    groups: Integers | None = None
+    """The rows of one group are left out together."""
 
 
 class Criterion(NamedTuple):
@@ -154,8 +154,16 @@ class _Search:
             minimum = min(minimum, self._descend(whole, other, space), key=lambda end: end.loss)
 
         def search(start: Floats, space: Space, hide_ties: bool) -> Minimum:
-            hidden = self._rows._replace(ties=[ties[place] for place in self.collapsed])
-            return self._descend(self._make_criterion(hidden) if hide_ties else whole, start, space)
+            if not hide_ties:
+                return self._descend(whole, start, space)
+            # To hide the ties of several columns at once would smooth far too much.
+            for place in self.collapsed:
+                held = np.isin(range(len(start)), list(set(self.collapsed) - {place}))
+                lower, upper = (np.where(held, start, end) for end in (space.lower, space.upper))
+                criterion = self._make_criterion(self._rows._replace(groups=ties[place].of_row))
+                end = self._descend(criterion, start, space._replace(lower=lower, upper=upper))
+                start = end.parameters
+            return end
 
         while fallen := [
             place
@@ -201,7 +209,7 @@ class _Search:
                 slopes[place] = (evaluate(moved)[0] - loss) / step
             return loss, slopes
 
-        # On a bound of λ, the slope in the search's coordinates is zero.
+        # At either end of λ, the slope in the search's coordinates is zero.
         start = np.where(self._is_log, start, start.clip(1e-6, 1 - 1e-6))
         return minimise(objective, start, space, gtol=1e-5, ftol=1e-12, max_evaluations=1000)
 
