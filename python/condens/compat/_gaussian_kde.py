@@ -77,13 +77,9 @@ class gaussian_kde(Saved):
     ----------
     dataset : ndarray of shape (d, n)
     d, n : int
-    weights : ndarray of shape (n,)
-        They add up to 1.
-    neff : float
-        The effective number of observations, 1 / Σ weight².
     factor : float
-    covariance, inv_cov, cho_cov : ndarray of shape (d, d)
-        The kernel's covariance, its inverse and its lower Cholesky factor.
+    covariance, cho_cov : ndarray of shape (d, d)
+        The kernel's covariance, and its lower Cholesky factor.
 
     Examples
     --------
@@ -115,14 +111,17 @@ class gaussian_kde(Saved):
 
     @property
     def weights(self) -> Floats:
+        """Those of the observations, of shape (n,). They add up to 1."""
         return np.full(self.n, 1 / self.n) if self._weights is None else self._weights
 
     @property
     def neff(self) -> float:
+        """The effective number of observations, 1 / Σ weight²."""
         return float(self.n if self._weights is None else 1 / np.square(self._weights).sum())
 
     @property
     def inv_cov(self) -> Floats:
+        """The inverse of the kernel's covariance."""
         return np.linalg.inv(self.covariance)
 
     def scotts_factor(self) -> float:
