@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from condens import ConditionalKDE
 from condens._dask import reading
+from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
 
 BANDWIDTH = (0.05, 0.1)
@@ -140,3 +141,21 @@ def test_masked_blocks_keep_their_masks(rows):
     x = np.ma.masked_where(rows.k < 8, rows.a)
     got = fit(da.from_array(x, 500, asarray=False), rows.y)
     assert_array_equal(got.predict([0.5, np.nan]), fit(x, rows.y).predict([0.5, np.nan]))
+
+
+def test_a_cluster_keeps_shuffled_rows_together(rows, model):
+    options = {
+        "processes": False,
+        "protocol": "tcp",
+        "dashboard_address": None,
+        "host": "127.0.0.1",
+    }
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    with Client(n_workers=2, threads_per_worker=1, **options):
+        table = MOVES["merge"](dd.from_pandas(rows, 4))
+        got = table.assign(mean=model.predict(table[["a"]])).compute()
+        assert_allclose(got["mean"], model.predict(got[["a"]]))
+        assert_allclose(fit(table[["a"]], table.y).predict([0.9]), model.predict([0.9]))
+        persisted = table.persist()
+        again = fit(persisted[["a"]].values, persisted.y.values)
+        assert_allclose(again.predict([0.9]), model.predict([0.9]))

@@ -189,7 +189,7 @@ class DaskDistribution(Distribution):
 
         X, others = self._X, []
         if by_row is not None:
-            refuse_separate_shuffles(X, {"the argument": by_row})
+            refuse_separate_shuffles(X, "the argument", by_row)
             if not is_cut_alike(X, by_row):
                 X = X.optimize()  # Its partitions must stay as they are counted.
                 by_row = cut("the argument", by_row, X.map_partitions(len).compute().tolist())

@@ -42,10 +42,11 @@ class Partitions:
         self.columns = 1 if X.ndim == 1 else len(X.columns) if is_frame(X) else X.shape[1]
         self.known_lengths = _known_lengths(X)
         others = {name: other for name, other in others.items() if other is not None}
-        refuse_separate_shuffles(X, others)
         # Dask merges small files into partitions as it sees fit, so frames are read together.
         frames = {name: other for name, other in others.items() if is_cut_alike(X, other)}
         self._source = _box_frames({"X": X} | frames) if is_frame(X) else _box_array("X", X)
+        for name, other in others.items():
+            refuse_separate_shuffles(X, name, other, self._source if name in frames else None)
         sources = [self._source]
         sources += [self._cut(name, other) for name, other in others.items() if name not in frames]
         self.parts = da.map_blocks(_pack, *sources, meta=np.empty(0, object))
@@ -109,22 +110,23 @@ def is_cut_alike(X: Any, other: Any) -> bool:
     return is_frame(X) and is_frame(other) and X.npartitions == other.npartitions
 
 
-def refuse_separate_shuffles(X: Any, others: dict[str, Any]) -> None:
-    """A shuffle leaves rows in the order of their arrival, so two runs of it need not agree."""
-    own = _shuffles(X) if others else set()
-    for name, other in others.items():
-        theirs = _shuffles(other)
-        if own and is_cut_alike(X, other):
-            # Shuffles are named afresh for each graph, so count those of the graph of both.
-            shared = len(own) == len(theirs) == len(_shuffles(_box_frames({"X": X, name: other})))
-        else:
-            shared = own == theirs
-        if not shared:
-            raise ValueError(
-                f"X and {name} do not come from one run of a shuffle, merge or sort, so Dask may "
-                "put their rows in different orders: call persist() on the frame, and take both "
-                "from the result"
-            )
+def refuse_separate_shuffles(X: Any, name: str, other: Any, both: Any = None) -> None:
+    """A shuffle leaves rows in the order of their arrival, so two runs of it need not agree.
+
+    `both` is a collection that reads the two together, if one has been made.
+    """
+    if is_cut_alike(X, other):
+        # Shuffles are named afresh for each graph of a frame, so they can only be counted.
+        runs = len(_shuffles(_box_frames({"X": X, name: other}) if both is None else both))
+        shared = not runs or runs == len(_shuffles(X)) == len(_shuffles(other))
+    else:
+        shared = _shuffles(X) == _shuffles(other)
+    if not shared:
+        raise ValueError(
+            f"X and {name} do not come from one run of a shuffle, merge or sort, so Dask may put "
+            "their rows in different orders: call persist() on the frame, and take both from the "
+            "result"
+        )
 
 
 def count(part: Part) -> int:

@@ -233,6 +233,7 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
         tags.regressor_tags.poor_score = True  # The score is a log density, not R².
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
+        tags.input_tags.categorical = True
         tags.input_tags.dict = True
         return tags
 
