@@ -37,7 +37,7 @@ def generate(design, rows):
 
 
 def bins_of(model):
-    summary = model.__getstate__()["state"]["fit"]["model"]
+    summary = model.__getstate__()["state"]["fit"]["rest"]["model"]
     return {
         "bins": len(summary["moments"]),
         "unbinned rows": len(summary["unbinned"]["columns"][0]),

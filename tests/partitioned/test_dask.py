@@ -81,7 +81,7 @@ def assert_alike(model, expected, points=POINTS):
 
 
 def summary(model):
-    return model.__getstate__()["state"]["fit"]["model"]
+    return model.__getstate__()["state"]["fit"]["rest"]["model"]
 
 
 @pytest.mark.parametrize("tol", [1e-2, 1e-4, 1e-6])
