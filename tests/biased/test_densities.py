@@ -12,13 +12,14 @@ from scipy import stats
 from tests.support import biased_designs as designs
 
 
-def test_a_barrier_between_two_wells():
-    windows, log_weights = designs.umbrella_windows(1000, np.random.default_rng(0))
+@pytest.mark.parametrize("seed", range(4))
+def test_a_barrier_between_two_wells(seed):
+    windows, log_weights = designs.umbrella_windows(2000, np.random.default_rng(seed))
     fit = biased.vardi(windows, log_weights=log_weights)
-    well, barrier = fit.density([0, np.pi])
-    assert np.log(well / barrier) == pytest.approx(12, abs=1)
+    well, slope, barrier = fit.density([0, np.pi / 2, np.pi])
+    assert_allclose(np.log([well / slope, well / barrier]), [6, 12], atol=0.5)
     lower, upper = fit.density_interval(np.pi)
-    assert upper / 5 < lower < well * np.exp(-12) < upper
+    assert upper / 5 < lower < barrier < upper
 
 
 def test_a_positive_population_stays_positive():
@@ -89,7 +90,7 @@ def test_conditional_limits_carry_the_error_of_the_masses():
     rng, y = np.random.default_rng(5), np.array([1.0, 3.0, 6.0])
     truth, held, held_without = stats.gamma(3, scale=1.5).pdf(y), [], []
     for _ in range(40):
-        conditional = biased.vardi(*designs.two_strata(500, rng)).conditional(response=1)
+        conditional = biased.vardi(*designs.two_strata(500, rng)).conditional(1, y_scale="linear")
         for runs, source in (held, conditional), (held_without, conditional.model):
             lower, upper = source.confidence_interval([1.5], y)
             runs.append((lower <= truth) & (truth <= upper))

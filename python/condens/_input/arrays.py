@@ -103,7 +103,7 @@ def read_matrix(table: Any, argument: str) -> tuple[Floats, list[str] | None]:
         columns = split(table, argument)
         vectors = []
         for column in columns:
-            label = f"column {column.name!r} of {argument}"
+            label = argument if column.name is None else f"column {column.name!r} of {argument}"
             if column.categories is not None:
                 raise ValueError(f"{label} is categorical: code it as columns of zeros and ones")
             vectors.append(as_floats(column.values, label))

@@ -21,6 +21,15 @@ class Block(NamedTuple):
     weight: float  # How many of the sample's rows each of these stands for.
 
 
+class Batch(NamedTuple):
+    """Blocks that lie side by side, of consecutive samples."""
+
+    samples: slice
+    rows: slice
+    weight: float
+    edges: list[int]  # Where each block starts among the batch's rows, and where the last ends.
+
+
 def row_blocks(count: int, width: int) -> Iterator[slice]:
     """Slices over `count` rows that have `width` numbers each."""
     return (block.rows for block in sample_blocks([slice(0, count)], width))
@@ -37,6 +46,27 @@ def sample_blocks(samples: Sequence[slice], width: int, thin: bool = False) -> I
             yield Block(
                 sample, slice(start, min(start + length * stride, span.stop), stride), weight
             )
+
+
+def batches(samples: Sequence[slice], width: int, thin: bool = False) -> Iterator[Batch]:
+    """The blocks of adjacent samples, with small samples joined: each block costs a dozen calls."""
+    batch = None
+    for sample, rows, weight in sample_blocks(samples, width, thin):
+        size = len(range(rows.start, rows.stop, rows.step))
+        is_joinable = batch and sample == batch.samples.stop and weight == batch.weight == 1
+        if batch and is_joinable and (batch.edges[-1] + size) * width <= ELEMENTS_PER_BLOCK:
+            batch = Batch(
+                samples=slice(batch.samples.start, sample + 1),
+                rows=slice(batch.rows.start, rows.stop),
+                weight=1.0,
+                edges=[*batch.edges, batch.edges[-1] + size],
+            )
+            continue
+        if batch:
+            yield batch
+        batch = Batch(slice(sample, sample + 1), rows, weight, [0, size])
+    if batch:
+        yield batch
 
 
 class Gram:

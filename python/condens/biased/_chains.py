@@ -43,14 +43,12 @@ def autocorrelation_times(columns: Sequence[Floats], samples: Sequence[slice]) -
     recent = [slice(max(rows.start, rows.stop - MAX_ROWS), rows.stop) for rows in samples]
     scores = np.array([_memory([column[rows] for column in columns]) for rows in recent])
     pooled = scores.sum(axis=0) / math.sqrt(len(samples))
-    is_found = max(
-        scores.max() + ndtri(FALSE_ALARMS / 2 / scores.size),
-        pooled.max() + ndtri(FALSE_ALARMS / 2 / pooled.size),
-    )
+    # One long chain shows in its own score, and many short ones in their sum.
+    is_found = any(z.max() > -ndtri(FALSE_ALARMS / 2 / z.size) for z in (scores, pooled))
     times = np.ones(len(samples))
-    if is_found > 0:
+    if is_found:
         for sample, sample_scores in enumerate(scores):
-            with_memory = np.flatnonzero(sample_scores > SUSPECT)
+            with_memory = np.flatnonzero(sample_scores > SUSPECT).tolist()
             chains = (columns[column][recent[sample]] for column in with_memory)
             times[sample] = max((_time(chain)[0] for chain in chains), default=1.0)
     return times

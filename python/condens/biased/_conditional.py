@@ -55,7 +55,8 @@ class ConditionalFit(Saved):
         # Samples that follow one another would look like a series, so the fit's own verdict holds.
         time = sampling.autocorrelation_times.max()
         gap = 0 if time == 1 else min(math.ceil(time), len(sampling.points) // 4)
-        self.model = self._fit(ConditionalKDE(**{"gap": gap} | options), sampling.masses)
+        options = {"gap": gap} | options
+        self.model = self._fit(ConditionalKDE(**options), sampling.masses)
 
     @property
     def response(self) -> str:

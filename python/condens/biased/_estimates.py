@@ -153,7 +153,7 @@ def weighted_mean(
     residuals -= excess
     residuals *= masses[:, None]
     # In units of the largest residual, no square overflows or vanishes.
-    unit = np.maximum(residuals.max(axis=0), -residuals.min(axis=0))
+    unit = np.abs([residuals.min(axis=0), residuals.max(axis=0)]).max(axis=0)
     residuals /= np.where(unit == 0, 1, unit)
     variance, influence, chains = sampling.error(residuals)
 

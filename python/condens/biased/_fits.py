@@ -53,7 +53,7 @@ class PooledFit(Population):
     _to_offsets: Floats
     _offset_cov: Floats
 
-    def log_ratio(self, sample: Any, baseline: Any = None) -> Estimate:
+    def log_ratio(self, sample: Any, baseline: Any = None) -> WeightedEstimate:
         """log(W_sample / W_baseline), with its standard error.
 
         In MBAR's terms this is the reduced free energy of `baseline` less that of `sample`.
@@ -180,11 +180,14 @@ class VardiFit(PooledFit):
         if not contrast[self.sizes == 0].any():
             return super()._log_ratio_error(contrast)
         # W is the population's mean of w, so the residuals of log W are the state's masses.
-        residuals = self._state_masses(contrast.argmax()) - self._state_masses(contrast.argmin())
+        above, below = int(contrast.argmax()), int(contrast.argmin())
+        residuals = self._state_masses(above) - self._state_masses(below)
         variance, _, chains = self._sampling.error(residuals[:, None])
         return variance.item(), np.inf if chains is None else chains.df.item()
 
     def _cautions(self) -> list[str]:
+        if not len(self._unsampled_masses):
+            return super()._cautions()
         labels = [label for label, size in zip(self.labels, self.sizes, strict=True) if not size]
         sizes = 1 / np.square(self._unsampled_masses).sum(axis=1)
         fewest = min(len(self.points) / 5, MIN_EFFECTIVE_SIZE)

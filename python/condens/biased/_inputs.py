@@ -84,6 +84,8 @@ def pool_samples(samples: Any, allow_empty: bool = False) -> Pool:
 
 
 def _is_empty(sample: Any) -> bool:
+    if isinstance(sample, Mapping):
+        return all(map(_is_empty, sample.values()))
     return sample is None or (isinstance(sample, Sized) and len(sample) == 0)
 
 

@@ -128,6 +128,8 @@ def maximise_concave(
 
 def invert(information: Floats) -> Floats:
     """The inverse of a positive semidefinite matrix, with what rounding hides taken as tiny."""
+    if not information.size:
+        return information
     scale = np.sqrt(np.maximum(np.diag(information), 1e-200))
     values, vectors = np.linalg.eigh(information / np.outer(scale, scale))
     root = vectors / np.sqrt(np.maximum(values, 1e-16)) / scale[:, None]

@@ -10,12 +10,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from condens._types import Booleans, Floats, Integers
-from condens.biased._blocks import Gram, row_blocks, sample_blocks
+from condens.biased._blocks import Gram, batches, row_blocks
 from condens.biased._errors import OverlapError, SupportError
 from condens.biased._inputs import Pool
 from condens.biased._newton import Maximum, Quadratic, maximise, maximise_concave
@@ -127,11 +128,12 @@ def _likelihood(
     loglik = 0.0
     flows = np.zeros((count, count))  # The shares of sample k's points that go to sample l.
     gram = Gram(count)
-    for sample, rows, weight in sample_blocks(samples, count, thin):
+    for batch_samples, rows, weight, edges in batches(samples, count, thin):
         shares = log_weights[:, rows] + offsets
-        own = shares[sample].copy()
+        spans = zip(shares[batch_samples], pairwise(edges), strict=True)
+        own = np.concatenate([logits[start:stop] for logits, (start, stop) in spans])
         loglik += weight * (own - to_shares(shares)).sum()
-        flows[sample] += weight * shares.sum(axis=1)
+        flows[batch_samples] += weight * np.add.reduceat(shares, edges[:-1], axis=1).T
         gram.add(shares, weight)
     products = gram.total()
     # Own shares are 1 less the others. Leaving them out keeps every digit when overlap is slight.
@@ -163,6 +165,8 @@ def exponentiate(log_masses: Floats) -> float:
 
 def overlap_spectrum(information: Floats, sizes: Integers) -> Floats:
     """The K - 1 rising eigenvalues, from 0 for disjoint samples to 1 for samples that are alike."""
+    if len(sizes) == 1:
+        return np.empty(0)
     full = np.vstack([-information.sum(axis=0), information])
     full = np.column_stack([-full.sum(axis=1), full]) / np.sqrt(np.outer(sizes, sizes))
     return np.linalg.eigvalsh(full)[1:].astype(float)

@@ -29,7 +29,8 @@ def draw(
     """The picture spans the `bulk` of the population and of the sample, as far as it is `known`."""
     ends = np.append(np.quantile(sample, [0.001, 0.999]), bulk[np.isfinite(bulk)])
     margin = 0.05 * (np.ptp(ends) or 1)
-    grid = np.linspace(*np.clip([ends.min() - margin, ends.max() + margin], *known), GRID_SIZE)
+    lowest, highest = np.clip([ends.min() - margin, ends.max() + margin], *known)
+    grid = np.linspace(lowest, highest, GRID_SIZE)
     # A population that has no such curve must fail before a figure is made.
     curve = population(grid)
     ax = axes_or_new(ax)

@@ -412,7 +412,8 @@ class Population(Saved):
         domains = tuple(cut_to(domain, *self._known_range()) for domain in domains)
         key = (*columns, *domains)
         if key not in self._cache:
-            self._cache[key] = Kernels.cross_validated(self._sampling, points, domains, names)
+            kernels = Kernels.cross_validated(self._sampling, points, domains, names)
+            self._cache[key] = kernels.without_leak()
         return self._cache[key]
 
     def _queries(self, x: Any, columns: list[int]) -> tuple[Floats, tuple[int, ...]]:

@@ -34,7 +34,8 @@ class ProductLimit:
     autocorrelation_times = np.ones(1)
 
     def __init__(self, exits: Floats, entries: Floats, observed: Booleans) -> None:
-        self._entries, self._observed = entries, observed
+        self._entries = entries
+        self._observed = observed
         order = exits.argsort()
         ordered = exits[order]
         is_first = np.append(True, ordered[1:] != ordered[:-1])
@@ -49,22 +50,23 @@ class ProductLimit:
         staying = sorted_entries.searchsorted(times, "right") - np.append(starts[1:], len(exits))
         last = int(np.argmax((at_risk > 0) & ((events == at_risk) | (staying == 0))))
         self.horizon = float(times[last])
-        self.rows_beyond = np.count_nonzero(exits[entries >= self.horizon] > self.horizon)
+        self.rows_beyond = int(np.count_nonzero(exits[entries >= self.horizon] > self.horizon))
         events[last + 1 :] = 0
         if self.rows_beyond and events[last] == at_risk[last]:
             # Later rows prove that some survive this time, though nobody at risk did.
             events[last] = 0
             self.horizon = float(np.nextafter(self.horizon, -np.inf))
 
-        self._events, self._at_risk = events, np.maximum(at_risk, 1)
+        self._events = events
+        self._at_risk = np.maximum(at_risk, 1)
         self._survival = np.cumprod(1 - events / self._at_risk)
         self.unplaced = float(self._survival[-1])
         self._mass_of_event = np.append(1.0, self._survival[:-1]) / self._at_risk * (events > 0)
         self.masses = self._mass_of_event[self._time_of_row] * observed
 
     def error(self, residuals: Floats) -> Error:
-        parts = [self._error(column) for column in residuals.T]
-        return Error(np.array([part[0] for part in parts]), np.array([part[1] for part in parts]).T)
+        variances, influences = zip(*map(self._error, residuals.T), strict=True)
+        return Error(np.array(variances), np.array(influences).T)
 
     def _error(self, residuals: Floats) -> tuple[float, Floats]:
         events, at_risk = self._events, self._at_risk
@@ -83,4 +85,8 @@ class ProductLimit:
 
     @cached_property
     def _first_time_at_risk(self) -> Integers:
-        return self._times.searchsorted(self._entries, "right")
+        # A search for sorted values stays in the cache, and so repays the sort.
+        order = self._entries.argsort()
+        firsts = np.empty(len(order), dtype=np.intp)
+        firsts[order] = self._times.searchsorted(self._entries[order], "right")
+        return firsts

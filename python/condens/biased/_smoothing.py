@@ -25,6 +25,7 @@ from condens.biased._sampling import Sampling
 
 # A chain is thinned for the search, but to no fewer rows than this.
 MIN_THINNED_ROWS = 200
+PROBES = 200  # The points at which the leak is measured.
 MAX_KERNEL_VALUES = 1 << 21  # Held at once, for the limits.
 
 
@@ -59,6 +60,24 @@ class Kernels(NamedTuple):
         weights = sampling.masses[rows] / sampling.masses[rows].max()
         bandwidths = choose_bandwidths(columns, sample_weight=weights, domains=domains)
         return cls(sampling, points, domains, bandwidths * stride ** (-1 / (4 + len(columns))))
+
+    def without_leak(self) -> Kernels:
+        """Narrowed, if mass leaks from heavy points into regions that were sampled on purpose.
+
+        Cross-validation hardly scores light points, such as those on an energy barrier. At the
+        points as they were sampled, log f has a mean bias b ∝ h² and a variance v ∝ 1/hᵖ, and
+        b² + v is least where 4 b² = p v.
+        """
+        sampled = self.points[self.sampling.masses > LIGHTEST * self.sampling.masses.max()]
+        dimensions = sampled.shape[1]
+        ranks = np.linspace(0, len(sampled) - 1, PROBES).astype(int)
+        probes = sampled[sampled[:, 0].argsort()[ranks]]
+        narrow = self._replace(bandwidths=self.bandwidths / math.sqrt(2))
+        bias = 2 * np.mean(np.log(self.density(probes) / narrow.density(probes)))
+        volume = np.prod(2 * math.sqrt(math.pi) * self.bandwidths)
+        variance = 1 / np.median(len(sampled) * volume * self._on(sampled).pdf(probes))
+        excess = max(4 * max(bias, 0) ** 2 / (dimensions * variance), 1)
+        return self._replace(bandwidths=self.bandwidths * excess ** (-1 / (4 + dimensions)))
 
     def undersmoothed(self) -> Kernels:
         return self._replace(bandwidths=UNDERSMOOTHING * self.bandwidths)

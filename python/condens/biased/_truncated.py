@@ -208,8 +208,16 @@ class TruncatedFit(Population):
         return Table("Population median", self.names, columns)
 
     def _notes(self) -> list[str]:
-        missing = [f"The mean is not identified. {self._shortfall()}"] if self.unplaced_mass else []
-        return [*missing, *super()._notes()]
+        notes = super()._notes()
+        if self.unplaced_mass:
+            reason = "" if self._unused_rows else self._shortfall()
+            notes.insert(0, f"The mean is not identified. {reason}")
+        lowest, highest = self._rows.lower.min(), self._rows.upper.max()
+        if lowest not in (0, -np.inf) or highest < np.inf:
+            notes.append(
+                f"The population is that from {lowest:g} to {highest:g}. No other could be seen."
+            )
+        return notes
 
     def _cautions(self) -> list[str]:
         if self._unused_rows:
@@ -234,11 +242,12 @@ class TruncatedFit(Population):
 
 
 def _fit(rows: _Rows, names: list[str], masses: Floats | None = None) -> TruncatedFit:
-    x, lower, upper = rows.x, _exclusive_lower(rows), rows.upper
-    identified, unplaced, unused = (-np.inf, np.inf), 0.0, 0
+    x, _, upper, _ = rows
+    lower = _exclusive_lower(rows)
     sampling: ProductLimit | Windows
     # A limit that hides no value has no effect on the estimate.
-    has_lower, has_upper = lower.max() >= x.min(), upper.min() < x.max()
+    has_lower = lower.max() >= x.min()
+    has_upper = upper.min() < x.max()
     if has_lower and has_upper:
         sampling = Windows(x, lower, upper, masses)
     elif has_upper:
@@ -246,9 +255,14 @@ def _fit(rows: _Rows, names: list[str], masses: Floats | None = None) -> Truncat
         sampling = ProductLimit(-x, np.nextafter(-upper, -np.inf), rows.observed)
     else:
         sampling = ProductLimit(x, lower, rows.observed)
+
+    identified = (-np.inf, np.inf)
+    unplaced = 0.0
+    unused = 0
     if isinstance(sampling, ProductLimit) and sampling.unplaced:
         identified = (-sampling.horizon, np.inf) if has_upper else (-np.inf, sampling.horizon)
-        unplaced, unused = sampling.unplaced, sampling.rows_beyond
+        unplaced = sampling.unplaced
+        unused = sampling.rows_beyond
     return TruncatedFit(
         points=x,
         names=names,

@@ -46,18 +46,22 @@ class Windows:
             masses = np.zeros(len(x))
             masses[self._rows] = (self._shares / self._counts)[self._value_of_row]
         else:
-            self._move_to(np.bincount(self._value_of_row, masses[self._rows]))
+            self._move_to(self._by_value(masses))
         self.masses = masses
 
     def error(self, residuals: Floats) -> Error:
         variances = np.empty(residuals.shape[1])
         for column, influence in enumerate(residuals.T):
-            by_value = np.bincount(self._value_of_row, influence[self._rows])
+            by_value = self._by_value(influence)
             effects = self._solve(by_value, tolerance=1e-10)
             variances[column] = by_value @ effects
             expected = self._within(self._shares * effects) / self._visible
             influence[self._rows] = effects[self._value_of_row] - expected
         return Error(variances.clip(0), residuals)
+
+    def _by_value(self, terms: Floats) -> Floats:
+        """The sums of the rows' terms at each distinct value."""
+        return np.bincount(self._value_of_row, terms[self._rows]).astype(float, copy=False)
 
     def _maximise(self) -> None:
         self._move_to(self._counts.astype(float))
