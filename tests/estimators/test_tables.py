@@ -125,6 +125,10 @@ def test_an_ordered_column_in_any_unit(unit, rng):
     model = ConditionalKDE(categorical={0: "ordered"})
     plain, scaled = (model.fit(dose * u, y).predict(np.arange(5) * u) for u in (1, unit))
     assert_allclose(scaled, plain, atol=0.01)
+    group_means = [y[dose == level].mean() for level in range(5)]
+    for bandwidth, expected in (model.bandwidth_, scaled), ((0, 0.5), group_means):
+        model.set_params(bandwidth=bandwidth).fit(dose * unit, y)
+        assert_allclose(model.predict(np.arange(5) * unit), expected, atol=1e-3)
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import numpy as np
 
 from condens._backend.model import Settings
 from condens._bandwidth.dependence import Dependence
-from condens._bandwidth.penalties import bandwidth_of, pooling, rate_of
+from condens._bandwidth.penalties import SEPARATION, bandwidth_of, pooling, rate_of
 from condens._input.columns import Column
 from condens._input.schema import Schema
 from condens._input.training import Training
@@ -69,12 +69,29 @@ class Bandwidths:
         x[[column.position for column in self.schema.used]] = [*self.widths, *shares]
         return x
 
+    @property
+    def lost_rates(self) -> dict[int, float]:
+        """By the column's position, the rates whose λ has underflowed to 0."""
+        pairs = zip(self.schema.discrete, self.rates.tolist(), strict=True)
+        return {column.position: rate for column, rate in pairs if not math.exp(-rate)}
+
     @classmethod
-    def of_columns(cls, schema: Schema, x: Iterable[float], y: float) -> Bandwidths:
-        """The inverse of `x`."""
+    def of_columns(
+        cls,
+        schema: Schema,
+        x: Iterable[float],
+        y: float,
+        lost_rates: dict[int, float] | None = None,
+    ) -> Bandwidths:
+        """The inverse of `x` and `lost_rates`."""
         x = list(x)
         widths = [x[column.position] for column in schema.continuous]
-        rates = [rate_of(x[c.position], c.kind, c.n_levels) for c in schema.discrete]
+        rates = [
+            rate_of(x[c.position], c.kind, c.n_levels)
+            if x[c.position]
+            else (lost_rates or {}).get(c.position, SEPARATION / _least_step(c))
+            for c in schema.discrete
+        ]
         return cls(schema, np.array(widths), np.array(rates), float(y))
 
     def settings(self, training: Training, method: str, kernel: str, tol: float) -> Settings:
@@ -99,6 +116,11 @@ class Bandwidths:
             y_bounds=(lower, upper),
             tolerance=float(tol),
         )
+
+
+def _least_step(column: Column) -> float:
+    """The least distance between two levels, if it is under 1."""
+    return float(np.diff(sorted((column.codes or {}).values())).min(initial=1.0))
 
 
 def read_bandwidths(bandwidth: Any, schema: Schema) -> tuple[Floats, float]:

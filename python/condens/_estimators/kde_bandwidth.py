@@ -28,6 +28,8 @@ class Bandwidth(Saved):
         None if nothing was inferred about y, as when the bandwidths were given.
     mass_x : ndarray of shape (columns,) or None
         The bandwidths that smooth the probabilities of the point masses.
+    rates, mass_rates : dict or None
+        -ln λ by column position, for an ordered column in units so small that λ rounds to 0.
 
     Examples
     --------
@@ -46,6 +48,8 @@ class Bandwidth(Saved):
     y_scale: str = "linear"
     point_masses: Floats | None = None
     mass_x: Floats | None = None
+    rates: dict[int, float] | None = None
+    mass_rates: dict[int, float] | None = None
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.x, self.y))

@@ -87,6 +87,8 @@ def _chosen(training: Training, options: Options) -> Design:
         y_scale="log" if is_log else "linear",
         point_masses=support.point_masses if infers else None,
         mass_x=label_choice and label_choice.bandwidths.x,
+        rates=choice.bandwidths.lost_rates,
+        mass_rates=label_choice and label_choice.bandwidths.lost_rates,
     )
     return _design(support, rest, choice, label_choice, bandwidth)
 
@@ -105,12 +107,13 @@ def _given(training: Training, options: Options) -> Design:
         _require_positive(rest)
     dependence = find_dependence(rest, 0 if options.gap == "auto" else options.gap)
     width = y / _median(rest) if y_scale == "log" else y
-    choice = Choice(Bandwidths.of_columns(training.schema, x, width), Search("given"), dependence)
+    bandwidths = Bandwidths.of_columns(training.schema, x, width, known.rates)
+    choice = Choice(bandwidths, Search("given"), dependence)
     label_choice = None
     if len(support.point_masses):
         mass_x, _ = read_bandwidths((known.mass_x, MIN_BANDWIDTH), training.schema)
         label_choice = Choice(
-            Bandwidths.of_columns(training.schema, mass_x, MIN_BANDWIDTH),
+            Bandwidths.of_columns(training.schema, mass_x, MIN_BANDWIDTH, known.mass_rates),
             Search("given"),
             find_dependence(training, 0 if options.gap == "auto" else options.gap),
         )

@@ -116,7 +116,7 @@ def _with_names(X: Any, names: list[Hashable]) -> Any:
 
 def _is_named_row(row: Any, names: list[Hashable]) -> bool:
     """Whether it is a named tuple, or a series such as `frame.iloc[0]`, under the fitted names."""
-    if hasattr(row, "_fields") and isinstance(row, tuple):
+    if hasattr(type(row), "_asdict"):
         return set(names) <= set(row._fields)
     if not (hasattr(type(row), "iloc") and row.ndim == 1):
         return False
@@ -126,7 +126,7 @@ def _is_named_row(row: Any, names: list[Hashable]) -> bool:
 
 
 def _record(row: Any) -> dict[Hashable, Any]:
-    return row._asdict() if isinstance(row, tuple) else dict(row.items())
+    return row._asdict() if hasattr(type(row), "_asdict") else dict(row.items())
 
 
 def _some(labels: list[Any]) -> str:
