@@ -49,8 +49,12 @@ def test_being_missing_can_matter(estimator, rng):
 @both
 def test_a_gap_where_the_fit_had_none_nearby_keeps_the_other_columns(estimator, rng):
     a, b = rng.uniform(0, 10, (2, 1500))
-    model = estimator().fit(np.c_[a, np.where(a < 3, np.nan, b)], 3 * a + b + rng.normal(size=1500))
-    assert model.predict([[1.5, np.nan], [8, np.nan]]) == pytest.approx([9.5, 29], abs=2)
+    model = estimator().fit(
+        np.c_[a, np.where(a < 3, np.nan, b)], a + b + 0.3 * rng.normal(size=1500)
+    )
+    dist = model.predict_dist([[1.5, np.nan], [8, np.nan]])
+    assert dist.mean() == pytest.approx([6.5, 13], abs=1.5)
+    assert dist.std() == pytest.approx([2.9, 2.9], rel=0.3)
 
 
 @both

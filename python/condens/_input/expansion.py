@@ -4,8 +4,12 @@ A circular column with period P becomes the point (r cos θ, r sin θ), with θ 
 A Gaussian kernel on that point is a von Mises kernel on θ, with a bandwidth in the units of x.
 
 A column with missing values becomes its values, with the gaps filled, and a flag. Rows that differ
-in the flag count as `missing.distance` apart. A query that lacks the value keeps its NaN, which
-drops the value's kernel, and it keeps the flag's kernel only if being missing told something.
+in the flag count as `missing.distance` apart. A query that lacks the value has NaN for both, which
+drops their kernels.
+
+If being missing is informative, a second flag takes over part of the penalty, and holds for such a
+query too. That part is at most ln(rows with the value), at which all of those rows together weigh
+as much as one that lacks it. So they give the answer only where no row near the query lacks it.
 
 Invariant: all that one coded column becomes shares that column's one bandwidth.
 """
@@ -35,7 +39,9 @@ class Expansion:
         self._flags = {
             i: c.missing for i, c in enumerate(columns) if c.missing and c.kind != "unordered"
         }
-        self.sources = np.array([*plain, *pairs, *discrete, *self._flags], dtype=np.intp)
+        self._informative = [i for i, missing in self._flags.items() if missing.informative]
+        flags = [*self._flags, *self._informative]
+        self.sources = np.array([*plain, *pairs, *discrete, *flags], dtype=np.intp)
         """For each of the core's columns, the coded column whose bandwidth it takes."""
         self.n_continuous = len(plain) + len(pairs)
         self.n_tilted = len(plain)
@@ -49,16 +55,15 @@ class Expansion:
                 is_circular = self._columns[source].period is not None
                 fill = 0.0 if is_circular else missing.fill
                 expanded[place] = np.where(np.isnan(expanded[place]), fill, expanded[place])
-        return expanded + [np.isnan(coded[source]).astype(float) for source in self._flags]
+        flagged = self.sources[len(expanded) :]
+        return expanded + [np.isnan(coded[source]).astype(float) for source in flagged]
 
     def points(self, coded: Floats) -> Floats:
         """The core's points for queries, from an array with a row for each."""
         if len(self.sources) == len(self._columns):
             return coded
-        flags = [
-            np.where(np.isnan(coded[:, source]), 1.0 if missing.informative else np.nan, 0.0)
-            for source, missing in self._flags.items()
-        ]
+        flags = [np.where(np.isnan(coded[:, source]), np.nan, 0.0) for source in self._flags]
+        flags += [np.isnan(coded[:, source]).astype(float) for source in self._informative]
         return np.column_stack(self._values(list(coded.T)) + flags)
 
     def smoothing(
@@ -76,14 +81,20 @@ class Expansion:
             for column, rate in zip(self._columns, parameters, strict=True)
             if column.codes is not None
         ]
+        second_flags = []
         for source, missing in self._flags.items():
             if self._columns[source].kind == "ordered":
                 penalty = parameters[source] * missing.distance
             else:
                 in_bandwidths = missing.distance / parameters[source]
                 penalty = in_bandwidths * in_bandwidths / 2
+            if missing.informative:
+                part = min(penalty, math.log(missing.present))
+                second_flags.append((part, 0.0))
+                penalty -= part
             exponents.append((min(penalty, MAX_PENALTY), 0.0))
-        return [widths[source] for source in self.sources[: self.n_continuous]], exponents
+        core_widths = [widths[source] for source in self.sources[: self.n_continuous]]
+        return core_widths, exponents + second_flags
 
     def _values(self, coded: Sequence[Floats]) -> list[Floats]:
         expanded = []

@@ -1,7 +1,7 @@
 """Whether being missing says anything about y.
 
 If it does not, a query that lacks a column is answered from all rows, by the columns that it has.
-If it does, the query is answered from the rows that lack the column too, which are fewer.
+If it does, the query is answered from the rows that lack the column too, wherever there are any.
 
 The test compares those rows with the others in the first three Legendre polynomials of y's rank,
 which is Neyman's smooth test (1937), and in the mean of what the other columns leave unexplained.
@@ -29,6 +29,8 @@ class Missing(NamedTuple):
     """What a fit learnt of the rows that lack a column."""
 
     share: float
+    present: int
+    """The number of rows that have the column."""
     fill: float
     """The coded value that stands in for theirs."""
     distance: float
@@ -44,6 +46,7 @@ def describe_gaps(values: Floats, gaps: Booleans, informative: bool) -> Missing:
     low, median, high = ordered[(np.array([0.1, 0.5, 0.9]) * len(ordered)).astype(int)]
     return Missing(
         share=float(gaps.mean()),
+        present=len(present),
         fill=float(median),
         distance=float(high - low or np.ptp(present)),
         informative=informative,
