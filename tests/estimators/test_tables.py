@@ -146,7 +146,7 @@ def untidy():
             "hour": rng.uniform(0, 24, 300),
         }
     )
-    y = X.day.dt.dayofyear / 100 + X["size"].cat.codes + np.cos(X.hour * np.pi / 12)
+    y = X.day.dt.day_of_year / 100 + X["size"].cat.codes + np.cos(X.hour * np.pi / 12)
     return X.mask(rng.random(X.shape) < 0.1), y + 0.3 * rng.normal(size=300)
 
 

@@ -109,7 +109,7 @@ def _describe(
     return [
         (column, values)
         for column, values in describe_all(raws, options.categorical, options.circular)
-        if not (len(values) >= MIN_NAMED_ROWS and names_the_rows(column, len(values)))
+        if not (len(values) >= MIN_NAMED_ROWS and names_the_rows(column, values))
     ]
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
+import numpy as np
+
 from condens._errors import warn
 from condens._input import times
 from condens._input.columns import Column, Kind
@@ -41,10 +43,12 @@ def describe(
     return column, column.encode(raw).values
 
 
-def names_the_rows(column: Column, rows: int) -> bool:
-    """Whether nearly all of the `rows` that have a label have their own, as with an identifier."""
-    enough = max(MIN_ROW_NAMES, ROW_NAMES_SHARE * rows)
-    return column.kind == "unordered" and column.n_levels >= enough
+def names_the_rows(column: Column, values: Floats) -> bool:
+    """Whether most rows have a label and nearly all of those their own, as with an identifier."""
+    if column.kind != "unordered":
+        return False
+    labelled = np.count_nonzero(~np.isnan(values))
+    return column.n_levels >= max(MIN_ROW_NAMES, ROW_NAMES_SHARE * labelled, len(values) / 2)
 
 
 def _levels(raw: RawColumn, declared: Kind | None, label: str) -> list[Any] | None:
@@ -57,7 +61,7 @@ def _levels(raw: RawColumn, declared: Kind | None, label: str) -> list[Any] | No
     if all(cls is type(None) or is_number_type(cls) for cls in set(map(type, raw.values))):
         return None
     seen = distinct_labels(raw, label)
-    filled = [level for level in seen if not is_blank(level)]
+    filled = [level for level in seen[:MAX_INSPECTED] if not is_blank(level)]
     if (filled or not seen) and all(is_number_type(type(v)) or times.seconds(v) for v in filled):
         return None
     _check_dates_as_text(filled, label)
@@ -87,7 +91,7 @@ def _refuse_numbers_as_text(levels: list[Any], label: str) -> None:
 
 def _check_dates_as_text(levels: list[Any], label: str) -> None:
     """As labels, dates would have no order, and every later date would be unseen."""
-    texts = [str(level) for level in levels[:MAX_INSPECTED]]
+    texts = [str(level) for level in levels]
     if 2 * sum(map(times.looks_like_date, texts)) > len(texts):
         example = next(level for level in levels if not times.seconds(level))
         raise ValueError(

@@ -43,7 +43,7 @@ def learn_schema(
     coded = [values for _, values in described]
     lacking = [np.isnan(values) for values in coded]
     columns = [
-        _judge(column, values[~gaps] if gaps.any() else values, raw)
+        _judge(column, values, gaps, raw.values.dtype)
         for (column, values), gaps, raw in zip(described, lacking, raws, strict=True)
     ]
     if gappy := [c.position for c in columns if c.is_read and lacking[c.position].any()]:
@@ -58,9 +58,10 @@ def learn_schema(
     return schema, [coded[column.position] for column in schema.used]
 
 
-def _judge(column: Column, present: Floats, raw: RawColumn) -> Column:
+def _judge(column: Column, values: Floats, gaps: Booleans, dtype: np.dtype[Any]) -> Column:
     """The column, with whether it varies. One that is empty or names the rows is never read."""
-    if is_name := names_the_rows(column, len(present)):
+    present = values[~gaps] if gaps.any() else values
+    if is_name := names_the_rows(column, values):
         warn(
             f"{column.label} is ignored: with {column.n_levels:,} different labels in "
             f"{len(present):,} rows, it only names the row"
@@ -68,7 +69,7 @@ def _judge(column: Column, present: Floats, raw: RawColumn) -> Column:
     if is_name or not len(present):
         return Column(column.name, column.position, "unordered", codes=None, varies=False)
     is_constant = not varies(present, column.label) or (
-        column.value_type == "number" and _differs_by_rounding(present, raw.values.dtype)
+        column.value_type == "number" and _differs_by_rounding(present, dtype)
     )
     return column._replace(varies=not is_constant)
 
