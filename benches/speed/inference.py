@@ -21,12 +21,12 @@ def timings(n, d):
         "band, 200 values": partial(model.confidence_band, np.zeros((1, d)), GRID),
         "asymptotics, 100 pairs": partial(model.asymptotics, X[:PAIRS], y[:PAIRS]),
     }
-    row = {"n": f"{n:,}", "predictors": d}
     for name, work in works.items():
         result = measure(work, budget=0.2, warm_up=n < 100_000)
-        row[name] = f"{1000 * result.seconds:,.1f} ms, {result.megabytes:.0f} MB"
-    return row
+        sizes = {"rows": f"{n:,}", "predictors": d, "call": name}
+        yield sizes | {"time (ms)": 1000 * result.seconds, "memory (MB)": f"{result.megabytes:.0f}"}
 
 
 if __name__ == "__main__":
-    print_table("Inference", (timings(n, d) for n in (1000, 1_000_000) for d in (1, 3)))
+    rows = (row for n in (1000, 1_000_000) for d in (1, 3) for row in timings(n, d))
+    print_table("Time of confidence limits", rows)

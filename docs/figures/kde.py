@@ -11,7 +11,7 @@ import numpy as np
 from condens import ConditionalKDE, plot
 from scipy.stats import norm
 
-from benches.accuracy import theory
+from tests.support import theory
 from tests.support.designs import DESIGNS
 
 DOCS = Path(__file__).parents[1]

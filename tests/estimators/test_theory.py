@@ -1,9 +1,9 @@
-"""The paper's results, in the quick forms of benches/accuracy/theory.py."""
+"""The paper's results, on small samples."""
 
 import numpy as np
 import pytest
 
-from benches.accuracy import theory as study
+from tests.support import theory as study
 
 
 def test_biases_and_tilt_approach_the_papers_formulas():

@@ -54,6 +54,14 @@ def weighted_case():
     return Case(sample, x, y, stats.gamma.pdf(y[:, None], 4, scale=np.exp(x / 4)))
 
 
+def kink_case():
+    def sample(n, rng):
+        x = rng.random(n)
+        return x, x + rng.laplace(size=n)
+
+    return Case(sample, np.array([0.5]), np.array([0.5]), np.array([[0.5]]))
+
+
 def panel_case():
     """Five visits of each subject, who has one x and most of the variance of y."""
 
@@ -99,6 +107,7 @@ def variants():
             normal(), line, lambda x: stats.halfnorm(0, np.exp(x / 3)), (0, 6), y_bounds=(0, None)
         ),
         "Laplace noise": regression_case(normal(), line, stats.laplace, (-8, 8)),
+        "Laplace noise, at the peak alone": kink_case(),
         "200 subjects, with groups": panel_case(),
         "steep, NW": design_case("steep", method="nw"),
         "steep, local linear": design_case("steep", method="local_linear"),
@@ -119,10 +128,8 @@ def coverage(case, n, runs):
         holds, finite = (lower <= truth) & (truth <= upper), body & np.isfinite(upper)
         width = np.mean((ceiling - floor)[finite] / (upper - lower)[finite])
         whole = ((floor <= truth) & (truth <= ceiling)).all(axis=0)
-        results.append(
-            [holds[body].mean(), holds.mean(), whole.mean(), width, np.isinf(upper).mean()]
-        )
-    names = ["interval, body", "interval, whole grid", "band", "width of band", "unbounded"]
+        results.append([holds[body].mean(), holds.mean(), whole.mean(), width])
+    names = ["interval, body", "interval, whole grid", "band", "width of band"]
     return dict(zip(names, np.mean(results, axis=0), strict=True))
 
 

@@ -111,7 +111,7 @@ def dependence_in_order(
     keys = [columns[position][-n:] for position in unordered if _is_in_runs(columns[position][-n:])]
     keys += [values for values in [response, *recent] if not count_turns(values)]
     # Within each of a key's few runs, the rows may be sorted by a second key.
-    runs = [1 + np.count_nonzero(np.diff(key)) for key in keys]
+    runs = [1 + int(np.count_nonzero(np.diff(key))) for key in keys]
     sorted_runs = max((count for count in runs if count < MIN_SUBJECTS), default=1)
     is_series = any(has_memory(column, bool(keys), sorted_runs) for column in recent)
     cycles = {_subjects(column) for column in recent} - {0}

@@ -68,7 +68,8 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
     y_bounds : (lower, upper), optional
         Limits of y, either of which may be infinite. Kernels are reflected at them.
     gap : int or "auto"
-        For rows in time order: cross-validation leaves out this many neighbours on each side.
+        How many rows on each side cross-validation hides with each row. "auto" looks for a series,
+        a panel or clumps of near-copies, and hides what it finds. 0 says that rows are independent.
     guard : bool
         Whether to bound the tilt near the edge of the data. Without the guard the estimator is the
         paper's, and a point outside the convex hull of the rows is an error.
@@ -136,9 +137,17 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose the bandwidths and keep a copy of the rows. A 1-D `X` is one predictor.
+        """Choose the bandwidths and keep a copy of the rows.
 
-        Of a Dask array or frame with one predictor it keeps only bins: see docs/guide/dask.md.
+        Parameters
+        ----------
+        X : table of shape (n, columns)
+            A 1-D `X` is one predictor. Of very large Dask input, only bins are kept.
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+        groups : array of shape (n,), optional
+            A label for each row, such as its subject. Cross-validation hides each group whole, so
+            that the bandwidths suit new groups, and confidence limits allow for them.
         """
         check_choice("method", self.method, METHODS)
         check_choice("kernel", self.kernel, KERNELS)
@@ -164,12 +173,32 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         return self
 
     def weights(self, X: Any) -> csr_array:
-        """The weight of each training row (columns) at each row of `X` (rows). Rows sum to 1."""
+        """The weight of each training row at each row of `X`.
+
+        Parameters
+        ----------
+        X : table of shape (m, columns)
+
+        Returns
+        -------
+        sparse array of shape (m, training rows)
+            Each row sums to 1.
+        """
         fit, coded = self._query(X)
         return fit.weights(coded, check_jobs(self.n_jobs))
 
     def diagnostics(self, X: Any) -> Diagnostics:
-        """The tilt, the effective number of rows and the guard's state at each row of `X`."""
+        """What the weights are like at each row of `X`.
+
+        Parameters
+        ----------
+        X : table of shape (m, columns)
+
+        Returns
+        -------
+        Diagnostics
+            The `tilt`, the `effective_size` and whether the weights are `guarded`.
+        """
         fit, coded = self._query(X)
         schema = fit.description.schema
         with Watch("diagnostics", check_jobs(self.n_jobs)) as threads:
@@ -185,6 +214,11 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         They are those of the paper's Theorem 1, or of its equations (2) to (5) for the other
         methods. The bias leaves out that of pooling categories. Far from all rows the variance is
         infinite.
+
+        Parameters
+        ----------
+        X : table of shape (m, columns)
+        y : array that broadcasts against (m,)
         """
         return self._inference(X).asymptotics(self._values(y))
 
@@ -194,6 +228,20 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         At a point mass, or for a discrete y, they are limits for the true probability.
         They surround an estimate with narrower bandwidths, which has less bias. Far from all rows
         they are 0 and infinity. For an interval that holds y itself, see `Distribution.interval`.
+
+        Parameters
+        ----------
+        X : table of shape (m, columns)
+        y : array that broadcasts against (m,)
+            Shape (m,) gives pairs, and shape (k, 1) a grid.
+        level : float
+
+        Examples
+        --------
+        >>> from condens.datasets import load_geyser
+        >>> lower, upper = ConditionalKDE().fit(*load_geyser()).confidence_interval([80], [2.0])
+        >>> lower.round(1), upper.round(1)
+        (array([1.2]), array([3.4]))
         """
         return self._inference(X).interval(self._values(y), level)
 
@@ -202,6 +250,12 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
 
         `x` is one row, and the limits have the shape of `y`. With m rows and k values of y they
         have shape (k, m), and each row's band has its own chance `level` of holding.
+
+        Parameters
+        ----------
+        x : one row, or a table of shape (m, columns)
+        y : array of shape (k,)
+        level : float
         """
         self._fitted()
         if self.n_features_in_ > 1 and np.ndim(x) == 1:
