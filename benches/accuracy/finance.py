@@ -14,6 +14,7 @@ import gzip
 import os
 import tempfile
 import warnings
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -61,11 +62,9 @@ def heston_world(days, runs, rng):
         yield closes, chains
 
 
-def one_market(closes, chains, method, options):
+def one_market(closes, densities, method, options):
     p = finance.physical_density(closes, options.days, method=method)
-    flat, hump = (
-        finance.pricing_kernel(finance.mixture_density(chain, options.days), p) for chain in chains
-    )
+    flat, hump = (finance.pricing_kernel(q, p) for q in densities)
     bootstrap = {"replicates": options.replicates}
     band = flat.band(**bootstrap)
     aversion = flat.risk_aversion_band(**bootstrap)
@@ -79,10 +78,17 @@ def one_market(closes, chains, method, options):
 
 
 def study(options):
+    @cache
+    def markets_of(world):
+        markets = world(options.days, options.runs, np.random.default_rng(options.seed))
+        return [
+            (closes, [finance.mixture_density(chain, options.days) for chain in chains])
+            for closes, chains in markets
+        ]
+
     def rows(method):
         for name, world in ("GJR", gjr_world), ("Heston", heston_world):
-            markets = world(options.days, options.runs, np.random.default_rng(options.seed))
-            outcomes = [one_market(*market, method, options) for market in markets]
+            outcomes = [one_market(*market, method, options) for market in markets_of(world)]
             columns = {key: [outcome[key] for outcome in outcomes] for key in outcomes[0]}
             width = float(np.median(columns.pop("width")))
             shares = {key: f"{np.mean(column):.1%}" for key, column in columns.items()}

@@ -169,6 +169,12 @@ def test_a_wrong_price_is_dropped_and_its_neighbours_kept(quotes, strike, factor
     assert_allclose(chain.to_frame().implied_vol, VOL, atol=1e-6)
 
 
+def test_quotes_that_mostly_contradict_each_other_are_doubted(quotes):
+    noise = np.random.default_rng(0).uniform(0.3, 1.7, len(quotes))
+    with pytest.warns(UserWarning, match="contradict their neighbours"):
+        OptionChain.from_frame(quotes.assign(bid=noise * quotes.bid, ask=noise * quotes.ask))
+
+
 def test_columns_are_named_by_hand(quotes):
     names = {"Basispreis": "strike", "Geld": "bid", "Brief": "ask"}
     german = quotes.rename(columns={ours: theirs for theirs, ours in names.items()})

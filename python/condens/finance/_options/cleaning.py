@@ -21,6 +21,7 @@ from condens.finance._units import DAYS_PER_YEAR
 
 MIN_DAYS = 7
 MIN_TIME_VALUE = 0.1  # As a share of the price.
+MAX_ARBITRAGE_SHARE = 0.25
 PLAUSIBLE_VOLS = (0.005, 4.0)
 NO_RATE = "no rate, and too few pairs for parity"
 
@@ -115,6 +116,7 @@ class Cleaner:
             "duplicate": self.rows.duplicated().to_numpy(),
             f"{values[0].replace('_', ' ')} not positive": self._column(values[0]) <= 0,
             "ask below bid": self._half_spread() < 0,
+            "price above its bound": self._column(values[-1]) > 1e6 * max(self.spot, 1),
             f"expires before day {min_days}": self._column("days") < min_days,
         }
         self._drop(faults)
@@ -270,6 +272,11 @@ class Cleaner:
                 )
             )
         self._drop({"arbitrage against its neighbours": faulty})
+        if faulty.mean() > MAX_ARBITRAGE_SHARE and faulty.sum() > 2:
+            warn(
+                f"{faulty.mean():.0%} of the usable quotes contradict their neighbours, so the rest "
+                "may be wrong too. Are they stale, or of several days or underlyings?"
+            )
         return tuple(expiries)
 
     def _check_units(self) -> None:

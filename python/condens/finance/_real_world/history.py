@@ -200,10 +200,12 @@ def _first_split(returns: Floats) -> int | None:
 
 
 def _check_levels(closes: Floats, returns: Floats) -> None:
+    if len(returns) < 200:  # Too few to judge, and refused as too few to use.
+        return
     if returns.std() < 1e-10:
         raise ValueError("closes has the same return every day, so there is no density to estimate")
     # The differences of independent returns have an autocorrelation of -1/2.
     centred = returns - returns.mean()
     autocorrelation = centred[1:] @ centred[:-1] / (centred @ centred)
-    if len(returns) > 200 and abs(closes.mean() - 1) < 0.01 and autocorrelation < -0.35:
+    if abs(closes.mean() - 1) < 0.01 and autocorrelation < -0.35:
         raise ValueError("closes looks like gross returns; give the levels of the index")
