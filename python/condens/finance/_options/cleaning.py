@@ -13,7 +13,7 @@ from condens._types import Booleans, Floats, Integers
 from condens.finance._options.american import american_total_vol, exercise_premium
 from condens.finance._options.arbitrage import breaks_arbitrage
 from condens.finance._options.black import black_price, black_vega, price_ceiling
-from condens.finance._options.expiry import Expiry
+from condens.finance._options.expiry import Expiry, smile_noise
 from condens.finance._options.parity import MIN_PAIRS, Pairs, Terms, fit_parity, near_the_money
 from condens.finance._reading.cells import pd
 from condens.finance._reading.quotes import Quotes
@@ -34,7 +34,7 @@ FORWARD_ERROR = 5e-3
 
 # And these are volatilities, by which a quote may contradict its neighbours.
 SLACK_BEYOND_SPREAD = 0.001
-SLACK_WITHOUT_SPREAD = 0.01
+SLACK_WITHOUT_SPREAD = (0.01, 0.04)  # Four times the smile's noise, within these limits.
 MAX_IGNORED_PREMIUM = 0.005
 
 
@@ -250,13 +250,13 @@ class Cleaner:
         root_maturity = np.sqrt(self.terms.maturity[expiry])
         price = black_price(k, total_vol)
         vega = black_vega(k, total_vol) * root_maturity
-        slack = SLACK_BEYOND_SPREAD if "bid" in self.rows else SLACK_WITHOUT_SPREAD
-        allowed = half_spread + slack * vega + MIN_HALF_SPREAD
+        vol = total_vol / root_maturity
 
         expiries = []
         faulty = np.zeros(len(k), dtype=bool)
         for rows in np.split(np.arange(len(k)), np.flatnonzero(np.diff(expiry)) + 1):
-            faulty[rows] = breaks_arbitrage(k[rows], price[rows], allowed[rows])
+            allowed = half_spread[rows] + self._slack(k[rows], vol[rows]) * vega[rows]
+            faulty[rows] = breaks_arbitrage(k[rows], price[rows], allowed + MIN_HALF_SPREAD)
             j, rows = expiry[rows[0]], rows[~faulty[rows]]
             days = float(self.days[j])
             expiries.append(
@@ -267,17 +267,22 @@ class Cleaner:
                     forward_from=str(self.forward_from[j]),
                     exercise="american" if self.terms.american[j] else "european",
                     strike=strike[rows],
-                    implied_vol=total_vol[rows] / root_maturity[rows],
+                    implied_vol=vol[rows],
                     vol_error=half_spread[rows] / vega[rows],
                 )
             )
         self._drop({"arbitrage against its neighbours": faulty})
         if faulty.mean() > MAX_ARBITRAGE_SHARE and faulty.sum() > 2:
             warn(
-                f"{faulty.mean():.0%} of the usable quotes contradict their neighbours, so the rest "
-                "may be wrong too. Are they stale, or of several days or underlyings?"
+                f"{faulty.mean():.0%} of the usable quotes contradict their neighbours, so the "
+                "rest may be wrong too. Are they stale, or of several days or underlyings?"
             )
         return tuple(expiries)
+
+    def _slack(self, k: Floats, vol: Floats) -> float:
+        if "bid" in self.rows:
+            return SLACK_BEYOND_SPREAD
+        return float(np.clip(4 * smile_noise(k, vol, np.ones(len(k))), *SLACK_WITHOUT_SPREAD))
 
     def _check_units(self) -> None:
         typical = np.median([expiry.atm_vol for expiry in self.expiries])

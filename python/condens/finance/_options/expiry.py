@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from condens._saving.saved import Saved, State
 from condens._types import Floats
@@ -80,3 +81,14 @@ class Expiry(Saved):
 
     def _restore(self, state: State) -> None:
         Expiry.__init__(self, **state)
+
+
+def smile_noise(k: Floats, vol: Floats, uncertainty: Floats) -> float:
+    """A smile's scatter, in units of `uncertainty`, from its fourth divided differences."""
+    first = np.unique(k, return_index=True)[1]
+    windows = sliding_window_view(first, min(len(first), 5))
+    gaps = k[windows][:, :, None] - k[windows][:, None, :]
+    weights = 1 / np.where(gaps == 0, 1, gaps).prod(axis=2)
+    differences = (weights * vol[windows]).sum(axis=1)
+    residuals = differences / np.linalg.norm(weights * uncertainty[windows], axis=1)
+    return 1.48 * float(np.median(np.abs(residuals)))

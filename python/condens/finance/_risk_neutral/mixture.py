@@ -18,7 +18,6 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 from scipy.signal import find_peaks
@@ -28,7 +27,7 @@ from condens._errors import NotIdentifiedError, warn
 from condens._types import Floats
 from condens.finance._options.black import VOL_POINTS, black_price, black_vega
 from condens.finance._options.chain import OptionChain, require_chain
-from condens.finance._options.expiry import Expiry
+from condens.finance._options.expiry import Expiry, smile_noise
 from condens.finance._returns import NormalMixture, normal_table
 from condens.finance._risk_neutral.density import DensityErrors, RiskNeutralDensity, implied_vol
 from condens.finance._units import DAYS_PER_YEAR, read_days
@@ -164,17 +163,6 @@ def _between_expiries(chain: OptionChain, days: float) -> Expiry:
     )
 
 
-def _scatter(k: Floats, vol: Floats, uncertainty: Floats) -> float:
-    """The smile's noise, in uncertainties, from its fourth divided differences."""
-    first = np.unique(k, return_index=True)[1]
-    windows = sliding_window_view(first, min(len(first), 5))
-    gaps = k[windows][:, :, None] - k[windows][:, None, :]
-    weights = 1 / np.where(gaps == 0, 1, gaps).prod(axis=2)
-    differences = (weights * vol[windows]).sum(axis=1)
-    residuals = differences / np.linalg.norm(weights * uncertainty[windows], axis=1)
-    return 1.48 * float(np.median(np.abs(residuals)))
-
-
 class _Solution(NamedTuple):
     weights: Floats
     error: float
@@ -202,7 +190,7 @@ class _Problem:
         rounding = np.minimum(MIN_PRICE_ERROR / vega, 0.01)
         uncertainty = np.sqrt(expiry.vol_error**2 + MIN_VOL_ERROR**2 + rounding**2)
         from_spreads = MID_ERROR * np.sqrt(np.mean((expiry.vol_error / uncertainty) ** 2))
-        self.noise = max(from_spreads, _scatter(k, expiry.implied_vol, uncertainty))
+        self.noise = max(from_spreads, smile_noise(k, expiry.implied_vol, uncertainty))
         payoffs = black_price(k[:, None], self.scale, self.log_means)
         misses = payoffs - black_price(k, expiry.total_vol)[:, None]
         self.errors = misses / (vega * uncertainty * np.sqrt(len(k)))[:, None]
