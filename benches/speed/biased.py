@@ -1,13 +1,12 @@
 """condens.biased beside pymbar (with JAX, once compiled), lifelines and statsmodels' Logit.
 
-python -m benches.speed.biased [vardi] [truncated] [regressions] [unrivalled] [imports]
+python -m benches.speed.biased [vardi] [truncated] [regressions] [unrivalled]
 
 Set OPENBLAS_NUM_THREADS=1 to see pymbar at its best: BLAS's threads compete with JAX's.
 `truncated` needs lifelines, from the dependency group `peers`, and runs only if it is named.
 """
 
 import logging
-import subprocess
 import sys
 import warnings
 from functools import partial
@@ -156,14 +155,8 @@ def unrivalled():
             yield {"case": case, "rows": size, "seconds": run.seconds, "MB": round(run.megabytes)}
 
 
-def imports():
-    for module in "condens.biased", "statsmodels.nonparametric.kernel_density":
-        start = partial(subprocess.run, [sys.executable, "-c", f"import {module}"], check=True)
-        yield {"module": module, "seconds": measure(start).seconds}
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", biased.PrecisionWarning)
-    usual = [vardi, regressions, unrivalled, imports]
+    usual = [vardi, regressions, unrivalled]
     for part in [part for part in [*usual, truncated] if part.__name__ in sys.argv] or usual:
         print_table(f"biased speed: {part.__name__}", part())

@@ -206,9 +206,9 @@ class Population(Saved):
     ) -> Floats:
         """Pointwise limits for the density, along a last axis of length 2.
 
-        They allow for the error of the masses and for chains. By default they surround an estimate
-        with narrower kernels, which has less bias. With a `bandwidth` they are limits for the
-        density as that bandwidth smooths it.
+        They allow for the error of the masses and for chains. By default they allow for the
+        kernels' bias too. With a `bandwidth` they are limits for the density as that bandwidth
+        smooths it.
 
         Parameters
         ----------
@@ -220,9 +220,8 @@ class Population(Saved):
         check_level(level)
         at, shape = self._queries(x, self._columns(column))
         kernels = self._kernels(column, bandwidth, bounds, period)
-        if bandwidth is None:
-            kernels = kernels.undersmoothed()
-        return kernels.limits(at, level).reshape(*shape, 2)
+        limits = kernels.unbiased_limits if bandwidth is None else kernels.limits
+        return limits(at, level).reshape(*shape, 2)
 
     def conditional(self, response: int | str, **options: Any) -> ConditionalFit:
         """The population's density of one column, given the others.

@@ -79,9 +79,6 @@ class Kernels(NamedTuple):
         excess = max(4 * max(bias, 0) ** 2 / (dimensions * variance), 1)
         return self._replace(bandwidths=self.bandwidths * excess ** (-1 / (4 + dimensions)))
 
-    def undersmoothed(self) -> Kernels:
-        return self._replace(bandwidths=UNDERSMOOTHING * self.bandwidths)
-
     def density(self, at: Floats) -> Floats:
         """With a small relative error however far out a query lies, as a free energy needs."""
         masses = self.sampling.masses
@@ -110,6 +107,16 @@ class Kernels(NamedTuple):
             shares = weighted_mean(self.sampling, memberships, np.zeros(len(batch)), is_share=True)
             limits[batch] = peaks * shares.conf_int(level)
         return limits
+
+    def unbiased_limits(self, at: Floats, level: float) -> Floats:
+        """The limits of narrower kernels, each moved out by the bias that these may still have.
+
+        The bias goes as h², and narrowing the kernels halves it, so what went equals what is left.
+        """
+        narrow = self._replace(bandwidths=UNDERSMOOTHING * self.bandwidths)
+        bias = self.density(at) - narrow.density(at)
+        allowance = np.column_stack([bias.clip(min=0), bias.clip(max=0)])
+        return (narrow.limits(at, level) - allowance).clip(0)
 
     def _on(self, centres: Floats, masses: Floats | None = None) -> PlainDensity:
         return PlainDensity(
