@@ -15,7 +15,9 @@ from condens._saving.format1.modules import RetiredModules
 if TYPE_CHECKING:
     from condens._distributions.distribution import Distribution
     from condens._estimators.adaptive import AdaptiveConditionalKDE
+    from condens._estimators.chain import DensityChain
     from condens._estimators.conformal import Conformal
+    from condens._estimators.joint import JointDistribution
     from condens._estimators.kde import ConditionalKDE
     from condens._estimators.kde_bandwidth import Bandwidth
     from condens._estimators.kernel_density import KernelDensity
@@ -28,9 +30,11 @@ __all__ = [
     "ConditionalKDE",
     "Conformal",
     "ConvergenceWarning",
+    "DensityChain",
     "Distribution",
     "Estimate",
     "ExtrapolationWarning",
+    "JointDistribution",
     "KernelDensity",
     "NoEstimateError",
     "NotIdentifiedError",
@@ -44,6 +48,8 @@ _HOMES = {
     "Bandwidth": "_estimators.kde_bandwidth",
     "ConditionalKDE": "_estimators.kde",
     "Conformal": "_estimators.conformal",
+    "DensityChain": "_estimators.chain",
+    "JointDistribution": "_estimators.joint",
     "Distribution": "_distributions.distribution",
     "Estimate": "_report.summary",
     "KernelDensity": "_estimators.kernel_density",

@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 from condens import AdaptiveConditionalKDE, ConditionalKDE, plot
 from condens.datasets import load_geyser
+from matplotlib.dates import num2date
 from sklearn.exceptions import NotFittedError
 
-VIEWS = [plot.stacked, plot.hdr, plot.heatmap, plot.slices]
+VIEWS = [plot.stacked, plot.hdr, plot.heatmap, plot.slices, plot.quantiles]
 PICTURES = [*VIEWS, plot.calibration]
 
 
@@ -188,9 +189,53 @@ def test_a_date_can_be_held_and_many_levels_are_thinned():
     assert len(ax.lines) == 6
 
 
-def test_a_model_that_kept_only_bins_is_drawn_without_bands():
+def test_a_model_that_kept_only_bins_is_drawn_without_bands(monkeypatch):
+    monkeypatch.setattr("condens._dask.reading.MAX_WHOLE_ROWS", 1000)
     x, noise = da.random.default_rng(0).standard_normal((2, 400_000), chunks=(1, 100_000))
     model = ConditionalKDE(bandwidth=(0.2, 0.2)).fit(x, x + noise)
     with pytest.raises(ValueError, match="keeps only bins"):
         model.confidence_band(0, [0, 1])
     assert all(picture(model).has_data() for picture in PICTURES)
+
+
+def test_quantile_curves_are_the_models(geyser):
+    lines = plot.quantiles(geyser, [55, 80], levels=[0.1, 0.9]).lines
+    expected = geyser.predict([55, 80], quantiles=[0.9, 0.1]).T
+    np.testing.assert_allclose([line.get_ydata() for line in lines], expected)
+
+
+def test_a_point_mass_is_a_stem_at_its_probability():
+    x, noise = np.random.default_rng(0).standard_normal((2, 600))
+    model = ConditionalKDE().fit(x, np.maximum(x + noise, 0))
+    stems = plot.slices(model, [0.5]).figure.axes[1]
+    np.testing.assert_allclose(stems.lines[0].get_ydata(), model.predict_dist([0.5]).pmf(0))
+
+
+def test_calibration_shows_a_density_that_misses_a_mass():
+    x, noise = np.random.default_rng(0).standard_normal((2, 600))
+    y = np.maximum(x + noise, 0)
+    model = ConditionalKDE(bandwidth=(0.3, 0.01), y_bounds=(0, None)).fit(x, y)
+    assert plot.calibration(model, x, y).lines[-1].get_ydata()[0] == pytest.approx(np.mean(y == 0))
+
+
+def test_counts_are_steps_at_whole_ages_and_are_calibrated():
+    rng = np.random.default_rng(0)
+    age = rng.integers(18, 81, 3000)
+    visits = rng.poisson(age / 100)
+    model = ConditionalKDE().fit(age[:1500], visits[:1500])
+    assert all(picture(model).has_data() for picture in PICTURES)
+    assert (plot.hdr(model).lines[0].get_xdata() % 1 == 0).all()
+    edges, heights = plot.slices(model, [40]).lines[0].get_data()
+    np.testing.assert_allclose(edges[:4], [-0.5, 0.5, 0.5, 1.5])
+    np.testing.assert_allclose(heights[[0, 2]], model.predict_dist([40]).pmf([0, 1]))
+    levels, shares = plot.calibration(model, age[1500:], visits[1500:]).lines[-1].get_data()
+    assert np.abs(shares - levels).max() < 0.03
+
+
+def test_dates_are_drawn_as_dates():
+    days = pd.date_range("2020-01-01", periods=400)
+    due = days + pd.to_timedelta(np.random.default_rng(0).normal(30, 9, 400), "D")
+    model = ConditionalKDE(bandwidth="normal_reference").fit({"day": days}, due)
+    ax = plot.quantiles(model)
+    assert {num2date(end).year for end in ax.lines[0].get_xydata()[10]} == {2020}
+    assert "day = 2020-" in words(plot.slices(model))

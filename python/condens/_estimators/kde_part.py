@@ -86,6 +86,10 @@ class Part:
             model = Model(columns, settings, sample_weight=rows.sample_weight, threads=threads)
         return cls(model, dependence.blocks(rows.times), rows.kept)
 
+    @property
+    def has_rows(self) -> bool:
+        return isinstance(self.model, Model)
+
     def with_rows(self, wanted: str) -> Model:
         if isinstance(self.model, BinnedModel):
             raise ValueError(

@@ -53,7 +53,7 @@ def read_argument(values: Any, argument: str, y_type: ValueType | None) -> Float
 
     Missing values become NaN, and plain numbers stand for seconds if y was a time.
     """
-    if _is_table(values) and len(columns := split(values, argument)) == 1:
+    if is_table(values) and len(columns := split(values, argument)) == 1:
         raw = columns[0]
     else:
         raw = RawColumn(_as_array(values, argument))
@@ -99,7 +99,7 @@ def read_range(ends: Any, argument: str) -> tuple[float, float]:
 def read_matrix(table: Any, argument: str) -> tuple[Floats, list[str] | None]:
     """Finite rows, of shape (n,) or (n, p), and the names of their columns if they have any."""
     names = None
-    if isinstance(table, Mapping) or _is_table(table):
+    if isinstance(table, Mapping) or is_table(table):
         columns = split(table, argument)
         vectors = []
         for column in columns:
@@ -136,7 +136,7 @@ def _require_finite(values: Floats, argument: str, names: list[str] | None = Non
     )
 
 
-def _is_table(values: Any) -> bool:
+def is_table(values: Any) -> bool:
     """Whether it is a frame or a series of any library."""
     return any(hasattr(type(values), name) for name in ("columns", "name", "null_count"))
 

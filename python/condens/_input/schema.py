@@ -68,7 +68,7 @@ class Schema:
         return self._encode(X, "the fit", training=True)[1]
 
     def _encode(self, X: Any, owner: str, training: bool) -> tuple[int, list[Floats]]:
-        raws = self._match(X, owner)
+        raws = self.match(X, owner)
         read = [column for column in self.columns if column.is_read and column.position in raws]
         coded = {c.position: c.encode(raws[c.position], training=training) for c in read}
         require_in_range({c.label: coded[c.position].values for c in read if c.codes is None})
@@ -82,7 +82,7 @@ class Schema:
         rows = len(next(iter(raws.values())).values)
         return rows, [coded[column.position].values for column in self.used]
 
-    def _match(self, X: Any, owner: str) -> dict[int, RawColumn]:
+    def match(self, X: Any, owner: str) -> dict[int, RawColumn]:
         """The columns of X by their fitted positions. Named ones are matched by name."""
         names = [column.name for column in self.columns if column.name is not None]
         raws = split(_with_names(X, names), "X", wanted=names)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Collection, Hashable, Iterator, Mapping, ValuesView
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, ValuesView
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -29,11 +29,24 @@ class RawColumn(NamedTuple):
         return self._replace(values=self.values[rows])
 
 
+class RawColumns:
+    """A table that has been taken apart already."""
+
+    def __init__(self, columns: Iterable[RawColumn]) -> None:
+        self._columns = list(columns)
+
+    @property
+    def columns(self) -> list[RawColumn]:
+        return list(self._columns)
+
+
 def split(table: Any, argument: str, wanted: Collection[Hashable] = ()) -> list[RawColumn]:
     """The columns of `table`. A vector is one column, and a scalar or a record is one row.
 
     Of a frame or a mapping that has all of the `wanted` names, only those columns are read.
     """
+    if isinstance(table, RawColumns):
+        return table.columns
     if hasattr(type(table), "toarray"):
         raise TypeError(f"{argument} is sparse, but dense data are required: use .toarray()")
     if isinstance(table, Iterator | ValuesView):

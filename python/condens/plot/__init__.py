@@ -3,7 +3,8 @@
 All but `calibration` move one predictor and hold the others still. They share these arguments:
 
 x : array, optional
-    Values of the predictor that moves. By default they span the training rows.
+    Values of the predictor that moves. By default they span the training rows, and are whole
+    numbers or dates if those were.
 y : array, optional
     Where to evaluate the densities. By default they span nearly all of the mass.
 column : name or position, optional
@@ -14,6 +15,7 @@ at : mapping, optional
 """
 
 from condens.plot._calibration import calibration
-from condens.plot._densities import hdr, heatmap, slices, stacked
+from condens.plot._densities import heatmap, slices, stacked
+from condens.plot._regions import hdr, quantiles
 
-__all__ = ["calibration", "hdr", "heatmap", "slices", "stacked"]
+__all__ = ["calibration", "hdr", "heatmap", "quantiles", "slices", "stacked"]

@@ -4,154 +4,106 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Hashable, Mapping
-from numbers import Integral, Real
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from condens._distributions.distribution import Distribution
-from condens._estimators.base import ConditionalDensity
-from condens._input.arrays import numbers
+from condens._estimators.portrait import Portrait
 from condens._input.columns import Column
 from condens._input.tables import RawColumn, vector
 from condens._report.axes import literal
 from condens._types import Floats
+from condens.plot._response import response_scale
+from condens.plot._scales import DAY, INK, Scale, text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
 
-Y_POINTS = 400
-MOST_LEVELS = 24
-MOST_HELD_IN_TITLE = 6
-
-
-def check_fitted(model: Any) -> None:
-    if not isinstance(model, ConditionalDensity):
-        raise ValueError(
-            f"model must be a fitted condens estimator, not a {type(model).__name__}; of a "
-            "pipeline pass the last step, and of a search its best_estimator_"
-        )
-    model._fitted()
-
-
-def response_name(model: ConditionalDensity) -> str:
-    return "y" if model._fit.description.y_name is None else literal(model._fit.description.y_name)
-
-
-def sketched_rows(model: ConditionalDensity) -> dict[Hashable, NDArray[Any]]:
-    """The model's sketch of its training rows, as a table that it can read."""
-    sketch, schema = model._fit.description.sketch, model._fit.description.schema
-    coded = dict(zip((c.position for c in schema.used), sketch["predictors"], strict=True))
-    table = {}
-    for column in schema.columns:
-        # The value of a constant column does not matter, so long as it is valid.
-        valid = np.full(len(sketch["y"]), min(column.codes.values()) if column.codes else 0.0)
-        table[column.key] = column.decode(coded.get(column.position, valid))
-    return table
-
-
-def y_values(model: ConditionalDensity, dist: Distribution, y: Any) -> Floats:
-    """The caller's values of y in order, or an even grid over nearly all of the mass."""
-    if y is not None:
-        given = np.unique(numbers(vector(y, "y").values, "y"))
-        if len(given) < 2:
-            raise ValueError(f"y must have at least 2 different values, but has {len(given)}")
-        return given
-    levels = np.array([0.003, 0.1, 0.9, 0.997])
-    if model._fit.signed:
-        low, body_low, body_high, high = _quantiles(
-            model, model._fit.description.sketch["y"], levels
-        )
-        margin = 0.15 * (high - low) or 1.0
-    else:
-        quantiles = dist.ppf(levels[:, None])
-        (low, body_low), (body_high, high) = quantiles[:2].min(axis=1), quantiles[2:].max(axis=1)
-        margin = 0.04 * (high - low)
-    # Heavy tails must not squeeze the body of the density into a corner.
-    reach = 1.5 * (body_high - body_low) or np.inf
-    lower, upper = model._fit.description.sketch["y_bounds"]
-    low, high = max(low - margin, body_low - reach), min(high + margin, body_high + reach)
-    return np.linspace(max(low, lower), min(high, upper), Y_POINTS)
+MAX_LEVELS = 24
+MAX_HELD_IN_TITLE = 6
 
 
 class Sweep:
     """`count` values of one predictor, between its quantiles at `trim` and 1 - `trim`."""
 
     def __init__(
-        self, model: Any, x: Any, column: Any, at: Any, count: int, trim: float = 0.005
+        self, model: Any, *, x: Any, column: Any, at: Any, count: int, trim: float = 0.005
     ) -> None:
-        check_fitted(model)
-        self.model, self._sketched = model, sketched_rows(model)
-        varying = (c for c in model._fit.description.schema.columns if c.varies)
-        moving = next(varying, None) if column is None else self._find(column, "column")
-        if moving is None or not moving.varies:
-            constant = "every column of X" if moving is None else moving.label
-            raise ValueError(f"{constant} is constant, so there is nothing to draw it against")
-        self.column: Column = moving
-        self.name = self._name(moving)
-        self.values = self._spread(count, trim) if x is None else vector(x, "x").values
-        if not len(self.values):
+        self.portrait = Portrait(model)
+        self.column = self._moving(column)
+        self.is_discrete = self.column.codes is not None
+        values = self._spread(count, trim) if x is None else vector(x, "x").values
+        if not len(values):
             raise ValueError("x has no values")
-        codes, first = np.unique(self._encode(self.column, self.values), return_index=True)
-        if np.isnan(codes[-1]):
-            raise ValueError(f"x has a missing value, or a level that {moving.label} never had")
-        self.values = self.values[first]
-        self.places = codes if self.column.codes is None else np.arange(len(codes), dtype=float)
-        self.held = self._hold({} if at is None else at)
+        coded = self.column.encode(RawColumn(values), training=True).values
+        coded, first = np.unique(coded, return_index=True)
+        if np.isnan(coded[-1]):
+            raise ValueError(
+                f"x has a missing value, or a level that {self.column.label} never had"
+            )
+        self.values = values[first]
+        is_whole = self._step(self.column) == 1
+        self.scale = Scale(self._name(self.column), self.column.value_type, is_whole)
+        self.places = np.arange(len(coded)) * 1.0 if self.is_discrete else self.scale.places(coded)
+        self._held = self._hold({} if at is None else at)
         self.rows = {
-            c.key: np.full(len(codes), self.held[c.position], dtype=object)
-            if c.position in self.held
+            other.key: np.full(len(coded), self._held[other.position], dtype=object)
+            if other.position in self._held
             else self.values
-            for c in model._fit.description.schema.columns
+            for other in self.portrait.columns
         }
-        # A picture may cross gaps in the data, where `predict_dist` would warn.
-        fit, coded = model._query(self.rows)
-        self.dist: Distribution = fit.distribution(coded, model.n_jobs)
+        self.dist = self.portrait.distribution(self.rows)
 
     @property
     def spacing(self) -> float:
         return float(np.median(np.diff(self.places))) if len(self.places) > 1 else 1.0
 
-    def scatter(self, ax: Axes, colour: str) -> None:
+    def scatter(self, ax: Axes) -> None:
         """Draw training rows, where one continuous predictor tells their whole story."""
-        if len(self.model._fit.description.schema.used) == 1 and self.column.codes is None:
-            x, y = (
-                self.model._fit.description.sketch["predictors"][0],
-                self.model._fit.description.sketch["y"],
-            )
-            ax.scatter(x, y, s=5, color=colour, alpha=0.45, linewidths=0)
+        portrait = self.portrait
+        if self.is_discrete or sum(column.varies for column in portrait.columns) > 1:
+            return
+        x = self.scale.places(portrait.coded(self.column))
+        y = response_scale(portrait).places(portrait.y)
+        ax.scatter(x, y, s=5, color=INK, alpha=0.45, linewidths=0)
 
     def label(self, ax: Axes, axis: Axis | None) -> None:
         """Name the predictor that moves on `axis`, and those that are held above the axes."""
         if axis is not None:
-            axis.set_label_text(self.name)
-            if self.column.codes is not None:
-                axis.set_ticks(self.places, [text(value) for value in self.values])
-            if self.column.codes is not None and axis is ax.xaxis and self._is_crowded():
+            self.scale.label(axis)
+        if axis is not None and self.is_discrete:
+            labels = [text(value) for value in self.values]
+            axis.set_ticks(self.places, labels)
+            if axis is ax.xaxis and len(labels) * max(map(len, labels)) > 60:
                 axis.set_tick_params(labelrotation=90)
-        held = [
-            c
-            for c in self.model._fit.description.schema.columns
-            if c.varies and c.position in self.held
+        parts = [
+            f"{self._name(column)} = {text(self._held[column.position])}"
+            for column in self.portrait.columns
+            if column.varies and column.position in self._held
         ]
-        parts = [f"{self._name(c)} = {text(self.held[c.position])}" for c in held]
-        if len(parts) > MOST_HELD_IN_TITLE:
-            parts[MOST_HELD_IN_TITLE:] = ["…"]
+        if len(parts) > MAX_HELD_IN_TITLE:
+            parts[MAX_HELD_IN_TITLE:] = ["…"]
         if parts:
             ax.set_title(textwrap.fill("at " + ", ".join(parts), 60), loc="left", fontsize="medium")
-
-    def _is_crowded(self) -> bool:
-        return len(self.values) * max(len(text(value)) for value in self.values) > 60
 
     def _name(self, column: Column) -> str:
         if column.name is not None:
             return literal(column.name)
-        return "x" if self.model.n_features_in_ == 1 else f"x{column.position}"
+        return "x" if len(self.portrait.columns) == 1 else f"x{column.position}"
+
+    def _moving(self, key: Any) -> Column:
+        varying = (column for column in self.portrait.columns if column.varies)
+        moving = next(varying, None) if key is None else self._find(key, "column")
+        if moving is None or not moving.varies:
+            constant = "every column of X" if moving is None else moving.label
+            raise ValueError(f"{constant} is constant, so there is nothing to draw it against")
+        return moving
 
     def _find(self, key: Any, argument: str) -> Column:
-        columns: list[Column] = self.model._fit.description.schema.columns
+        columns = self.portrait.columns
         for column in columns:
             if isinstance(key, Hashable) and column.name is not None and column.name == key:
                 return column
@@ -168,58 +120,47 @@ class Sweep:
             raise ValueError(f"at holds {self.column.label}, which moves: choose another column")
         if any(np.ndim(value) for value in held.values()):
             raise ValueError(f"at must give one value for each column, but is {at!r}")
-        others = (
-            c
-            for c in self.model._fit.description.schema.columns
-            if c.position != self.column.position
-        )
+        others = (column for column in self.portrait.columns if column is not self.column)
         return {column.position: self._typical(column) for column in others} | held
 
     def _typical(self, column: Column) -> Any:
-        if not column.is_read:
+        coded = self.portrait.coded(column)
+        if not column.is_read or np.isnan(coded).all():
             return None
         if column.kind == "unordered" and column.varies:
             return self._commonest(column, 1)[0]
-        return column.decode(_quantiles(self.model, self._coded(column), np.array([0.5])))[0]
+        return column.decode(self.portrait.quantiles(coded, np.array([0.5])))[0]
 
     def _spread(self, count: int, trim: float) -> NDArray[Any]:
-        if self.column.codes is not None:
-            return self._commonest(self.column, min(2 * count, MOST_LEVELS))
-        coded = self._coded(self.column)
-        if len(distinct := np.unique(coded[~np.isnan(coded)])) <= min(count, MOST_LEVELS):
-            return self.column.decode(distinct)
+        column = self.column
+        if self.is_discrete:
+            return self._commonest(column, min(2 * count, MAX_LEVELS))
+        coded = self.portrait.coded(column)
+        distinct = np.unique(coded[~np.isnan(coded)])
+        if len(distinct) <= min(count, MAX_LEVELS):
+            return column.decode(distinct)
         levels = np.array([trim, 0.1, 0.9, 1 - trim])
-        low, body_low, body_high, high = _quantiles(self.model, coded, levels)
-        reach = 1.5 * (body_high - body_low) or np.inf
-        low, high = max(low, body_low - reach), min(high, body_high + reach)
+        low, body_low, body_high, high = self.portrait.quantiles(coded, levels)
+        room = 1.5 * (body_high - body_low) or np.inf
+        low, high = max(low, body_low - room), min(high, body_high + room)
         if low == high:
             low, high = distinct[0], distinct[-1]
-        return self.column.decode(_round_values(low, high, count))
+        if step := self._step(column):
+            return column.decode(step * _whole_values(low / step, high / step, count))
+        return column.decode(_round_values(low, high, count))
+
+    def _step(self, column: Column) -> float:
+        """A day if the column holds dates, 1 if it holds other whole numbers, and else 0."""
+        coded = self.portrait.coded(column)
+        steps = (DAY, 1.0) if column.value_type in ("naive time", "zoned time") else (1.0,)
+        return next((step for step in steps if not np.nansum(coded % step)), 0.0)
 
     def _commonest(self, column: Column, count: int) -> NDArray[Any]:
-        codes, of_row = np.unique(self._coded(column), return_inverse=True)
-        masses = np.bincount(of_row, self.model._fit.description.sketch["masses"])
         if len(column.codes or ()) <= count:
             return np.fromiter(column.codes or (), object)
-        return column.decode(codes[np.argsort(-masses, kind="stable")[:count]])
-
-    def _coded(self, column: Column) -> Floats:
-        return self._encode(column, self._sketched[column.key])
-
-    @staticmethod
-    def _encode(column: Column, values: NDArray[Any]) -> Floats:
-        return column.encode(RawColumn(values), training=True).values
-
-
-def text(value: Any) -> str:
-    is_fraction = isinstance(value, Real) and not isinstance(value, Integral)
-    return f"{value:.{4 if abs(value) < 1000 else 10}g}" if is_fraction else literal(value)
-
-
-def _quantiles(model: ConditionalDensity, values: Floats, levels: Floats) -> Floats:
-    present, weights = ~np.isnan(values), model._fit.description.sketch["masses"]
-    weights = None if weights is None else weights[present]
-    return np.quantile(values[present], levels, weights=weights, method="inverted_cdf")
+        codes, of_row = np.unique(self.portrait.coded(column), return_inverse=True)
+        weights = np.bincount(of_row, self.portrait.sample_weight)
+        return column.decode(codes[np.argsort(-weights, kind="stable")[:count]])
 
 
 def _round_values(low: float, high: float, count: int) -> Floats:
@@ -229,3 +170,10 @@ def _round_values(low: float, high: float, count: int) -> Floats:
     step = unit * np.floor(step / unit + 0.25) if count < 10 else step
     first = (low + high - (count - 1) * step) / 2
     return unit * np.round(first / unit) + step * np.arange(count)
+
+
+def _whole_values(low: float, high: float, count: int) -> Floats:
+    """At most about `count` evenly spaced whole numbers from `low` to `high`."""
+    if count < 10:
+        return np.unique(_round_values(low, high, count).round())
+    return np.arange(low, high + 0.5, np.ceil((high - low) / count))

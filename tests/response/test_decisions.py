@@ -1,0 +1,213 @@
+"""What is decided about y, and the laws that follow, against the designs' own truths."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from condens import AdaptiveConditionalKDE, ConditionalKDE
+from condens.datasets import load_geyser
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.base import clone
+
+from tests.support.responses import KINDS, simulate
+
+
+@pytest.mark.parametrize(("rate", "bounds"), [(0.05, (0, None)), (0.8, None), (4, None)])
+def test_counts_keep_their_mean_and_their_zeros(Estimator, rate, bounds, rng):
+    x = rng.random(1500)
+    y = rng.poisson(rate * (0.5 + x))
+    dist = Estimator(y_bounds=bounds).fit(x, y).predict_dist(x)
+    assert dist.mean().mean() == pytest.approx(y.mean(), rel=0.05)
+    assert dist.pmf(0).mean() == pytest.approx(np.mean(y == 0), abs=0.02)
+    lower, upper = dist.interval(0.9)
+    assert np.mean((lower <= y) & (y <= upper)) > 0.87
+
+
+def test_yes_or_no(Estimator, rng):
+    x = rng.random(3000)
+    dist = Estimator().fit(x, rng.random(3000) < 0.02 + 0.2 * x).predict_dist([0.25, 0.75])
+    assert dist.pmf(True) == pytest.approx([0.07, 0.17], abs=0.035)
+    assert_array_equal(dist.support(), [[0, 0], [1, 1]])
+
+
+def test_ratings_stay_on_their_scale(Estimator):
+    X, y = simulate("ratings")
+    dist = Estimator().fit(X, y).predict_dist(X)
+    assert dist.sf(5).max() <= 1e-5
+    assert dist.mean().mean() == pytest.approx(y.mean(), abs=0.05)
+
+
+def test_nine_zeros(Estimator):
+    dist = Estimator().fit(np.arange(11), [0] * 9 + [1, 4]).predict_dist([1])
+    assert_array_equal(dist.ppf([0.05, 0.5]), [0, 0])
+
+
+@pytest.mark.parametrize(
+    ("y", "response"),
+    [
+        (np.arange(90) % 30, "discrete"),
+        (np.arange(90) % 31, "continuous"),
+        (np.arange(90) % 3 * 100, "discrete"),
+        (np.arange(90) % 3 * 101, "continuous"),
+        (np.arange(90) % 3 / 2, "continuous"),
+        (np.append(np.arange(200) % 5, 1e6), "discrete"),
+    ],
+)
+def test_which_whole_numbers_are_discrete(Estimator, y, response):
+    assert Estimator().fit(np.sin(np.arange(len(y))), y).response_ == response
+
+
+def test_the_response_can_be_declared(Estimator, rng):
+    x, y = rng.random(200), rng.poisson(5, 200)
+    smooth = Estimator(response="continuous").fit(x, y).predict_dist([0.5])
+    with pytest.raises(ValueError, match="response='discrete'"):
+        smooth.pmf(5)
+    wide = Estimator(response="discrete").fit(x, rng.integers(10_000, size=200))
+    assert wide.predict_dist([0.5]).median() % 1 == 0
+    with pytest.raises(ValueError, match=r"whole numbers.*but y has 0\.5"):
+        Estimator(response="discrete").fit([0, 1, 2], [0.5, 1, 2])
+    with pytest.raises(ValueError, match="response must be one of"):
+        Estimator(response="count").fit(x, y)
+
+
+@pytest.mark.parametrize("bounds", [None, (0, None)])
+def test_a_mass_at_zero(Estimator, bounds, rng):
+    x = rng.random(2000)
+    y = np.where(rng.random(2000) < 0.6, 0, rng.gamma(3, 10, 2000))
+    dist = Estimator(y_bounds=bounds).fit(x, y).predict_dist([0.5])[0]
+    assert (dist.cdf(0), dist.pmf(0)) == pytest.approx((0.6, 0.6), abs=0.06)
+    assert dist.ppf(0.3) == dist.mode() == 0
+    assert dist.mean() == pytest.approx(12, rel=0.15)
+
+
+def test_a_column_may_be_constant_away_from_the_mass(Estimator, rng):
+    x, closed = rng.random(400), rng.random(400) < 0.3
+    y = np.where(closed, 0, rng.gamma(3, 10, 400))
+    dist = Estimator().fit(np.c_[x, closed], y).predict_dist([[0.5, 0], [0.5, 1]])
+    assert dist.pmf(0) == pytest.approx([0, 1], abs=0.03)
+
+
+def test_weights_count_in_finding_a_mass(Estimator, rng):
+    rows = pd.DataFrame({"x": rng.random(3000).round(1)})
+    rows["y"] = np.where(rng.random(3000) < 0.6, 0, rng.lognormal(3, 0.5, 3000).round(2))
+    table = rows.value_counts().reset_index()
+    model = Estimator().fit(table.x, table.y, sample_weight=table["count"])
+    assert model.predict_dist([0.5]).cdf(0) == pytest.approx([0.6], abs=0.08)
+
+
+def test_weights_that_are_counts_make_a_short_table_discrete(Estimator):
+    x, y = np.repeat([0, 1], 6), np.tile(np.arange(6), 2)
+    counts = np.ceil(300 * stats.poisson.pmf(y, 1 + x))
+    assert Estimator().fit(x, y, sample_weight=counts).response_ == "discrete"
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_cap_or_a_floor_that_differs_by_policy(Estimator, side, rng):
+    x, cap = rng.random(2000), rng.choice([5000, 10000, 25000], 2000)
+    y = side * np.minimum(rng.lognormal(8 + x, 1), cap)
+    model = Estimator().fit({"x": x, "cap": cap}, y)
+    assert_array_equal(np.sort(side * model.point_masses_), [5000, 10000, 25000])
+    dist = model.predict_dist({"x": 0.5, "cap": [5000, 25000]})
+    assert dist.pmf(side * 5000) == pytest.approx([0.49, 0], abs=0.08)
+    beyond = dist.sf(5000) if side == 1 else dist.cdf(-5001)
+    assert beyond[0] < 1e-5
+    assert beyond[1] == pytest.approx(0.49, abs=0.08)
+
+
+def test_the_geysers_heap_is_no_mass_and_its_fit_is_the_formulas(Estimator):
+    model = Estimator().fit(*load_geyser())
+    assert not len(model.point_masses_)
+    assert_array_equal(model.predict_dist([80]).pmf(4.0), [0])
+    if Estimator is ConditionalKDE:
+        formula = ConditionalKDE(bandwidth=tuple(model.bandwidth_)).fit(*load_geyser())
+        assert model.score(*load_geyser()) == formula.score(*load_geyser())
+
+
+def test_prices_stay_positive(Estimator, rng):
+    x = rng.uniform(0, 6, 500)
+    dist = Estimator().fit(x, np.exp(x + 0.3 * rng.normal(size=500))).predict_dist([1.0])[0]
+    assert dist.cdf(0) <= 1e-5
+    assert dist.median() == pytest.approx(np.e, rel=0.2)
+
+
+@pytest.mark.parametrize("zeros", [0, 2])
+def test_very_skewed_amounts(Estimator, zeros, rng):
+    x = rng.random(1000)
+    y = 1e-11 * np.exp(x + 2 * rng.normal(size=1000))
+    y[:zeros] = 0
+    quartile = Estimator(y_bounds=(0, None)).fit(x, y).predict_dist([0.5]).ppf(0.25)
+    assert stats.norm.cdf((np.log(quartile / 1e-11) - 0.5) / 2) == pytest.approx([0.25], abs=0.07)
+
+
+def test_a_given_lower_bound_overrules_the_inferred_zero(Estimator, rng):
+    x, y = rng.random((2, 100))
+    assert Estimator(y_bounds=(-np.inf, np.inf)).fit(x, y).predict_dist([0.5]).cdf(0) > 1e-3
+
+
+def test_a_duration_is_asked_as_it_was_fitted(Estimator, rng):
+    x = rng.random(500)
+    trips = (1800 + 900 * x + 900 * rng.random(500)).astype("m8[s]").astype("m8[ms]")
+    dist = Estimator().fit(x, trips).predict_dist([0.5])
+    assert dist.cdf(np.timedelta64(45, "m")) == pytest.approx([0.5], abs=0.12)
+    assert dist.expect(np.ones_like, ub=pd.Timedelta(minutes=45)) == pytest.approx(
+        dist.cdf(2700), 1e-3
+    )
+
+
+@pytest.mark.parametrize("rows", [100, 1000])
+def test_the_spread_is_the_noise_and_not_the_trend(rows, rng):
+    x = rng.uniform(0, 10, rows)
+    dist = AdaptiveConditionalKDE().fit(x, 100 * x + rng.normal(size=rows)).predict_dist([2.0])[0]
+    assert 0.7 < dist.std() < 1.5
+    assert dist.ppf(0.999) < 210
+
+
+def test_the_spread_of_a_cheap_item(rng):
+    x = rng.uniform(0, 6, 2000)
+    model = AdaptiveConditionalKDE().fit(x, np.exp(x + 0.3 * rng.normal(size=2000)))
+    assert model.predict([0.5], return_std=True)[1] == pytest.approx([0.53], rel=0.3)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_fitted_bandwidth_rebuilds_the_model(kind):
+    X, y = simulate(kind, 300)
+    model = ConditionalKDE().fit(X, y)
+    twin = clone(ConditionalKDE(bandwidth=model.bandwidth_)).fit(X, y)
+    assert_allclose(twin.predict_dist(X).logpdf(y), model.predict_dist(X).logpdf(y), atol=1e-9)
+    plain = ConditionalKDE(bandwidth=tuple(model.bandwidth_)).fit(X, y)
+    assert (plain.response_, plain.y_scale_, len(plain.point_masses_)) == (
+        "continuous",
+        "linear",
+        0,
+    )
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
+@pytest.mark.parametrize("kind", ["amounts", "zeros", "counts", "booleans"])
+def test_the_mean_is_the_weighted_mean_of_the_rows(kind, kernel):
+    X, y = simulate(kind)
+    model = ConditionalKDE(kernel=kernel, y_scale="log" if kind == "zeros" else "auto").fit(X, y)
+    assert model.y_scale_ == ("log" if kind in ("amounts", "zeros") else "linear")
+    assert_allclose(model.predict([0.2, 0.8]), model.weights([0.2, 0.8]) @ y, rtol=2e-3)
+
+
+@pytest.mark.parametrize("rule", ["cv_ls", "plug_in", "normal_reference"])
+@pytest.mark.parametrize("kind", ["zeros", "rare counts", "booleans"])
+def test_every_rule_finds_the_zeros(kind, rule):
+    X, y = simulate(kind)
+    dist = ConditionalKDE(bandwidth=rule).fit(X, y).predict_dist(X)
+    assert dist.pmf(0).mean() == pytest.approx(np.mean(y == 0), abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("options", "y", "message"),
+    [
+        ({"y_scale": "log"}, [-1, 1.5, 2], "needs a positive y, but y has -1"),
+        ({"y_scale": "log", "response": "discrete"}, [1, 1, 2], "for a continuous response"),
+        ({"y_scale": "log", "method": "local_linear"}, [1, 1.5, 2], "use method='rnw'"),
+        ({"y_scale": "sqrt"}, [1, 1.5, 2], "y_scale must be one of"),
+    ],
+)
+def test_a_scale_that_cannot_be_had_is_refused(options, y, message):
+    with pytest.raises(ValueError, match=message):
+        ConditionalKDE(**options).fit([0, 1, 2], y)
