@@ -28,6 +28,9 @@ class Asinh:
     def slope(self, values: Floats) -> Floats:
         return _core.warp(self, values)[1]
 
+    def inverse(self, warped: Floats) -> Floats:
+        return _core.unwarp(self, warped)
+
     def save(self) -> dict[str, Any]:
         return asdict(self)
 

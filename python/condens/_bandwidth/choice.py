@@ -12,7 +12,7 @@ from condens._bandwidth.dependence import find_dependence
 from condens._bandwidth.penalties import pooling
 from condens._bandwidth.plug_in import plug_in
 from condens._bandwidth.rules import reference_factor, standard_deviation
-from condens._bandwidth.sample import SearchSample
+from condens._bandwidth.sample import SearchSample, spread_or_one
 from condens._bandwidth.values import Bandwidths, Search
 from condens._input.training import Training
 
@@ -56,11 +56,7 @@ def normal_reference(training: Training) -> Bandwidths:
     x = np.full(len(schema.columns), np.inf)
     for column, values in zip(schema.used, training.predictors, strict=True):
         if column.codes is None:
-            present = ~np.isnan(values)
-            spread = standard_deviation(
-                values[present], None if weights is None else weights[present]
-            )
-            x[column.position] = factor * spread
+            x[column.position] = factor * spread_or_one(values, weights)
         else:
             x[column.position] = share * pooling(column.kind, column.n_levels)
     return Bandwidths.of_columns(schema, x, factor * standard_deviation(training.y, weights))

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from condens._bandwidth.rules import centre_and_spread, in_spreads
+from condens._bandwidth.rules import centre_and_spread, in_spreads, standard_deviation
 from condens._bandwidth.subsample import relevance_of, rescale, subsample
 from condens._input.columns import Column
 from condens._input.training import Training
@@ -47,7 +47,7 @@ class SearchSample:
         )
         few = replace(training.take(drawn.rows), sample_weight=drawn.sample_weight)
         spreads = [
-            _spread(column, values, few.sample_weight) or float(np.nanstd(whole))
+            _spread(column, values, few.sample_weight) or spread_or_one(whole)
             for column, values, whole in zip(
                 schema.used, few.predictors, training.predictors, strict=True
             )
@@ -126,6 +126,15 @@ class SearchSample:
         least = np.full(len(levels), math.inf)
         np.minimum.at(least, of_row, self.oversampling)
         return float(least.max())
+
+
+def spread_or_one(values: Floats, sample_weight: Floats | None = None) -> float:
+    """The standard deviation. A column may be constant or empty in the rows at no point mass."""
+    present = ~np.isnan(values)
+    if not present.any():
+        return 1.0
+    weights = None if sample_weight is None else sample_weight[present]
+    return standard_deviation(values[present], weights) or 1.0
 
 
 def _spread(column: Column, values: Floats, sample_weight: Floats | None) -> float:

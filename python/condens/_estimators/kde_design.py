@@ -19,7 +19,7 @@ from condens._bandwidth.rules import weighted_quantiles
 from condens._bandwidth.values import Bandwidths, Search, read_bandwidths
 from condens._estimators.kde_bandwidth import Bandwidth
 from condens._input.training import Training
-from condens._response.discrete_kernel import MIN_BANDWIDTH, DiscreteCriterion
+from condens._response.discrete_kernel import MIN_BANDWIDTH, DiscreteCriterion, narrowed_for_limits
 from condens._response.log_scale import logarithms, nears_zero, prefers_log
 from condens._response.masses import MIN_EXPECTED_SHARE, MIN_OTHER_VALUES
 from condens._response.rounding import unround_whole_numbers
@@ -227,6 +227,6 @@ def _choose_discrete(
     else:
         spread_out = unround_whole_numbers(training.y).y
         choice = _choose(replace(training, y=spread_out, y_bounds=cell_edges(limits)), options)
-        width = min(choice.bandwidths.y, limits[1] - limits[0])
+        width = narrowed_for_limits(training, choice.bandwidths.y, limits)
     width = max(width, MIN_BANDWIDTH) if smooths else MIN_BANDWIDTH
     return choice._replace(bandwidths=replace(choice.bandwidths, y=width))

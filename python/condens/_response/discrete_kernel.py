@@ -16,6 +16,7 @@ from condens._backend.statistics import LogDensity, Statistic, TableKernel
 from condens._bandwidth.rules import centre_and_spread, reference_factor
 from condens._bandwidth.sample import SearchSample
 from condens._bandwidth.search import Axis
+from condens._input.training import Training
 from condens._response.support import cell_edges
 from condens._types import Floats
 
@@ -23,6 +24,8 @@ from condens._types import Floats
 MIN_BANDWIDTH = 0.1
 # The normal's tail is negligible beyond this many deviations.
 REACH = 8
+# The probability that a rule of thumb may move onto the limits.
+MAX_ABSORBED = 0.01
 
 
 def kernel_table(levels: Floats, bandwidth: float, limits: tuple[float, float]) -> TableKernel:
@@ -58,6 +61,21 @@ def _survival(
         slopes -= sign * z * np.exp(-0.5 * z * z) / math.sqrt(math.tau)
     is_inside = (lower < at) & (at < upper)
     return np.where(is_inside, masses, at < lower), slopes * is_inside
+
+
+def narrowed_for_limits(training: Training, bandwidth: float, limits: tuple[float, float]) -> float:
+    """For a rule that knows only densities, and so not that wide kernels pile up at a limit."""
+    values, of_row = np.unique(training.y, return_inverse=True)
+    shares = np.bincount(of_row, training.sample_weight)
+    distances = np.minimum(values - limits[0], limits[1] - values)
+    inner = shares * (distances > 0) / shares.sum()
+    bandwidth = min(bandwidth, limits[1] - limits[0])
+    while (
+        inner @ (ndtr((0.5 - distances) / bandwidth) + ndtr((-0.5 - distances) / bandwidth))
+        > MAX_ABSORBED
+    ):
+        bandwidth *= 0.9
+    return bandwidth
 
 
 class DiscreteCriterion:

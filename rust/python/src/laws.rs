@@ -44,6 +44,13 @@ pub fn warp<'py>(warp: Warp, values: Column<'py>) -> PyResult<(Array<'py>, Array
     Ok((PyArray1::from_vec(py, warped), PyArray1::from_vec(py, slopes)))
 }
 
+/// The values that warp to these.
+#[pyfunction]
+pub fn unwarp<'py>(warp: Warp, warped: Column<'py>) -> PyResult<Array<'py>> {
+    let inverse = warp.build()?.inverse();
+    Ok(PyArray1::from_iter(warped.py(), warped.as_array().iter().map(|&t| inverse.at(t))))
+}
+
 /// A copy, since Python may write to its array later.
 fn copy(values: &[f64]) -> PyResult<Vec<f64>> {
     let mut copy = condens_core::reserved(values.len()).map_err(memory_error)?;

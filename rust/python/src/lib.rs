@@ -21,7 +21,7 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::laws::{Family, warp};
+    use super::laws::{Family, unwarp, warp};
     #[pymodule_export]
     use super::{estimator::Estimator, model::Model};
 

@@ -119,10 +119,11 @@ impl CellLaw<'_> {
 
 impl RowLaw for CellLaw<'_> {
     fn select(&mut self, row: usize, need: Need) -> Result<()> {
-        let images = self.limits.images.len();
+        // A cell's probability takes up to three values of the cdf, at each of their images.
+        let values = 3 * self.limits.images.len();
         let need = match need {
-            Need::Values(count) => Need::Values(count * images),
-            Need::Logs(count) => Need::Logs(count * images),
+            Need::Values(count) => Need::Values(count * values),
+            Need::Logs(count) => Need::Logs(count * values),
             Need::Moments | Need::Everything => Need::Everything,
         };
         self.inner.select(row, need)?;
