@@ -30,6 +30,16 @@ class Model(Estimator):
         self, points: Floats, threads: Threads
     ) -> tuple[Floats, Floats, Booleans, Floats]: ...
 
+def plain_densities(
+    rows: Floats,
+    sample_weight: Floats | None,
+    kernel: str,
+    bandwidth: float,
+    tolerance: float,
+    y: Floats,
+    threads: Threads,
+) -> Floats: ...
+
 class LeaveOut:
     def __new__(
         cls,

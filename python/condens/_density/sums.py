@@ -20,6 +20,7 @@ from condens._backend import statistics
 from condens._backend.laws import Evaluator, Fitted
 from condens._backend.leave_out import LogSmoother, Observations
 from condens._backend.model import Model, Settings
+from condens._backend.plain import plain_densities
 from condens._input.training import LIGHTEST
 from condens._types import ALL_CORES, ONE_THREAD, Floats, Threads
 
@@ -114,12 +115,21 @@ class KernelSum:
         """The density at each combination of finite values. Its error is a share of the peak."""
         *leading, last = axes
         order = np.argsort(last, kind="stable")  # The core is fastest on ascending values.
-        others = NO_PREDICTORS
         if leading:
             mesh = np.meshgrid(*leading, indexing="ij")
             others = np.stack(mesh, axis=-1).reshape(-1, len(leading))
-        values = self._factored(others, last[None, order], threads)
-        return values.take(np.argsort(order), axis=1).reshape([len(axis) for axis in axes])
+            values = self._factored(others, last[None, order], threads)
+        else:
+            values = plain_densities(
+                self.columns[0],
+                last[order],
+                sample_weight=self.sample_weight,
+                kernel=self.kernel,
+                bandwidth=self.bandwidths[0],
+                tolerance=self.tolerance,
+                threads=threads,
+            )
+        return values.take(np.argsort(order), axis=-1).reshape([len(axis) for axis in axes])
 
     def draw(self, size: int, rng: np.random.Generator | np.random.RandomState) -> Floats:
         shares = None if self.sample_weight is None else self.sample_weight / self._total
@@ -152,10 +162,8 @@ class KernelSum:
         """Shape (m, k), for m rows of the other columns and k values of the last at each."""
         law = Evaluator(Fitted(self._model, others), rows=len(others))
         densities = law.evaluate("pdf", last, threads)
-        if len(self.columns) > 1:
-            logs = self._model.log_marginals(np.ascontiguousarray(others), threads)
-            densities *= np.exp(logs + self._log_peak(self.bandwidths[:-1]))[:, None]
-        return densities
+        logs = self._model.log_marginals(np.ascontiguousarray(others), threads)
+        return densities * np.exp(logs + self._log_peak(self.bandwidths[:-1]))[:, None]
 
     def _log_peak(self, bandwidths: Sequence[float]) -> float:
         return len(bandwidths) * _log_peak(self.kernel) - sum(map(math.log, bandwidths))

@@ -9,6 +9,7 @@ mod leave_out;
 mod model;
 mod nearest;
 mod partitioned;
+mod plain;
 mod regression;
 mod statistic;
 mod threads;
@@ -32,6 +33,8 @@ mod _core {
     use super::leave_out::{LeaveOut, Smoother};
     #[pymodule_export]
     use super::nearest::NearestRows;
+    #[pymodule_export]
+    use super::plain::plain_densities;
 
     #[pymodule_export]
     use super::regression::{Forest, RadialBasis};

@@ -1,4 +1,7 @@
-//! Bounds on y, which reflect each kernel as often as it takes to keep its mass.
+//! Bounds on y, which reflect each kernel as often as it takes to keep its mass (Schuster, 1985).
+//!
+//! The bounded density at y is the sum of the unbounded one over y's mirror images. With two bounds
+//! the mirrors face each other, and the images go on for as far as a kernel reaches.
 
 use crate::kernel::Quantity;
 
@@ -11,7 +14,7 @@ pub struct Image {
     side: f64,
 }
 
-/// A place where folding changes direction.
+/// A bound or a mirror image of one. Beyond it, folding a value into the bounds changes direction.
 #[derive(Clone, Copy)]
 pub struct Wall {
     pub place: f64,
@@ -19,7 +22,7 @@ pub struct Wall {
     pub bound: f64,
     /// -1 below the lower bound, and 1 above the upper.
     pub side: f64,
-    /// How much the folded value changes with the distance beyond it, over what came before.
+    /// The change there in the slope of the folded value, by the distance beyond it: ±2.
     pub turn: f64,
 }
 

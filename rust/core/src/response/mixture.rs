@@ -1,8 +1,12 @@
-//! The kernels on y, mixed by the weights at one x.
+//! The kernels on y, mixed by the weights at one x: Σ wᵢ K((y - Yᵢ)/h)/h / Σ wᵢ.
+//!
+//! For a few values of y the rows are summed as they come. For many they are first compressed:
+//! those in a bin of y give their weight to its nodes, and the others are sorted. That keeps the
+//! total weight and the low moments exactly, and each value within its share of the tolerance.
 
 use super::Response;
 use super::grid::KernelMatrix;
-use super::run::Run;
+use super::points::WeightedPoints;
 use crate::error_budget::MIN_BINNED_TOLERANCE;
 use crate::kernel::Quantity;
 use crate::numeric::chebyshev::{Interpolation, doublings, powers};
@@ -10,18 +14,30 @@ use crate::numeric::simd::*;
 
 /// A kernel matrix covers at most this many y, which bounds its memory.
 const GRID_CHUNK: usize = 2048;
+/// A matrix for unbinned rows serves only one x, so it covers few enough y to stay in the cache.
+const ROW_GRID_CHUNK: usize = 64;
+
+/// Tuned. The share of one kernel's peak under which a sum has lost its leading digits: to
+/// underflow for plain rows, and to interpolation with 16 nodes to a bin, or with 8.
+const NOISE_OF_ROWS: f64 = 1e-280;
+const NOISE_OF_16_NODES: f64 = 1e-3;
+const NOISE_OF_8_NODES: f64 = 2e-5;
+
+/// Tuned. In tolerances of the total weight: under the first, a part of the mixture is so light that
+/// a coarse rule integrates it, and over the second its kinks need knots of their own.
+const MAX_LIGHT_WEIGHT: f64 = 10.0;
+const MIN_KINKED_WEIGHT: f64 = 1e3;
 
 /// Buffers that one thread reuses from point to point.
-///
-/// Rows are kept as they come for a few values of y. For many they are compressed: those in a slot
-/// move to its nodes, and the strays are sorted.
 pub struct Mixture<'a> {
     response: &'a Response,
-    /// For each slot, Σ weight × tᵏ, where t is a row's place in it. Empty if no slot is in use.
+    /// For each bin, Σ weight × tᵏ, where t is a row's coordinate in it. Empty if no bin is in use.
     moments: Vec<Lanes>,
-    strays: Vec<(f64, f64)>,
-    nodes: Run,
-    rows: Run,
+    /// The response and the weight of each row that is in no bin, ascending, once compressed.
+    unbinned: Vec<(f64, f64)>,
+    nodes: WeightedPoints,
+    /// All rows, or else the unbinned ones.
+    rows: WeightedPoints,
     total: f64,
     /// The nodes do not move, so their matrix serves every x for as long as the y stay the same.
     node_matrix: (Vec<f64>, KernelMatrix),
@@ -30,14 +46,14 @@ pub struct Mixture<'a> {
 
 impl<'a> Mixture<'a> {
     pub fn new(response: &'a Response) -> Self {
-        let mut nodes = Run::default();
+        let mut nodes = WeightedPoints::default();
         nodes.origin = response.slots.origin;
         Self {
             response,
             moments: Vec::new(),
-            strays: Vec::new(),
+            unbinned: Vec::new(),
             nodes,
-            rows: Run::default(),
+            rows: WeightedPoints::default(),
             total: 1.0,
             node_matrix: Default::default(),
             row_matrix: KernelMatrix::default(),
@@ -48,14 +64,14 @@ impl<'a> Mixture<'a> {
     pub fn clear(&mut self, total: f64) {
         self.total = total;
         self.moments.clear();
-        self.strays.clear();
-        self.nodes.masses.clear();
+        self.unbinned.clear();
+        self.nodes.weights.clear();
         self.rows.positions.clear();
-        self.rows.masses.clear();
+        self.rows.weights.clear();
         self.rows.group = None;
     }
 
-    /// The moments of the slots, to add to.
+    /// The moments of the bins, to add to.
     pub fn slot_moments(&mut self) -> &mut [Lanes] {
         let slots = &self.response.slots;
         self.moments.resize(slots.count() * slots.vectors(), Lanes::ZERO);
@@ -71,10 +87,10 @@ impl<'a> Mixture<'a> {
         if compress {
             self.compress(rows);
         } else {
-            let Run { positions, masses, .. } = &mut self.rows;
+            let WeightedPoints { positions, weights, .. } = &mut self.rows;
             vectorised!(|_simd| {
                 positions.extend(rows.clone().map(|row| *row.0));
-                masses.extend(rows.map(|row| *row.1));
+                weights.extend(rows.map(|row| *row.1));
             });
         }
         if !self.moments.is_empty() {
@@ -84,20 +100,21 @@ impl<'a> Mixture<'a> {
 
     fn compress<'r>(&mut self, rows: impl ExactSizeIterator<Item = (&'r Lanes, &'r Lanes)>) {
         let slots = &self.response.slots;
+        // With fewer rows than bins, sorting the rows costs less than clearing the bins.
         if rows.len() * LANES >= slots.count() {
             self.slot_moments();
         }
-        let (moments, strays) = (&mut self.moments[..], &mut self.strays);
+        let (moments, unbinned) = (&mut self.moments[..], &mut self.unbinned);
         vectorised!(|simd| match slots.vectors() {
-            1 => scatter::<_, 1>(simd, self.response, rows, moments, strays),
-            _ => scatter::<_, 2>(simd, self.response, rows, moments, strays),
+            1 => scatter::<_, 1>(simd, self.response, rows, moments, unbinned),
+            _ => scatter::<_, 2>(simd, self.response, rows, moments, unbinned),
         });
-        strays.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        for points in strays.chunks(LANES) {
+        unbinned.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        for points in unbinned.chunks(LANES) {
             let position = |lane: usize| points[lane.min(points.len() - 1)].0;
-            let mass = |lane: usize| points.get(lane).map_or(0.0, |point| point.1);
+            let weight = |lane: usize| points.get(lane).map_or(0.0, |point| point.1);
             self.rows.positions.push(Lanes(std::array::from_fn(position)));
-            self.rows.masses.push(Lanes(std::array::from_fn(mass)));
+            self.rows.weights.push(Lanes(std::array::from_fn(weight)));
         }
         self.rows.index(1);
     }
@@ -107,11 +124,11 @@ impl<'a> Mixture<'a> {
         if self.nodes.positions.is_empty() {
             self.nodes.positions = slots.nodes();
         }
-        self.nodes.masses.resize(self.moments.len(), Lanes::ZERO);
-        let (moments, masses) = (&self.moments, &mut self.nodes.masses);
+        self.nodes.weights.resize(self.moments.len(), Lanes::ZERO);
+        let (moments, weights) = (&self.moments, &mut self.nodes.weights);
         vectorised!(|simd| match slots.vectors() {
-            1 => to_nodes::<_, 1>(simd, slots.interpolation, moments, masses),
-            _ => to_nodes::<_, 2>(simd, slots.interpolation, moments, masses),
+            1 => to_nodes::<_, 1>(simd, slots.interpolation, moments, weights),
+            _ => to_nodes::<_, 2>(simd, slots.interpolation, moments, weights),
         });
         self.nodes.index(slots.vectors());
     }
@@ -119,9 +136,9 @@ impl<'a> Mixture<'a> {
     /// Values under this share of one kernel's largest have lost their leading digits.
     pub fn noise(&self) -> f64 {
         match self.rows.group {
-            None if self.moments.is_empty() => 1e-280,
-            _ if self.response.tolerance < MIN_BINNED_TOLERANCE => 1e-3,
-            _ => 2e-5,
+            None if self.moments.is_empty() => NOISE_OF_ROWS,
+            _ if self.response.tolerance < MIN_BINNED_TOLERANCE => NOISE_OF_16_NODES,
+            _ => NOISE_OF_8_NODES,
         }
     }
 
@@ -139,7 +156,7 @@ impl<'a> Mixture<'a> {
         let bounds = &self.response.bounds;
         bounds.decided(quantity, y).unwrap_or_else(|| {
             let terms = bounds.terms(quantity, y).map(|(sign, quantity, y)| {
-                let sum = |run: &Run| run.sum(self.response, quantity, y);
+                let sum = |points: &WeightedPoints| points.sum(self.response, quantity, y);
                 sign * (sum(&self.nodes)
                     + sum(&self.rows)
                     + self.response.sum(quantity, y, more.clone()))
@@ -165,14 +182,14 @@ impl<'a> Mixture<'a> {
                 matrix.add_product(response, &self.nodes, sums);
             }
         }
-        if self.strays.len() > GRID_CHUNK {
+        if self.unbinned.len() > GRID_CHUNK {
             for (&y, sum) in y.iter().zip(&mut *densities) {
                 let terms = bounds.terms(Quantity::Pdf, y);
                 *sum +=
                     terms.map(|term| self.rows.sum(response, Quantity::Pdf, term.2)).sum::<f64>();
             }
-        } else if !self.strays.is_empty() {
-            for (y, sums) in y.chunks(64).zip(densities.chunks_mut(64)) {
+        } else if !self.unbinned.is_empty() {
+            for (y, sums) in y.chunks(ROW_GRID_CHUNK).zip(densities.chunks_mut(ROW_GRID_CHUNK)) {
                 self.row_matrix.fill(response, &self.rows, y);
                 self.row_matrix.add_product(response, &self.rows, sums);
             }
@@ -184,17 +201,20 @@ impl<'a> Mixture<'a> {
     /// The mean and the variance.
     pub fn moments(&self) -> (f64, f64) {
         let Response { bandwidth, bounds, .. } = self.response;
-        let runs = [&self.nodes, &self.rows];
-        let about = |centre| {
-            let [nodes, rows] = runs.map(|run| run.moments(centre));
+        let parts = [&self.nodes, &self.rows];
+        let moments_about = |centre| {
+            let [nodes, rows] = parts.map(|points| points.moments(centre));
             [0, 1].map(|k| (nodes[k] + rows[k]) / self.total)
         };
-        let centre = self.nodes.origin + about(self.nodes.origin)[0];
-        let [rounding, second] = about(centre);
-        let (centre, mut first) = (centre + rounding, 0.0);
-        let mut second = (second - rounding * rounding).max(0.0) + bandwidth * bandwidth;
+        // Two passes, so that a mean that is far from the origin costs the variance no digits.
+        let rough_mean = self.nodes.origin + moments_about(self.nodes.origin)[0];
+        let [correction, square] = moments_about(rough_mean);
+        let centre = rough_mean + correction;
+        // The moments about the centre, to which each reflection adds.
+        let mut first = 0.0;
+        let mut second = (square - correction * correction).max(0.0) + bandwidth * bandwidth;
         for wall in &bounds.walls {
-            let beyond = runs.map(|run| run.overshoot(self.response, wall.place, wall.side));
+            let beyond = parts.map(|points| points.overshoot(self.response, wall.place, wall.side));
             let shift = wall.turn * (beyond[0] + beyond[1]) / self.total;
             first += shift;
             second += 2.0 * (wall.bound - centre) * shift;
@@ -205,7 +225,7 @@ impl<'a> Mixture<'a> {
     /// The ends of the support, in a compressed mixture.
     pub fn support(&self) -> (f64, f64) {
         let Response { kernel, bounds, reach, .. } = self.response;
-        match (self.strays.first(), self.strays.last()) {
+        match (self.unbinned.first(), self.unbinned.last()) {
             (Some(first), Some(last)) if !kernel.is_gaussian() => {
                 (bounds.lower.max(first.0 - reach), bounds.upper.min(last.0 + reach))
             }
@@ -216,15 +236,18 @@ impl<'a> Mixture<'a> {
     /// Adds, in no order, points that cut a compressed mixture's mass into smooth pieces.
     pub fn add_knots(&self, knots: &mut Vec<f64>) {
         let Response { kernel, bandwidth, bounds, slots, tolerance, reach } = self.response;
-        let in_slots =
-            (self.moments.iter().step_by(slots.vectors()).enumerate()).map(|(slot, moments)| {
-                (slots.origin + slots.centre(slot), reach + 0.5 * slots.width, moments.0[0])
+        let in_bins =
+            (self.moments.iter().step_by(slots.vectors()).enumerate()).map(|(bin, moments)| {
+                (slots.origin + slots.centre(bin), reach + 0.5 * slots.width, moments.0[0])
             });
-        let parts = in_slots.chain(self.rows.points().map(|(y, mass)| (y, *reach, mass)));
+        let parts = in_bins.chain(self.rows.iter().map(|(y, weight)| (y, *reach, weight)));
         let (mut heavy, mut light) = (Vec::new(), Vec::new());
-        for (y, half, mass) in parts.filter(|part| part.2 != 0.0) {
-            let spans =
-                if mass.abs() < 10.0 * tolerance * self.total { &mut light } else { &mut heavy };
+        for (y, half, weight) in parts.filter(|part| part.2 != 0.0) {
+            let spans = if weight.abs() < MAX_LIGHT_WEIGHT * tolerance * self.total {
+                &mut light
+            } else {
+                &mut heavy
+            };
             // Rounded outwards, so that even the narrowest kernel has a span.
             let (low, high) = ((y - half).next_down(), (y + half).next_up());
             spans.push((bounds.lower.max(low), bounds.upper.min(high)));
@@ -235,7 +258,10 @@ impl<'a> Mixture<'a> {
         cover(light, 4.0 * step, knots);
         if !kernel.is_gaussian() {
             // A compact kernel has a kink at each end, and may have one at its centre.
-            let heavy = self.rows.points().filter(|point| point.1 > 1e3 * tolerance * self.total);
+            let heavy = self
+                .rows
+                .iter()
+                .filter(|point| point.1 > MIN_KINKED_WEIGHT * tolerance * self.total);
             let kinks = heavy.flat_map(|(y, _)| [y - reach, y, y + reach]);
             knots.extend(kinks.map(|y| bounds.fold(y).clamp(bounds.lower, bounds.upper)));
         }
@@ -258,35 +284,52 @@ fn cover(mut spans: Vec<(f64, f64)>, step: f64, knots: &mut Vec<f64>) {
     }
 }
 
+/// Eight rows whose bins have been found.
+#[derive(Clone, Copy)]
+struct Located<'r> {
+    y: &'r Lanes,
+    bins: [usize; LANES],
+    /// t, t² and t⁴ of each row's coordinate t, from which its first eight powers follow.
+    doublings: [Lanes; 3],
+    /// The factors on those powers: the weight, and for a second vector of moments, that times t⁸.
+    factors: [Lanes; 2],
+}
+
+/// Adds each row to the moments of its bin, which fill `VECTORS` vectors, or else to `unbinned`.
 #[inline(always)]
 fn scatter<'r, S: Simd, const VECTORS: usize>(
     simd: S,
     response: &Response,
     mut rows: impl Iterator<Item = (&'r Lanes, &'r Lanes)>,
     moments: &mut [Lanes],
-    strays: &mut Vec<(f64, f64)>,
+    unbinned: &mut Vec<(f64, f64)>,
 ) {
     let moments = moments.as_chunks_mut::<VECTORS>().0;
-    // Slots that are known well ahead let the processor tell which sums wait for which.
-    let mut batch = [([0; LANES], [Lanes::ZERO; 3], [Lanes::ZERO; 2], &Lanes::ZERO); 16];
+    let zero = Lanes::ZERO;
+    let blank =
+        Located { y: &Lanes::ZERO, bins: [0; LANES], doublings: [zero; 3], factors: [zero; 2] };
+    // Bins that are known well ahead let the processor tell which sums wait for which.
+    let mut batch = [blank; 16];
     loop {
         let mut count = 0;
         for (located, (y, weights)) in batch.iter_mut().zip(&mut rows) {
-            let (slots, places) = response.slots.locate(y.load(simd));
-            let doublings = doublings(places);
+            let (bins, coordinates) = response.slots.locate(y.load(simd));
+            let doublings = doublings(coordinates);
             let fourths = doublings[2].load(simd);
             let factors = [*weights, (weights.load(simd) * fourths * fourths).into()];
-            (*located, count) = ((slots, doublings, factors, y), count + 1);
+            *located = Located { y, bins, doublings, factors };
+            count += 1;
         }
-        for (slots, doublings, factors, y) in &batch[..count] {
-            for (lane, &slot) in slots.iter().enumerate() {
-                if let Some(moments) = moments.get_mut(slot) {
+        for Located { y, bins, doublings, factors } in &batch[..count] {
+            for (lane, &bin) in bins.iter().enumerate() {
+                let weight = factors[0].0[lane];
+                if let Some(moments) = moments.get_mut(bin) {
                     let powers = powers(simd, doublings, lane);
                     for (moments, factors) in moments.iter_mut().zip(factors) {
                         *moments = powers.mul_add(factors.0[lane], moments.load(simd)).into();
                     }
-                } else if factors[0].0[lane] != 0.0 {
-                    strays.push((y.0[lane], factors[0].0[lane]));
+                } else if weight != 0.0 {
+                    unbinned.push((y.0[lane], weight));
                 }
             }
         }
@@ -296,14 +339,15 @@ fn scatter<'r, S: Simd, const VECTORS: usize>(
     }
 }
 
+/// Turns the moments of each bin into the weights of its nodes.
 #[inline(always)]
 fn to_nodes<S: Simd, const VECTORS: usize>(
     simd: S,
     interpolation: &Interpolation,
     moments: &[Lanes],
-    masses: &mut [Lanes],
+    weights: &mut [Lanes],
 ) {
-    for (masses, moments) in masses.as_chunks_mut().0.iter_mut().zip(moments.as_chunks().0) {
-        *masses = interpolation.masses::<S, VECTORS>(simd, moments);
+    for (weights, moments) in weights.as_chunks_mut().0.iter_mut().zip(moments.as_chunks().0) {
+        *weights = interpolation.masses::<S, VECTORS>(simd, moments);
     }
 }

@@ -1,15 +1,23 @@
-//! The response's side of the estimator: kernels on y, mixed by the weights at one x.
+//! The response's side of the estimator: f(y | x) = Σ wᵢ K((y - Yᵢ)/h)/h, given the weights at x.
+//!
+//! [`kernel`] is the interface to any kernel on y, for one value at a time. [`Mixture`] serves a
+//! continuous response where many values, quantiles or moments are wanted at one x: it pools the
+//! rows into bins of y, after which a value costs the same for any number of rows.
 
 mod bounds;
 mod grid;
 pub mod kernel;
 mod mixture;
-mod run;
-mod slots;
+mod plain;
+mod points;
+#[cfg(test)]
+mod tests;
+mod y_bins;
 
 pub use bounds::{Bounds, Image};
 pub use mixture::Mixture;
-pub use slots::Slots;
+pub use plain::plain_densities;
+pub use y_bins::Slots;
 
 use crate::error_budget::{self, MIN_BINNED_TOLERANCE};
 use crate::kernel::{Kernel, Quantity};
@@ -27,7 +35,7 @@ pub struct Response {
 }
 
 impl Response {
-    /// `pilot` holds responses that are typical of all. It decides where slots are worthwhile.
+    /// `pilot` holds responses that are typical of all. It decides where bins are worthwhile.
     pub fn new(
         kernel: Kernel,
         bandwidth: f64,
@@ -36,15 +44,16 @@ impl Response {
         pilot: &[f64],
     ) -> Self {
         let reach = bandwidth * kernel.reach(error_budget::y_cutoff(tolerance));
-        // Interpolating the Gaussian errs by the slot's width to the power of its nodes.
+        // The error goes as a bin's width to the power of its nodes, so a fine tolerance takes 16.
         let (vectors, width) = if tolerance < MIN_BINNED_TOLERANCE {
             (2, 1.5)
         } else {
             (1, error_budget::y_bin_width(tolerance))
         };
-        let smooth = if kernel.is_gaussian() { pilot } else { &[] };
+        // A compact kernel has kinks, which no polynomial follows.
+        let pilot = if kernel.is_gaussian() { pilot } else { &[] };
         Self {
-            slots: Slots::plan(smooth, width * bandwidth, vectors),
+            slots: Slots::plan(pilot, width * bandwidth, vectors),
             bounds: Bounds::new(lower, upper, reach),
             kernel,
             bandwidth,
@@ -61,7 +70,7 @@ impl Response {
         }
     }
 
-    /// Σ mass × the unbounded kernel's `quantity` at y, over vectors of positions and their masses.
+    /// Σ weight × the unbounded kernel's `quantity` at y, over vectors of positions and their weights.
     pub fn sum<'r>(
         &self,
         quantity: Quantity,
@@ -72,16 +81,16 @@ impl Response {
         vectorised!(|simd| {
             let mut sum = splat(simd, 0.0);
             if quantity == Quantity::Pdf {
-                for (position, mass) in points {
+                for (position, weight) in points {
                     let u = (y - position.load(simd)) * inverse;
-                    sum = self.kernel.pdf(u).mul_add(mass.load(simd), sum);
+                    sum = self.kernel.pdf(u).mul_add(weight.load(simd), sum);
                 }
                 return sum.reduce_sum() * inverse;
             }
             let scale = if quantity == Quantity::Cdf { inverse } else { -inverse };
-            for (position, mass) in points {
+            for (position, weight) in points {
                 let u = (y - position.load(simd)) * scale;
-                sum = self.kernel.cdf(u).mul_add(mass.load(simd), sum);
+                sum = self.kernel.cdf(u).mul_add(weight.load(simd), sum);
             }
             sum.reduce_sum()
         })
