@@ -169,6 +169,16 @@ def test_a_wrong_price_is_dropped_and_its_neighbours_kept(quotes, strike, factor
     assert_allclose(chain.to_frame().implied_vol, VOL, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("column", "values"), [("root", ["SPXW", "SPX"]), ("am_settlement", [0, 1])]
+)
+def test_options_that_settle_in_the_morning_are_a_second_root(quotes, column, values):
+    morning = quotes[quotes.strike == 5000].assign(bid=quotes.bid - 9, **{column: values[1]})
+    chain = OptionChain.from_frame([quotes.assign(**{column: values[0]}), morning])
+    assert_recovers_the_truth(chain)
+    assert chain.dropped["second root"] == 4
+
+
 def test_quotes_that_mostly_contradict_each_other_are_doubted(quotes):
     noise = np.random.default_rng(0).uniform(0.3, 1.7, len(quotes))
     with pytest.warns(UserWarning, match="contradict their neighbours"):

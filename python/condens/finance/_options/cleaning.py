@@ -124,7 +124,7 @@ class Cleaner:
     def _drop_other_contracts(self) -> None:
         self._drop({"another contract": self._column("nonstandard") > 0})
         rows = self.rows.iloc[self.kept]
-        if rows["root"].nunique() < 2:
+        if rows["root"].nunique() < 2 and rows["am_settlement"].nunique() < 2:
             return
         # A split or a merger leaves contracts on a basket, whose root gains a digit: AAPL1.
         roots = rows["root"]
@@ -133,8 +133,9 @@ class Cleaner:
         foreign = (family != "") & (family != family[~adjusted].mode().iloc[0])
         rows = rows[self._drop({"another contract": (adjusted | foreign).to_numpy(dtype=bool)})]
         # Roots that share a day, as SPX and SPXW do, settle hours apart.
-        busiest = rows.groupby("days")["root"].transform(lambda roots: roots.mode().iloc[0])
-        self._drop({"second root": (rows["root"] != busiest).to_numpy(dtype=bool)})
+        series = rows["root"] + rows["am_settlement"].astype(str)
+        busiest = series.groupby(rows["days"]).transform(lambda each: each.mode().iloc[0])
+        self._drop({"second root": (series != busiest).to_numpy(dtype=bool)})
 
     def _find_terms(self) -> tuple[Terms, NDArray[np.str_]]:
         """Each expiry's terms, and where its forward is from. The forward is NaN without a rate."""

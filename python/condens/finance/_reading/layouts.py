@@ -35,6 +35,8 @@ QUOTE_NAMES = _words(
         "rate": "rate interestrate riskfreerate riskfree rf r",
         "forward": "forward forwardprice fwd",
         "exercise": "exercise exercisestyle exercisetype",
+        "root": "root rootsymbol optionroot",
+        "am_settlement": "amsettlement",
         "nonstandard": "nonstandard ssflag",
     }
 )

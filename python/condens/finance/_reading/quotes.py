@@ -46,8 +46,9 @@ MAX_PLAIN_VOL = 3.0  # A larger median without a % sign is more likely a percent
 class Quotes:
     """One day's quotes.
 
-    `rows` has days, side (1 for a call, -1 for a put), strike, root, nonstandard, american (1 or
-    0), rate and forward, and then bid and ask, or price, or implied_vol. What is not known is NaN.
+    `rows` has days, side (1 for a call, -1 for a put), strike, root, rate and forward; the flags
+    american, am_settlement and nonstandard (it delivers more than the underlying, as after a
+    merger); and bid and ask, or price, or implied_vol. What is not known is NaN.
     """
 
     rows: pd.DataFrame
@@ -82,8 +83,9 @@ def read_quotes(
     rows["strike"] = _column(table, "strike")
     rows["days"] = _days(table, contracts, today, days, expiry)
     rows["side"] = _sides(table, contracts, needed="implied_vol" not in rows)
-    rows["root"] = "" if contracts is None else contracts["root"].fillna("").to_numpy()
-    rows["nonstandard"] = _nonstandard(table)
+    rows["root"] = _roots(table, contracts)
+    rows["am_settlement"] = _flags(table, "am_settlement")
+    rows["nonstandard"] = _flags(table, "nonstandard")
     rows["american"] = _styles(table) if exercise == "auto" else STYLES[exercise]
     rows["rate"] = _rates(table) if rate is None else read_rate("rate", rate)
     rows["forward"] = _forwards(table, forward, rows["days"].to_numpy())
@@ -292,9 +294,13 @@ def _coded(column: pd.Series, codes: dict[str, int], expected: str) -> Floats:
     return words.map(codes).to_numpy(dtype=float, na_value=np.nan)
 
 
-def _nonstandard(table: Table) -> Floats | float:
-    """1 for a contract that delivers something else than the underlying, as after a merger."""
-    column = table.find(QUOTE_NAMES["nonstandard"])
+def _roots(table: Table, contracts: pd.DataFrame | None) -> Any:
+    column = table.find(QUOTE_NAMES["root"]) if contracts is None else contracts["root"]
+    return "" if column is None else text(column).to_numpy()
+
+
+def _flags(table: Table, meaning: str) -> Floats | float:
+    column = table.find(QUOTE_NAMES[meaning])
     if column is None:
         return 0.0
     return (~text(column).isin(["", "0", "0.0", "false"])).to_numpy(dtype=float)
