@@ -75,10 +75,10 @@ def test_the_limits_of_a_density_cover(coefficient):
     ("options", "message"),
     [
         ({"column": 0, "bounds": (2, 9)}, "'a' runs from 1 to 3, outside the bounds"),
-        ({"column": 0, "bounds": (0, 9), "period": 9}, "not both"),
+        ({"bounds": {"a": (0, 9)}, "period": 9}, "not both"),
         ({"column": 0, "period": -1}, "period must be positive"),
-        ({"bounds": (0, 9)}, r"bounds must be \(lower, upper\)"),
-        ({"period": {"c": 9}}, r"each of the columns \['a', 'b'\]"),
+        ({"bounds": (9, 0)}, r"bounds must be \(lower, upper\)"),
+        ({"period": {"c": 9}}, "period names 'c'"),
     ],
 )
 def test_bad_domains(options, message):
@@ -96,6 +96,17 @@ def test_conditional_limits_carry_the_error_of_the_masses():
             runs.append((lower <= truth) & (truth <= upper))
     assert np.mean(held) > 0.92
     assert np.mean(held) > np.mean(held_without)
+
+
+def test_conditional_limits_widen_for_chains():
+    def width(**options):
+        rng = np.random.default_rng(7)
+        x, noise = designs.chain(0.95, 2000, rng), designs.chain(0.95, 2000, rng)
+        fit = biased.vardi([np.column_stack([x, x + noise])], [1], **options)
+        lower, upper = fit.conditional(1, bandwidth=(0.4, 0.4)).confidence_interval([0], 0)
+        return upper - lower
+
+    assert width() > 1.2 * width(independent=True)
 
 
 def test_a_conditional_density_of_a_frame():

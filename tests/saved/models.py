@@ -177,7 +177,7 @@ def small_results(x, y, u):
         returns, returns - np.cos(20 * returns) / 100, 1 + np.sin(20 * returns) / 5
     )
     switching, levels = demix.Switching(2, 2.25, 2), 5 + 4 * u
-    psi = switching.inverse_utility(levels[:, None], [0.5, 1, 2]).mean(axis=1) + (x - 1.5) / 99
+    psi = switching.inverse_utility(levels[:, None], [0.5, 1, 2]).mean(axis=1) + (x - 1.5) / 9
     curve = demix.smooth_inverse_utility(u, np.expm1(u) + (x - 1.5) / 999, degree=5)
     yield (
         "demix-results",

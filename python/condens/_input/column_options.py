@@ -6,7 +6,10 @@ from collections.abc import Hashable, Mapping
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from condens._input.columns import Kind
+from condens._input.scalars import read_bounds
 from condens._input.schema import Categorical, Circular
 from condens._input.tables import vector
 from condens._input.values import MAX_VALUE, convert
@@ -50,6 +53,25 @@ def by_position(
             raise ValueError(f"{argument} names {key!r}, but the columns of X are {known}")
         entries.append((position, key, value))
     return entries
+
+
+def bounds_by_position(
+    bounds: Any, names: list[Hashable | None], periods: list[float | None]
+) -> dict[int, tuple[float, float]]:
+    """From a mapping, a pair for each column, or one pair for all columns that have no period."""
+    if isinstance(bounds, Mapping):
+        pairs = {position: pair for position, _, pair in by_position("bounds", bounds, names)}
+    elif np.iterable(bounds) and (len(bounds) != 2 or any(map(np.iterable, bounds))):
+        if len(bounds) != len(names):
+            raise ValueError(
+                f"bounds must be (lower, upper), or such a pair for each of {len(names)} "
+                f"column(s), not {bounds!r}"
+            )
+        pairs = dict(enumerate(bounds))
+    else:
+        pairs = {position: bounds for position, period in enumerate(periods) if period is None}
+    given = {position: pair for position, pair in pairs.items() if pair is not None}
+    return {position: read_bounds("bounds", pair) for position, pair in given.items()}
 
 
 def _read_kind(key: Any, kind: Any) -> Kind:

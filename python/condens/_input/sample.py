@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from condens._input.column_options import by_position
+from condens._input.column_options import bounds_by_position
 from condens._input.columns import Column
 from condens._input.learning import describe_all
-from condens._input.scalars import read_bounds
 from condens._input.schema import Circular, Schema
 from condens._input.tables import split
 from condens._input.training import LIGHTEST, read_weights, warn_of_other_order
@@ -69,20 +68,9 @@ def read_sample(X: Any, sample_weight: Any, *, bounds: Any, circular: Circular) 
 
 
 def _read_bounds(bounds: Any, columns: Sequence[Column]) -> list[tuple[float, float]]:
-    """One pair of numbers holds for all columns that are not circular."""
-    if isinstance(bounds, Mapping):
-        names = [column.name for column in columns]
-        pairs = {position: pair for position, _, pair in by_position("bounds", bounds, names)}
-    elif np.iterable(bounds) and (len(bounds) != 2 or any(map(np.iterable, bounds))):
-        if len(bounds) != len(columns):
-            raise ValueError(
-                f"bounds must be (lower, upper), or such a pair for each of {len(columns)} "
-                f"column(s), not {bounds!r}"
-            )
-        pairs = dict(enumerate(bounds))
-    else:
-        pairs = {column.position: bounds for column in columns if column.period is None}
-    limits = [read_bounds("bounds", pairs.get(column.position)) for column in columns]
+    names = [column.name for column in columns]
+    pairs = bounds_by_position(bounds, names, [column.period for column in columns])
+    limits = [pairs.get(column.position, (-math.inf, math.inf)) for column in columns]
     for column, pair in zip(columns, limits, strict=True):
         if column.period is not None and any(map(math.isfinite, pair)):
             raise ValueError(f"{column.label} is in both bounds and circular")

@@ -185,9 +185,9 @@ class Population(Saved):
         bounds : (lower, upper), optional
             The kernels are reflected at these, of which either may be None. By default a column
             that is never negative is bounded by 0, and a truncated one by its limits, unless you
-            give the bandwidth. For several columns, give a list of pairs or a dict by name.
+            give the bandwidth. One pair holds for all columns, and a dict for those that it names.
         period : float, optional
-            That of an angle or a time of day. For several columns, a list or a dict as above.
+            That of an angle or a time of day. A dict gives it for some of several columns.
         """
         if isinstance(column, float):
             column, bandwidth = None, column

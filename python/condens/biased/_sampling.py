@@ -119,7 +119,7 @@ class WeightedSampling:
     def parameter_inflation(self, contrasts: Floats) -> Inflation:
         """That of the m combinations `contrasts @ parameters`; `contrasts` has shape (m, Q)."""
         count = len(contrasts)
-        if self.autocorrelation_times.max() == 1:
+        if not count or self.autocorrelation_times.max() == 1:
             return Inflation(np.ones(count), np.full(count, np.inf))
         directions = contrasts @ self.inverse_information
         directions /= np.abs(directions).max(axis=1, keepdims=True).clip(np.finfo(float).tiny)

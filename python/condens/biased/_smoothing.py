@@ -17,7 +17,7 @@ from condens._density.domains import Domain
 from condens._density.plain import PlainDensity
 from condens._inference.limits import UNDERSMOOTHING
 from condens._input.arrays import read_positive
-from condens._input.scalars import read_bounds
+from condens._input.column_options import bounds_by_position, by_position
 from condens._input.training import LIGHTEST
 from condens._types import Floats
 from condens.biased._estimates import weighted_mean
@@ -128,39 +128,34 @@ def read_domains(
     bounds: Any, period: Any, points: Floats, names: list[str], defaults: list[tuple[float, float]]
 ) -> tuple[Domain, ...]:
     """Each column's period, or else its bounds, or else its default bounds."""
-    is_one_pair = np.ndim(np.array(bounds, dtype=object)) == 1 and len(names) == 1
-    all_bounds = _by_column([bounds] if is_one_pair else bounds, "bounds", names)
-    periods = _by_column([period] * len(names) if np.isscalar(period) else period, "period", names)
+    periods = _read_periods(period, names)
+    pairs = bounds_by_position(bounds, list(names), periods)
     domains = []
-    for values, name, pair, length, default in zip(
-        points.T, names, all_bounds, periods, defaults, strict=True
-    ):
+    for position, (values, name, length) in enumerate(zip(points.T, names, periods, strict=True)):
         if length is None:
-            domain = Domain(*(default if pair is None else read_bounds("bounds", pair)))
-        elif pair is None:
-            domain = Domain.circle(read_positive(length, "period").item())
-        else:
+            domain = Domain(*pairs.get(position, defaults[position]))
+        elif position in pairs:
             raise ValueError(f"Give column {name!r} either bounds or a period, and not both.")
+        else:
+            domain = Domain.circle(length)
         if not domain.contains(domain.wrap(values)).all():
             raise ValueError(
                 f"Column {name!r} runs from {values.min():g} to {values.max():g}, outside the "
-                f"bounds {pair!r}."
+                f"bounds ({domain.lower:g}, {domain.upper:g})."
             )
         domains.append(domain)
     return tuple(domains)
 
 
-def _by_column(given: Any, argument: str, names: list[str]) -> list[Any]:
-    if given is None:
-        return [None] * len(names)
-    if isinstance(given, Mapping) and set(given) <= set(names):
-        return [given.get(name) for name in names]
-    if isinstance(given, list | tuple | np.ndarray) and len(given) == len(names):
-        return list(given)
-    raise ValueError(
-        f"{argument} must have an entry for each of the columns {names}, or be a dict with some of "
-        f"them as keys; got {given!r}."
-    )
+def _read_periods(period: Any, names: list[str]) -> list[float | None]:
+    if not isinstance(period, Mapping):
+        if np.ndim(period):
+            raise ValueError(f"period must be one number, or a dict by column; got {period!r}.")
+        period = dict.fromkeys(names, period)
+    periods: list[float | None] = [None] * len(names)
+    for position, _, length in by_position("period", period, list(names)):
+        periods[position] = None if length is None else read_positive(length, "period").item()
+    return periods
 
 
 def read_bandwidths(given: Any, count: int) -> Floats:
