@@ -5,7 +5,8 @@ It reads the fitted parameters from the saved state, and runs none of the estima
 
 import numpy as np
 from scipy import stats
-from scipy.special import expit
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 
 from tests.support import oracle
 
@@ -68,10 +69,53 @@ def linear(state, point):
 
 def local(state, point):
     value = state["centre"] + smooth(state["smoother"], point)
+    value += 0 if state["baseline"] is None else point[state["baseline"]]
     return np.log(value) if state["logarithm"] else value
 
 
-REGRESSIONS = {"additive": additive, "linear": linear, "local": local}
+def least_squares(state, point):
+    straight = point.copy()
+    for column, bent in state["warps"].items():
+        straight[column] = brentq(lambda x, w=bent, t=point[column]: warp(w, x)[0] - t, -1e4, 1e4)
+    return additive(state["lines"], straight)
+
+
+def boosted(state, point):
+    trees, inputs = state["trees"], point[state["inputs"]].astype(np.float32)
+    total = state["intercept"]
+    for node in trees["roots"]:
+        while trees["left"][node] != node:
+            column = trees["columns"][node]
+            if column in state["common_levels"]:
+                levels = state["common_levels"][column].tolist()
+                bit = levels.index(inputs[column]) + 1 if inputs[column] in levels else 0
+                goes_left = int(trees["left_levels"][node]) >> bit & 1
+            else:
+                goes_left = inputs[column] < trees["thresholds"][node]
+            node = trees["left" if goes_left else "right"][node]
+        total += float(trees["values"][node])
+    baseline = point[state["baseline"]]
+    if state["logistic"]:
+        return expit(logit(baseline.clip(1e-4, 1 - 1e-4)) + total)
+    return baseline + total
+
+
+def directions(state, point):
+    halves = [
+        coefficients @ np.exp(-np.sum((point[state["columns"]] @ metric - centres) ** 2, 1) / 2)
+        for metric, centres, coefficients in state["halves"]
+    ]
+    return np.mean(halves)
+
+
+REGRESSIONS = {
+    "additive": additive,
+    "boosted": boosted,
+    "directions": directions,
+    "least squares": least_squares,
+    "linear": linear,
+    "local": local,
+}
 
 
 def with_predictions(regressions, point):

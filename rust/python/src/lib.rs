@@ -39,6 +39,12 @@ mod _core {
     #[pymodule_export]
     use super::regression::{Forest, RadialBasis};
 
+    /// The threads that `n_jobs` asks for.
+    #[pyfunction]
+    fn thread_count(n_jobs: Option<isize>) -> usize {
+        condens_core::runtime::pool::thread_count(n_jobs)
+    }
+
     /// The instruction set in use.
     #[pyfunction]
     fn instruction_set() -> &'static str {

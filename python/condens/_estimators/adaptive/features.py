@@ -8,11 +8,12 @@ generalization).
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from condens._estimators.adaptive.linear import Linear
 from condens._estimators.adaptive.sample import Sample
 from condens._saving.saved import State
 from condens._types import Floats, Integers
@@ -56,6 +57,18 @@ class Features:
         self.regressions.append(fit.regression)
         self.sample = self.sample.with_column(fit.held_out)
         return self.sample.points.shape[1] - 1
+
+    def regressions_for(self, columns: Iterable[int]) -> list[Regression]:
+        """The chain, with a constant in place of each regression that `columns` do not need."""
+        needed = set(columns)
+        regressions = list(self.regressions)
+        embedded = self.sample.points.shape[1] - len(regressions)
+        for index in reversed(range(len(regressions))):
+            if embedded + index in needed:
+                needed.update(regressions[index].columns)
+            else:
+                regressions[index] = Linear(np.empty(0, dtype=np.intp), np.empty(0))
+        return regressions
 
 
 def append_predictions(

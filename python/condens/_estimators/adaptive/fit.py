@@ -52,7 +52,9 @@ class AdaptiveFit(Fit):
             groups=training.groups,
         )
         response, sample, target = Response.fit(support, sample, training.y[order], n_jobs)
-        stack, features = Stack.fit(sample, target, tolerance=tolerance, n_jobs=n_jobs)
+        stack, features = Stack.fit(
+            sample, target, warps=embedding.warps, tolerance=tolerance, n_jobs=n_jobs
+        )
         return cls(
             description=description,
             support=support,
@@ -95,7 +97,7 @@ class AdaptiveFit(Fit):
     def attributes(self) -> dict[str, Any]:
         return {
             "gap_": self.gap,
-            "shares_": dict(zip(self.stack.members, self.stack.shares.tolist(), strict=True)),
+            "shares_": self.stack.named_shares(),
         }
 
     def save(self) -> State:

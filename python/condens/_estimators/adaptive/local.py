@@ -6,7 +6,7 @@ Gijbels 1996, Local Polynomial Modelling and Its Applications).
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -21,6 +21,8 @@ from condens._types import Floats, Integers
 
 # A local mean is drawn to the overall mean by this share of a row.
 MEAN_PRIOR = 0.05
+# A search for fine structure takes this many rows as its reference.
+FINE_ROWS = 16_384
 # In standard deviations of the warped response.
 MIN_SCALE = 1e-6
 
@@ -34,19 +36,25 @@ class Local:
     centre: float = 0.0
     logarithm: bool = False
     """Whether the prediction is the logarithm of the smoothed target, as for a scale."""
+    baseline: int | None = None
+    """A column that is added to the smoothed target."""
 
     @property
     def columns(self) -> Integers:
-        return self.smoother.columns
+        own = self.smoother.columns
+        return own if self.baseline is None else np.append(own, self.baseline)
 
     def predict(self, points: Floats, n_jobs: int | None) -> Floats:
-        return self._finish(self.smoother(points, n_jobs))
+        return self._finish(self.smoother(points, n_jobs), points)
 
-    def with_held_out(self, sample: Sample, n_jobs: int | None) -> FittedRegression:
-        return FittedRegression(self, self._finish(self.smoother(sample, n_jobs)))
+    def held_out(self, sample: Sample, n_jobs: int | None) -> Floats:
+        """At some of the training rows."""
+        return self._finish(self.smoother(sample, n_jobs), sample.points)
 
-    def _finish(self, smoothed: Floats) -> Floats:
+    def _finish(self, smoothed: Floats, points: Floats) -> Floats:
         values = self.centre + smoothed
+        if self.baseline is not None:
+            values += points[:, self.baseline]
         return np.log(np.maximum(values, MIN_SCALE)) if self.logarithm else values
 
     def save(self) -> State:
@@ -54,22 +62,47 @@ class Local:
             "smoother": self.smoother.save(),
             "centre": self.centre,
             "logarithm": self.logarithm,
+            "baseline": self.baseline,
         }
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(Smoother.restore(state["smoother"]), state["centre"], state["logarithm"])
+        return cls(**state | {"smoother": Smoother.restore(state["smoother"])})
 
 
-def local_location(
+def local_plane(
     sample: Sample, target: Floats, *, columns: Integers, noise: float, n_jobs: int | None
-) -> FittedRegression:
+) -> Local:
     """A local-linear ridge regression. `noise` is the size of a typical residual."""
+    search = _location_search(sample, target, noise, n_jobs)
+    return Local(
+        search.fit("plane", sample, target, columns=columns, bandwidth_factor=1.5, size=0.05)
+    )
+
+
+def local_correction(
+    sample: Sample,
+    target: Floats,
+    *,
+    baseline: int,
+    columns: Integers,
+    noise: float,
+    n_jobs: int | None,
+) -> Local:
+    """The column `baseline`, plus the mean of its residuals at the very nearest rows.
+
+    It finds what a street or a day has in common, which is too fine for a subsample to show.
+    """
+    residuals = target - sample.points[:, baseline]
+    search = replace(_location_search(sample, residuals, noise, n_jobs), reference_rows=FINE_ROWS)
+    mean = search.fit("mean", sample, residuals, columns=columns, bandwidth_factor=0.3, size=1.0)
+    return Local(mean, baseline=baseline)
+
+
+def _location_search(sample: Sample, target: Floats, noise: float, n_jobs: int | None) -> Search:
     scored, rows = sample.thin(SCORED_ROWS)
     loss = location_loss(target[rows], scored.sample_weight, corner=0.2 * noise)
-    search = Search(scored, loss, n_jobs, log_size=Axis(-10.0, 6.0))
-    plane = search.fit("plane", sample, target, columns=columns, bandwidth_factor=1.5, size=0.05)
-    return Local(plane).with_held_out(sample, n_jobs)
+    return Search(scored, loss, n_jobs, log_size=Axis(-10.0, 6.0))
 
 
 def local_log_scale(
@@ -79,7 +112,8 @@ def local_log_scale(
     scored, rows = sample.thin(SCORED_ROWS)
     loss = scale_loss(sizes[rows], scored.sample_weight)
     smoother, centre = _local_mean(sample, sizes, scored, loss, columns, n_jobs)
-    return Local(smoother, centre, logarithm=True).with_held_out(sample, n_jobs)
+    regression = Local(smoother, centre, logarithm=True)
+    return FittedRegression(regression, regression.held_out(sample, n_jobs))
 
 
 def local_probability(
@@ -88,7 +122,8 @@ def local_probability(
     scored, rows = sample.thin(SCORED_ROWS)
     loss = probability_loss(outcomes[rows], scored.sample_weight)
     smoother, centre = _local_mean(sample, outcomes, scored, loss, columns, n_jobs)
-    return Local(smoother, centre).with_held_out(sample, n_jobs)
+    regression = Local(smoother, centre)
+    return FittedRegression(regression, regression.held_out(sample, n_jobs))
 
 
 def _local_mean(

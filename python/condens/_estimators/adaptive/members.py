@@ -2,79 +2,122 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from condens._estimators.adaptive.boosting import boost
 from condens._estimators.adaptive.kernel_member import KernelCandidate, KernelMember, Trend
-from condens._estimators.adaptive.local import MIN_SCALE, local_location, local_log_scale
+from condens._estimators.adaptive.local import MIN_SCALE, local_log_scale
+from condens._estimators.adaptive.locations import Locations
 from condens._estimators.adaptive.member import Candidate, Member, Target
-from condens._estimators.adaptive.regressions import Regressions
-from condens._estimators.adaptive.sample import Sample
+from condens._types import Floats
+
+# On a large table, no member is fitted about a location whose error is this much over the best.
+MAX_EXCESS_LOSS = 0.03
+# Rounding is fine if half of a cell is under this share of a typical residual.
+FINE_ROUNDING = 0.05
 
 
-class Problem(Regressions):
-    """What the members are fitted to, and the regressions that they share."""
+@dataclass(frozen=True)
+class Problem:
+    """What the members are fitted to."""
 
-    def __init__(
-        self, sample: Sample, target: Target, *, tolerance: float, n_jobs: int | None
-    ) -> None:
-        super().__init__(sample, target.values, n_jobs)
-        self.response = target
-        self.tolerance = tolerance
-        self.additive_location = self.features.add(self.additive.mean(target.values))
+    locations: Locations
+    target: Target
+    tolerance: float
 
-    def residual_sizes(self, location: int) -> np.ndarray:
-        return abs(self.target - self.sample.points[:, location]) + MIN_SCALE
+    def residual_sizes(self, location: int) -> Floats:
+        return abs(self.target.values - self.locations.sample.points[:, location]) + MIN_SCALE
+
+    def additive_log_scale(self, location: int) -> int:
+        sizes = self.residual_sizes(location)
+        # The offset keeps a residual that is nearly zero from being an outlier in its logarithm.
+        offset = 0.3 * np.average(sizes, weights=self.locations.sample.sample_weight)
+        fit = self.locations.additive_fitter.mean(np.log(sizes + offset))
+        return self.locations.features.add(fit)
 
     def trend(self, location: int, log_scale: int) -> Trend:
-        room = np.ptp(self.target) / 2
-        span = float(self.target.min() - room), float(self.target.max() + room)
-        return Trend(location, log_scale, span)
+        values = self.target.values
+        room = np.ptp(values) / 2
+        return Trend(location, log_scale, (float(values.min() - room), float(values.max() + room)))
 
-    def kernel_candidate(self, trend: Trend | None) -> Candidate:
+    def is_outdone(self, location: int) -> bool:
+        return self.locations.is_large and self.locations.excess_loss(location) > MAX_EXCESS_LOSS
+
+    def kernel_candidate(self, trend: Trend | None, *predictions: int) -> Candidate:
+        """`predictions` are the columns that may stand for the many that the kernel cannot see."""
+        sample = self.locations.sample
+        noise = np.median(self.residual_sizes(self.locations.best))
+        if np.median(self.target.half_widths) < FINE_ROUNDING * noise:
+            # A spike on each repeated value would win the likelihood, and say little about x.
+            sample = replace(sample, tie=math.ulp(0))
         return KernelCandidate(
-            self.sample,
-            self.response,
+            sample,
+            self.target,
             trend,
-            columns=self.kernel_columns,
+            columns=self.locations.density_columns(*predictions),
             tolerance=self.tolerance,
-            n_jobs=self.n_jobs,
+            n_jobs=self.locations.n_jobs,
         )
 
 
 def raw(problem: Problem) -> Candidate:
     """No trend. It suits several modes whose weights change with x."""
-    return problem.kernel_candidate(None)
+    return problem.kernel_candidate(None, problem.locations.best)
 
 
-def additive(problem: Problem) -> Candidate:
+def additive(problem: Problem) -> Candidate | None:
     """An additive location and log scale. It suits many columns, or few rows."""
-    sizes = problem.residual_sizes(problem.additive_location)
-    # The offset keeps a residual that is nearly zero from being an outlier in its logarithm.
-    offset = 0.3 * np.average(sizes, weights=problem.sample.sample_weight)
-    log_scale = problem.features.add(problem.additive.mean(np.log(sizes + offset)))
-    return problem.kernel_candidate(problem.trend(problem.additive_location, log_scale))
+    location = problem.locations.additive
+    if problem.is_outdone(location):
+        return None
+    trend = problem.trend(location, problem.additive_log_scale(location))
+    return problem.kernel_candidate(trend, location)
 
 
-def local(problem: Problem) -> Candidate:
-    """A local-linear location and a local scale. It suits interactions."""
-    columns, n_jobs = problem.kernel_columns, problem.n_jobs
-    noise = float(np.median(problem.residual_sizes(problem.additive_location)))
-    location = problem.features.add(
-        local_location(problem.sample, problem.target, columns=columns, noise=noise, n_jobs=n_jobs)
+def local(problem: Problem) -> Candidate | None:
+    """A local-linear location and a local scale. It suits interactions in a few columns."""
+    locations = problem.locations
+    if locations.local is None or locations.is_large:
+        return None
+    location = locations.local if locations.has_trees else locations.best
+    log_scale = local_log_scale(
+        locations.sample,
+        problem.residual_sizes(location),
+        columns=locations.kernel_columns,
+        n_jobs=locations.n_jobs,
     )
-    sizes = problem.residual_sizes(location)
-    log_scale = problem.features.add(
-        local_log_scale(problem.sample, sizes, columns=columns, n_jobs=n_jobs)
+    return problem.kernel_candidate(problem.trend(location, locations.features.add(log_scale)))
+
+
+def boosted(problem: Problem) -> Candidate | None:
+    """The blend of all locations, and a boosted log scale. It suits large and wide tables."""
+    locations = problem.locations
+    if not locations.has_trees:
+        return None
+    baseline = problem.additive_log_scale(locations.best)
+    fit, _ = boost(
+        locations.sample,
+        problem.residual_sizes(locations.best),
+        "log scale",
+        columns=locations.with_predictions(locations.embedded, locations.best, baseline),
+        baseline=baseline,
+        n_jobs=locations.n_jobs,
     )
-    return problem.kernel_candidate(problem.trend(location, log_scale))
+    log_scale = locations.features.add(fit)
+    trend = problem.trend(locations.best, log_scale)
+    return problem.kernel_candidate(trend, locations.best, log_scale)
 
 
-MEMBERS: dict[str, Callable[[Problem], Candidate]] = {
+# A function gives None if its member is not worth fitting.
+MEMBERS: dict[str, Callable[[Problem], Candidate | None]] = {
     "raw": raw,
     "additive": additive,
     "local": local,
+    "boosted": boosted,
 }
 # The classes of fitted members, by their names in a saved state.
 MEMBER_KINDS: dict[str, type[Member]] = {KernelMember.kind: KernelMember}

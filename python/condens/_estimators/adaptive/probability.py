@@ -6,48 +6,69 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
-from condens._estimators.adaptive.features import FittedRegression, Regression, append_predictions
+from condens._estimators.adaptive import boosting
+from condens._estimators.adaptive.additive_fitter import AdditiveFitter
+from condens._estimators.adaptive.features import (
+    Features,
+    Regression,
+    append_predictions,
+)
 from condens._estimators.adaptive.linear import Linear
-from condens._estimators.adaptive.local import local_probability, probability_loss
+from condens._estimators.adaptive.local import local_probability
+from condens._estimators.adaptive.locations import (
+    FEW_KERNEL_COLUMNS,
+    JUDGED_ROWS,
+    MAX_KERNEL_COLUMNS,
+    effect_variances,
+    largest,
+)
 from condens._estimators.adaptive.regressions import (
-    Regressions,
     restore_regressions,
     save_regressions,
 )
 from condens._estimators.adaptive.sample import Sample
+from condens._estimators.adaptive.shares import best_shares
 from condens._saving.saved import State
 from condens._types import Floats
-
-# In the average, each regression starts with this share of a row.
-PSEUDO_COUNT = 0.3
 
 
 @dataclass(frozen=True)
 class Probability:
-    """An average of an additive logistic model and a local share: the last of `regressions`."""
+    """An average of an additive logistic model, boosted trees and a local share."""
 
     regressions: list[Regression]
+    """The last is the average."""
 
     @classmethod
     def fit(cls, sample: Sample, outcomes: Floats, n_jobs: int | None) -> Self:
-        fitter = Regressions(sample, outcomes, n_jobs)
-        additive = fitter.additive.probability(outcomes)
-        local = local_probability(sample, outcomes, columns=fitter.kernel_columns, n_jobs=n_jobs)
-        loss = probability_loss(outcomes, sample.sample_weight)
+        features = Features(sample)
+        embedded = np.arange(sample.points.shape[1])
+        additive = AdditiveFitter(sample).probability(outcomes)
+        columns = [features.add(additive)]
+        importances = effect_variances(additive, sample)
+        count = MAX_KERNEL_COLUMNS
+        if boosting.suits(sample):
+            trees, gains = boosting.boost(
+                features.sample,
+                outcomes,
+                "probability",
+                columns=embedded,
+                baseline=columns[0],
+                n_jobs=n_jobs,
+            )
+            columns.append(features.add(trees))
+            importances += gains / np.var(outcomes)
+            count = FEW_KERNEL_COLUMNS
+        important = largest(importances, count)
+        local = local_probability(sample, outcomes, columns=important, n_jobs=n_jobs)
+        columns.append(features.add(local))
 
-        def objective(share: float) -> float:
-            average = share * additive.held_out + (1 - share) * local.held_out
-            prior = PSEUDO_COUNT * np.log(share * (1 - share))
-            return sample.sample_weight.sum() * loss(average)[0] - prior
-
-        share = minimize_scalar(objective, bounds=(0, 1), options={"xatol": 0.01}).x
-        features = fitter.features
-        columns = np.array([features.add(additive), features.add(local)])
-        average = Linear(columns, np.array([share, 1 - share]))
-        features.add(FittedRegression(average, average.predict(fitter.sample.points, 1)))
-        return cls(features.regressions)
+        judged, rows = features.sample.thin(JUDGED_ROWS)
+        predictions = judged.points[:, columns].T
+        likelihoods = np.where(outcomes[rows], predictions, 1 - predictions).clip(1e-12)
+        average = Linear(np.array(columns), best_shares(likelihoods, judged.sample_weight))
+        return cls([*features.regressions, average])
 
     def __call__(self, points: Floats, n_jobs: int | None) -> Floats:
         return append_predictions(self.regressions, points, n_jobs)[:, -1]

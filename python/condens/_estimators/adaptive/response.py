@@ -20,6 +20,7 @@ from condens._estimators.adaptive.probability import Probability
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.stack import Stack
 from condens._estimators.adaptive.warp import Warp
+from condens._estimators.adaptive.warp_choice import choose_warp
 from condens._response.rounding import Unrounded, unround, unround_whole_numbers
 from condens._response.support import Support, cell_edges
 from condens._response.tail import Tail, sinh_normal
@@ -62,7 +63,7 @@ class Response:
         spread_out, half_widths = (
             unround_whole_numbers(y) if support.is_discrete else _unround(y, limits)
         )
-        warp = Warp.candidates(spread_out)[0].standardising(spread_out)
+        warp = choose_warp(sample, spread_out)
         values, slopes = warp(spread_out), warp.slope(spread_out)
         tail_share = TAIL_ROWS / sample.sample_weight.sum()
         # The trend is not known yet, so the search for it is floored by a tail about the median.

@@ -6,7 +6,7 @@ time. Kernels hide those rows one query at a time, and other regressions fold by
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.ndimage import maximum_filter1d
 from scipy.sparse.csgraph import connected_components
 
+from condens._bandwidth.subsample import Subsample, subsample
 from condens._types import Booleans, Floats, Integers
 
 
@@ -33,6 +34,12 @@ class Sample:
     groups: Integers
     times: Floats
     gap: int
+    y: Floats | None = None
+    """The response as it was given. A subsample keeps its rare huge values."""
+    tie: float = 0.0
+    """Kernels also hide the rows whose y is closer than this to a row's own."""
+    subsamples: dict[int, Subsample] = field(default_factory=dict)
+    """By size. They are kept as columns are added, so that every search scores the same rows."""
 
     @classmethod
     def arrange(
@@ -53,15 +60,13 @@ class Sample:
         order = np.lexsort((sample_weight, y, keys))
         copies = np.empty(len(y), dtype=np.intp)
         copies[order] = np.cumsum(~_repeats_previous(keys[order], y[order]))
-        sample = cls(points, unordered, sample_weight, copies, times, gap).take(order)
-        return sample if groups is None else sample.hiding(groups[order], gap), order
+        sample = cls(points, unordered, sample_weight, copies, times, gap, y).take(order)
+        if groups is not None:
+            sample = replace(sample, groups=_merge_groups(sample.groups, groups[order]))
+        return sample, order
 
     def __len__(self) -> int:
         return len(self.sample_weight)
-
-    def hiding(self, groups: Integers, gap: int) -> Sample:
-        """The same rows with another gap, and these groups hidden as well as its own."""
-        return replace(self, groups=_merge_groups(self.groups, groups), gap=gap)
 
     def take(self, rows: Integers, sample_weight: Floats | None = None) -> Sample:
         weights = self.sample_weight[rows] if sample_weight is None else sample_weight
@@ -73,6 +78,8 @@ class Sample:
             sample_weight=weights,
             groups=self.groups[rows],
             times=self.times[rows],
+            y=None if self.y is None else self.y[rows],
+            subsamples={},
         )
 
     def only(self, columns: Integers) -> Sample:
@@ -83,13 +90,19 @@ class Sample:
         return replace(self, points=points, unordered=np.append(self.unordered, False))
 
     def thin(self, count: int) -> tuple[Sample, Integers]:
-        """At most `count` rows, evenly spaced by weight, and their numbers."""
+        """At most `count` rows, and their numbers."""
         if len(self) <= count:
             return self, np.arange(len(self))
-        ends = np.cumsum(self.sample_weight)
-        picks = np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count))
-        rows, repeats = np.unique(picks, return_counts=True)
-        return self.take(rows, repeats.astype(float)), rows
+        if count not in self.subsamples:
+            self.subsamples[count] = subsample(
+                list(self.points.T),
+                count,
+                y=self.y,
+                sample_weight=self.sample_weight,
+                discrete=np.flatnonzero(self.unordered),
+            )
+        rows, weights, _ = self.subsamples[count]
+        return self.take(rows, np.ones(len(rows)) if weights is None else weights), rows
 
     def folds(self, count: int) -> list[Fold]:
         """Up to `count` folds of whole groups. With a gap they are dealt in stretches of time."""

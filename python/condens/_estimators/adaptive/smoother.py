@@ -102,6 +102,7 @@ class Smoother:
             sample_weight=self.sample.sample_weight,
             times=self.sample.times,
             groups=self.sample.groups,
+            ties=_ties(self.sample),
         )
         return LeaveOut(rows, smoothing=self.smoothing, threads=ONE_THREAD)
 
@@ -117,7 +118,7 @@ class Smoother:
             predictors=list(points.T[self.columns]), responses=[np.full(len(points), responses)]
         )
         if isinstance(at, Sample):
-            return replace(queries, times=at.times, groups=at.groups)
+            return replace(queries, times=at.times, groups=at.groups, ties=_ties(at))
         return queries
 
     def evaluate(
@@ -136,7 +137,7 @@ class Smoother:
                 by_name[self.statistic],
                 smoothing=self.smoothing,
                 at=queries,
-                hide=None if queries.times is None else Hidden(self.sample.gap),
+                hide=None if queries.times is None else Hidden(self.sample.gap, self.sample.tie),
                 widening=self.widening,
                 negligible=NEGLIGIBLE,
                 gradient=gradient,
@@ -188,6 +189,10 @@ class Smoother:
             log_bandwidths=np.empty(0),
             log_size=0.0,
         ).with_parameters(state["parameters"])
+
+
+def _ties(sample: Sample) -> list[Floats] | None:
+    return None if sample.y is None else [sample.y]
 
 
 def neighbours_for(sample: Sample) -> float:

@@ -6,6 +6,7 @@ combining density estimators via stacking"). Each member is then tuned again as 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, cast
 
@@ -15,16 +16,17 @@ from condens._estimators.adaptive.additive import Additive
 from condens._estimators.adaptive.features import Features, Regression, append_predictions
 from condens._estimators.adaptive.kernel_member import KernelMember
 from condens._estimators.adaptive.local import Local
+from condens._estimators.adaptive.locations import Locations
 from condens._estimators.adaptive.member import Candidate, Component, Member, Target
 from condens._estimators.adaptive.members import MEMBER_KINDS, MEMBERS, Problem
 from condens._estimators.adaptive.regressions import restore_regressions, save_regressions
 from condens._estimators.adaptive.sample import Sample
+from condens._estimators.adaptive.shares import best_shares
 from condens._estimators.adaptive.tuning import SCORED_ROWS
+from condens._estimators.adaptive.warp import Warp
 from condens._saving.saved import State
 from condens._types import Floats
 
-# Each member starts with this share of a row.
-PSEUDO_COUNT = 0.3
 # Members with a share in this range are tuned again.
 RETUNED_SHARES = (0.1, 0.95)
 
@@ -38,20 +40,38 @@ class Stack:
 
     @classmethod
     def fit(
-        cls, sample: Sample, target: Target, *, tolerance: float, n_jobs: int | None
+        cls,
+        sample: Sample,
+        target: Target,
+        *,
+        warps: Sequence[Warp],
+        tolerance: float,
+        n_jobs: int | None,
     ) -> tuple[Self, Features]:
-        """The stack, and the training rows with its regressions' held-out predictions."""
-        problem = Problem(sample, target, tolerance=tolerance, n_jobs=n_jobs)
-        candidates = {name: fit(problem) for name, fit in MEMBERS.items()}
+        """The stack, and the training rows with its regressions' held-out predictions.
+
+        `warps` made the first columns of `sample`.
+        """
+        locations = Locations(sample, target.values, warps=warps, n_jobs=n_jobs)
+        problem = Problem(locations, target, tolerance)
+        candidates = {name: found for name, fit in MEMBERS.items() if (found := fit(problem))}
         sample_weight = sample.thin(SCORED_ROWS)[0].sample_weight
+        candidates = _those_that_pay(candidates, sample_weight)
         shares = _tune_together(list(candidates.values()), sample_weight)
         members = {name: candidate.member for name, candidate in candidates.items()}
-        return cls(problem.features.regressions, members, shares), problem.features
+        # The additive location is always kept, for its slopes and its effects.
+        needed = [len(locations.embedded), *(c for m in members.values() for c in m.columns)]
+        return cls(locations.features.regressions_for(needed), members, shares), locations.features
 
     @property
     def additive(self) -> Additive:
         """The additive location, in all embedded columns."""
         return cast(Additive, self.regressions[0])
+
+    def named_shares(self) -> dict[str, float]:
+        """A member that was not kept has 0."""
+        kept = zip(self.members, self.shares.tolist(), strict=True)
+        return dict.fromkeys(MEMBERS, 0.0) | dict(kept)
 
     def narrowest_bandwidths(self) -> Floats:
         """For each embedded column, over all kernels that read it. Infinite if none does."""
@@ -83,13 +103,23 @@ class Stack:
         return cls(restore_regressions(state["regressions"]), members, state["shares"])
 
 
-def best_shares(densities: Floats, sample_weight: Floats) -> Floats:
-    """`densities` has a row for each member."""
-    shares = np.full(len(densities), 1 / len(densities))
-    for _ in range(200):
-        shares = shares * (densities @ (sample_weight / (shares @ densities))) + PSEUDO_COUNT
-        shares /= shares.sum()
-    return shares
+def _those_that_pay(
+    candidates: dict[str, Candidate], sample_weight: Floats
+) -> dict[str, Candidate]:
+    """Members are dropped, the most dispensable first, while the likelihood does not fall."""
+
+    def log_likelihood(kept: dict[str, Candidate]) -> float:
+        densities = np.array([candidate.densities for candidate in kept.values()])
+        return float(sample_weight @ np.log(best_shares(densities, sample_weight) @ densities))
+
+    least = log_likelihood(candidates)
+    while len(candidates) > 1:
+        subsets = [{k: v for k, v in candidates.items() if k != name} for name in candidates]
+        likelihoods = [log_likelihood(subset) for subset in subsets]
+        if max(likelihoods) < least:
+            break
+        candidates = subsets[np.argmax(likelihoods)]
+    return candidates
 
 
 def _tune_together(candidates: list[Candidate], sample_weight: Floats) -> Floats:

@@ -29,7 +29,7 @@ from condens._types import Floats, Integers
 # A search scores this many rows, against a reference of this many.
 SCORED_ROWS, REFERENCE_ROWS = 1000, 4096
 # More rows within reach of a point add more to the cost of a statistic than to its accuracy.
-MAX_ACTIVE_ROWS = 16_384
+MAX_ACTIVE_ROWS = 4096
 # Bandwidths are in standard deviations of the warped columns.
 LOG_BANDWIDTH = Axis(-5.0, 4.0, "predictor")
 LOG_FALL, LOG_FALL_PRECISION = Axis(0.7, 2.5), 4.0
@@ -52,6 +52,7 @@ class Search:
     log_size: Axis
     max_shrinkage: float = 0.0
     responses: Floats | float = 0.0
+    reference_rows: int = REFERENCE_ROWS
 
     def fit(
         self,
@@ -65,7 +66,7 @@ class Search:
     ) -> Smoother:
         """The search starts from `size`, and from `bandwidth_factor` times the usual bandwidths."""
         columns = columns[np.argsort(sample.unordered[columns], kind="stable")]
-        reference, rows = sample.thin(REFERENCE_ROWS)
+        reference, rows = sample.thin(self.reference_rows)
         count = reference.sample_weight.sum()
         bandwidth = reference_factor(count, len(columns), bandwidth_factor)
         start = Smoother(
@@ -78,7 +79,7 @@ class Search:
             log_size=np.log(size),
         )
         smoother = self.prune(self.tune(start))
-        return _grow(smoother, sample, responses) if len(sample) > REFERENCE_ROWS else smoother
+        return _grow(smoother, sample, responses) if len(sample) > self.reference_rows else smoother
 
     def tune(self, smoother: Smoother) -> Smoother:
         queries = smoother.queries(self.scored, self.responses)

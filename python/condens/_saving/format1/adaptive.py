@@ -115,7 +115,8 @@ def _blend(first: int, second: int, first_share: float) -> tuple[str, State]:
 
 
 def _local(smoother: State, centre: float = 0.0, logarithm: bool = False) -> tuple[str, State]:
-    return "local", {"smoother": _smoother(smoother), "centre": centre, "logarithm": logarithm}
+    state = {"centre": centre, "logarithm": logarithm, "baseline": None}
+    return "local", state | {"smoother": _smoother(smoother)}
 
 
 def _smoother(old: State) -> State:

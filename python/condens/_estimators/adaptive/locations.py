@@ -1,0 +1,219 @@
+"""The regressions for the location of y, and their blend.
+
+The blend is the weighted average with the least held-out absolute error (Breiman 1996, "Stacked
+regressions"). Invariant: a regression is kept, and a costly one is finished, only if it lowers
+that error.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+from scipy.optimize import nnls
+
+from condens._estimators.adaptive import boosting, directions
+from condens._estimators.adaptive.additive import Additive
+from condens._estimators.adaptive.additive_fitter import AdditiveFitter
+from condens._estimators.adaptive.features import Features, FittedRegression
+from condens._estimators.adaptive.least_squares import fit_least_squares
+from condens._estimators.adaptive.linear import Linear
+from condens._estimators.adaptive.local import MIN_SCALE, Local, local_correction, local_plane
+from condens._estimators.adaptive.sample import Sample
+from condens._estimators.adaptive.warp import Warp
+from condens._types import Floats, Integers
+
+# The blend is judged on this many rows, and a costly regression is first tried on this many.
+JUDGED_ROWS, PROBED_ROWS = 20_000, 4096
+# A regression must raise the log likelihood by this much for each row, and by this much in all.
+MIN_GAIN, MIN_TOTAL_GAIN = 0.002, 1.0
+# A table with more rows or columns than this is large, if it has enough rows for trees.
+MAX_SMALL_ROWS, MAX_SMALL_COLUMNS = 4096, 12
+# Kernels see at most this many columns of a small table, and of a large one.
+MAX_KERNEL_COLUMNS, FEW_KERNEL_COLUMNS = 20, 8
+# On a large table, the search for fine structure sees this many, and a density this many.
+FINE_COLUMNS, DENSITY_COLUMNS = 6, 4
+
+
+class Locations:
+    """`additive`, `local` and `best` are columns of `features`.
+
+    On a large table the trees do the wide work, and kernels see few columns. Predictions then serve
+    as inputs too. On a small one they do not: a held-out prediction leans away from its own row's
+    y, and with few rows a later fit could learn that.
+    """
+
+    def __init__(
+        self, sample: Sample, target: Floats, *, warps: Sequence[Warp], n_jobs: int | None
+    ) -> None:
+        self.features = Features(sample)
+        self.target = target
+        self.n_jobs = n_jobs
+        self.embedded = np.arange(sample.points.shape[1])
+        self.has_trees = boosting.suits(sample)
+        is_small = len(sample) <= MAX_SMALL_ROWS and len(self.embedded) <= MAX_SMALL_COLUMNS
+        self.is_large = self.has_trees and not is_small
+        self._kept: list[int] = []
+
+        self.additive_fitter = AdditiveFitter(sample)
+        smooth = self.additive_fitter.mean(target)
+        self._keep(smooth)
+        sizes = abs(target - smooth.held_out)
+        self.noise = float(np.median(sizes)) + MIN_SCALE
+        self.importances = effect_variances(smooth, sample)
+        if len(self.embedded) > DENSITY_COLUMNS:
+            self.importances += effect_variances(self.additive_fitter.mean(sizes), sample)
+        self._offer(fit_least_squares(sample, target, warps))
+        self.additive = self._blend()
+
+        tree_gains = self._offer_trees() if self.has_trees else np.zeros(len(self.embedded))
+        self.importances += tree_gains
+        self._offer_directions()
+        if self.is_large:
+            self._offer_correction(largest(tree_gains, FINE_COLUMNS))
+        self.local = self._offer_plane()
+        self.best = self._blend()
+
+    @property
+    def sample(self) -> Sample:
+        return self.features.sample
+
+    @property
+    def kernel_columns(self) -> Integers:
+        count = FEW_KERNEL_COLUMNS if self.is_large else MAX_KERNEL_COLUMNS
+        return largest(self.importances, count)
+
+    def with_predictions(self, columns: Integers, *predictions: int) -> Integers:
+        return np.append(columns, predictions) if self.is_large else columns
+
+    def density_columns(self, *predictions: int) -> Integers:
+        count = DENSITY_COLUMNS if self.is_large else MAX_KERNEL_COLUMNS
+        return self.with_predictions(largest(self.importances, count), *predictions)
+
+    def excess_loss(self, location: int) -> float:
+        """The logarithm of a location's mean absolute error, over the best one's."""
+        judged, rows = self.sample.thin(JUDGED_ROWS)
+        errors = abs(judged.points[:, [location, self.best]] - self.target[rows, None]) + MIN_SCALE
+        own, best = judged.sample_weight @ errors
+        return float(np.log(own / best))
+
+    def _offer_trees(self) -> Floats:
+        """Returns what the splits on each embedded column gained."""
+        fit, gains = boosting.boost(
+            self.sample,
+            self.target,
+            "location",
+            columns=self.with_predictions(self.embedded, self.additive),
+            baseline=self.additive,
+            n_jobs=self.n_jobs,
+        )
+        self._offer(fit)
+        return gains[: len(self.embedded)]
+
+    def _offer_directions(self) -> None:
+        numbers = self.embedded[~self.sample.unordered[self.embedded]]
+        numbers = numbers[largest(self.importances[numbers], directions.MAX_COLUMNS)]
+        if len(numbers) < 2:
+            return
+        columns = self.with_predictions(numbers, self.additive)
+        relevances = np.sqrt(self.importances[numbers] + 1e-3 * self.noise**2)
+        fit = directions.fit_directions(
+            self.sample,
+            self.target,
+            columns=columns,
+            relevances=np.pad(relevances, (0, len(columns) - len(numbers)), "mean"),
+            is_promising=self._is_promising,
+            n_jobs=self.n_jobs,
+        )
+        if fit:
+            self._offer(fit)
+
+    def _offer_correction(self, columns: Integers) -> None:
+        baseline = self._blend()
+        correction = local_correction(
+            self.sample,
+            self.target,
+            baseline=baseline,
+            columns=columns,
+            noise=self.noise,
+            n_jobs=self.n_jobs,
+        )
+        self._offer_local(correction)
+
+    def _offer_plane(self) -> int | None:
+        plane = local_plane(
+            self.sample,
+            self.target,
+            columns=self.kernel_columns,
+            noise=self.noise,
+            n_jobs=self.n_jobs,
+        )
+        return self._offer_local(plane)
+
+    def _offer_local(self, local: Local) -> int | None:
+        """On a small table it is always kept, for a member of its own."""
+        if self.is_large:
+            probe, rows = self.sample.thin(PROBED_ROWS)
+            if not self._is_promising(rows, local.held_out(probe, self.n_jobs)):
+                return None
+        return self._keep(FittedRegression(local, local.held_out(self.sample, self.n_jobs)))
+
+    def _offer(self, fit: FittedRegression) -> None:
+        judged, rows = self.sample.thin(JUDGED_ROWS)
+        if self._pays(rows, fit.held_out[rows], judged.sample_weight):
+            self._keep(fit)
+
+    def _keep(self, fit: FittedRegression) -> int:
+        self._kept.append(self.features.add(fit))
+        return self._kept[-1]
+
+    def _is_promising(self, rows: Integers, predictions: Floats) -> bool:
+        return self._pays(rows, predictions, self.sample.take(rows).sample_weight)
+
+    def _pays(self, rows: Integers, predictions: Floats, weights: Floats) -> bool:
+        """Whether the blend's loss at some rows would fall clearly with these predictions."""
+        kept = self.sample.points[np.ix_(rows, self._kept)]
+        errors = np.column_stack([kept, predictions]) - self.target[rows, None]
+        _, before = _best_average(errors[:, :-1], weights, self.noise)
+        _, after = _best_average(errors, weights, self.noise)
+        return before - after > max(MIN_GAIN, MIN_TOTAL_GAIN / weights.sum())
+
+    def _blend(self) -> int:
+        judged, rows = self.sample.thin(JUDGED_ROWS)
+        errors = judged.points[:, self._kept] - self.target[rows, None]
+        shares, _ = _best_average(errors, judged.sample_weight, self.noise)
+        columns = np.array(self._kept)[shares > 0]
+        if len(columns) == 1:
+            return int(columns[0])
+        blend = Linear(columns, shares[shares > 0])
+        return self.features.add(FittedRegression(blend, blend.predict(self.sample.points, 1)))
+
+
+def effect_variances(fit: FittedRegression, sample: Sample) -> Floats:
+    """Of each column, in an additive fit."""
+    effects = cast(Additive, fit.regression).effects(sample.thin(JUDGED_ROWS)[0].points)
+    return np.array([effect.var() for effect in effects])
+
+
+def largest(values: Floats, count: int) -> Integers:
+    """The places of the largest values, ascending."""
+    return np.sort(np.argsort(-values, kind="stable")[:count])
+
+
+def _best_average(errors: Floats, weights: Floats, noise: float) -> tuple[Floats, float]:
+    """The shares of the columns of `errors`, and the logarithm of the mean absolute error.
+
+    The absolute value is rounded off over a part of `noise`, and minimised by reweighted least
+    squares.
+    """
+    weights = weights / weights.sum()
+    sizes = np.hypot(abs(errors).min(axis=1), noise)
+    for _ in range(4):
+        scaled = errors * np.sqrt(weights / sizes)[:, None]
+        # With a last equation Σ shares = 1, the solution is a multiple of the best on the simplex.
+        system = np.vstack([np.linalg.qr(scaled, mode="r"), np.ones(errors.shape[1])])
+        shares = nnls(system, np.eye(len(system))[-1])[0]
+        shares /= shares.sum()
+        sizes = np.hypot(errors @ shares, 0.3 * noise)
+    return shares, float(np.log(weights @ sizes))
