@@ -124,20 +124,18 @@ def with_predictions(regressions, point):
     return point
 
 
-def embed(embedding, x, margin):
+def embed(embedding, x):
     """For columns that are all numbers."""
-    point = np.array([warp(w, value)[0] for w, value in zip(embedding["warps"], x, strict=True)])
-    room = margin * (embedding["upper"] - embedding["lower"])
-    return point.clip(embedding["lower"] - room, embedding["upper"] + room)
+    return np.array([warp(w, value)[0] for w, value in zip(embedding["warps"], x, strict=True)])
 
 
-def member_kernels(member, point, doubt):
+def member_kernels(member, point):
     """The weights, centres and width of a member's kernels on the warped response."""
     location, scale = 0.0, 1.0
     if member["trend"]:
         location_column, scale_column, span = member["trend"]
         location = np.clip(point[location_column], *span)
-        scale = np.hypot(np.exp(point[scale_column]), doubt)
+        scale = np.exp(point[scale_column])
     density = member["density"]
     weights = kernel_weights(density, point)
     log_width, shrinkage = density["parameters"][-2:]
@@ -146,16 +144,58 @@ def member_kernels(member, point, doubt):
     return weights / weights.sum(), location, offsets, scale * np.exp(log_width)
 
 
-def law(model, x, y, quantity):
-    """The pdf or the cdf at one point."""
-    state = model.__getstate__()["state"]["fit"]
-    stack, response = state["stack"], state["response"]
-    point = embed(state["embedding"], x, margin=0.5)
-    predictions = with_predictions(stack["regressions"], point)
-    inside = additive(stack["regressions"][0][1], embed(state["embedding"], x, margin=0))
-    doubt = (predictions[len(x)] - inside) / 2
+def extrapolation(state, unclipped, scale):
+    """The shift and the doubt beyond the training range."""
+    trend, embedding = state["stack"]["regressions"][0][1], state["embedding"]
+    shift = doubt = ranges = 0
+    for j, (x, low, high) in enumerate(
+        zip(unclipped, embedding["lower"], embedding["upper"], strict=True)
+    ):
 
-    return mixture(response, stack, point, predictions, doubt, y, quantity)
+        def slope(start, end, j=j):
+            ends = [additive(trend, value * np.eye(len(unclipped))[j]) for value in (start, end)]
+            return (ends[1] - ends[0]) / (end - start)
+
+        excess, third = x - np.clip(x, low, high), (high - low) / 3
+        chord = slope(low, high)
+        outer = slope(high - third, high) if excess > 0 else slope(low, low + third)
+        clear = min(chord, outer, key=abs) if chord * outer > 0 else 0
+        shift += clear * excess
+        doubt += np.hypot(clear / 4, (outer - chord) / 2) * abs(excess)
+        ranges = max(ranges, abs(excess) / (high - low))
+    return shift, np.hypot(doubt, ranges * scale / 2)
+
+
+def trend_of(parts):
+    """The precision-weighted location and scale of (share, scale, kernels)."""
+    precisions = [share / scale**2 for share, scale, _ in parts]
+    locations = [location for _, _, (_, location, _, _) in parts]
+    return np.average(locations, weights=precisions), np.sum(precisions) ** -0.5
+
+
+def law(model, x, y, quantity):
+    """The pdf or the cdf at one point, for a fit to independent rows."""
+    state = model.__getstate__()["state"]["fit"]
+    assert state["twins"] is None
+    stack, embedding, overfit = state["stack"], state["embedding"], state["overfit"]
+    unclipped = embed(embedding, x)
+    point = unclipped.clip(embedding["lower"], embedding["upper"])
+    predictions = with_predictions(stack["regressions"], point)
+    parts = []
+    for (_, member), share in zip(stack["members"].values(), stack["shares"], strict=True):
+        kernels = member_kernels(member, predictions)
+        parts.append((share, kernels[-1] / np.exp(member["density"]["parameters"][-2]), kernels))
+
+    location, scale = trend_of(parts)
+    shift, doubt = extrapolation(state, unclipped, scale)
+    trusted = (1 - overfit["share"]) * scale**2 / (scale**2 + doubt**2)
+    parts = [
+        (trusted * share, own_scale, (weights, own_location + shift, offsets, width))
+        for share, own_scale, (weights, own_location, offsets, width) in parts
+    ]
+    wide = np.hypot(max(scale, overfit["scale"]), doubt)
+    parts.append((1 - trusted, wide, (np.ones(1), location + shift, np.zeros(1), wide)))
+    return mixture(state["response"], parts, point, y, quantity)
 
 
 def sinh_normal(quantity, y, bounds):
@@ -166,21 +206,18 @@ def sinh_normal(quantity, y, bounds):
     return value * ((y == inside) / np.hypot(1, y) if quantity == "pdf" else 1)
 
 
-def mixture(response, stack, point, predictions, doubt, y, quantity):
+def mixture(response, parts, point, y, quantity):
     """For a continuous y without caps."""
     support, is_pdf = response["support"], quantity == "pdf"
     limits = support["limits"]
     walls = tuple(warp(response["warp"], end)[0] if np.isfinite(end) else end for end in limits)
     t, slope = warp(response["warp"], y.clip(*limits))
-    members, locations, precisions = 0, [], []
-    for (_, member), share in zip(stack["members"].values(), stack["shares"], strict=True):
-        weights, location, offsets, width = member_kernels(member, predictions, doubt)
+    members = 0
+    for share, _, (weights, location, offsets, width) in parts:
         centres = np.clip(location, *walls) + offsets
         members += share * oracle.mixture(quantity, weights, centres, width, t, bounds=walls)
-        locations.append(location)
-        precisions.append(share * (np.exp(member["density"]["parameters"][-2]) / width) ** 2)
-    location = np.clip(np.average(locations, weights=precisions), *walls)
-    scale = np.sum(precisions) ** -0.5
+    location, scale = trend_of(parts)
+    location = np.clip(location, *walls)
     tail = sinh_normal(quantity, (t - location) / scale, (np.array(walls) - location) / scale)
     share = response["tail_share"]
     rest = (1 - share) * members + share * tail / (scale if is_pdf else 1)

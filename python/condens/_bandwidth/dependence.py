@@ -59,7 +59,7 @@ DITHER_SEED = 0x5EED_D17E
 class Dependence(NamedTuple):
     """What cross-validation hides from a row: `gap` rows on each side, and its group."""
 
-    kind: Literal["independent", "series", "panel", "clumps", "groups"] = "independent"
+    kind: Literal["independent", "series", "panel", "clumps", "clusters", "groups"] = "independent"
     gap: int = 0
     groups: Integers | None = None
 

@@ -15,10 +15,12 @@ from condens._estimators.base import ConditionalDensity
 from condens._estimators.kde_bandwidth import Bandwidth
 from condens._estimators.kde_design import Options, design
 from condens._estimators.kde_fit import KernelFit
+from condens._estimators.summary import summarise
 from condens._inference import Asymptotics, Inference, Limits
 from condens._input.arrays import read_argument
 from condens._input.scalars import check_choice, check_jobs
 from condens._input.schema import Categorical, Circular
+from condens._report.summary import Summary
 from condens._response.log_scale import Y_SCALES
 from condens._response.support import RESPONSES
 from condens._runtime.progress import Watch
@@ -171,6 +173,28 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         )
         self._adopt(fit)
         return self
+
+    def summary(self) -> Summary:
+        """A table of the columns, then what was decided about y and about dependence.
+
+        Each column has its kind, its bandwidth and its share of missing values. Print the
+        result, or leave it as the last value of a notebook cell.
+        """
+        fit = self._fitted()
+        facts = {
+            "Weights": fit.rest.model.settings.method,
+            "Rule": fit.search.rule,
+            "Scale of y": fit.bandwidth.y_scale,
+            "Bandwidth of y": fit.bandwidth.y,
+        }
+        return summarise(
+            fit,
+            title=type(self).__name__,
+            facts=facts,
+            by_column={"bandwidth": fit.bandwidth.x},
+            dependence=fit.search.dependence,
+            gap=fit.search.gap,
+        )
 
     def weights(self, X: Any) -> csr_array:
         """The weight of each training row at each row of `X`.

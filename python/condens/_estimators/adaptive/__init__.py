@@ -5,7 +5,9 @@
 - `response` decides about y: its point masses, its warp and a heavy tail.
 - `features` chains regressions. Each appends its prediction to the points, as a new column.
 - `members` lists the members, `member` is their protocol, and `stack` finds their shares.
-- `fit` joins these, and `estimator` is the public class.
+- `extrapolation` and `overfit` say where the members are too sure.
+- `fit` joins these. `twins` mixes two fits if rows depend on each other, by a `gate`.
+- `estimator` is the public class.
 """
 
 from condens._estimators.adaptive.estimator import AdaptiveConditionalKDE

@@ -14,9 +14,6 @@ from condens._input.columns import Column
 from condens._saving.saved import State
 from condens._types import Booleans, Floats, Integers
 
-# A query is followed this share of a column's range beyond it, and no farther.
-MARGIN = 0.5
-
 
 @dataclass(frozen=True, kw_only=True)
 class Embedding:
@@ -62,14 +59,13 @@ class Embedding:
         points = self.derived.extend(X, training=training).take(self.columns, axis=1)
         for j, warp in enumerate(self.warps):
             points[:, j] = warp(points[:, j])
-        return self.clip(points, MARGIN)
+        return points
 
-    def clip(self, points: Floats, margin: float = 0.0) -> Floats:
-        """Move points into the training range, widened by `margin` of itself at each end."""
-        room = margin * (self.upper - self.lower)
+    def clip(self, points: Floats) -> Floats:
+        """Move points into the training range."""
         clipped = points.copy()
         numbers = clipped[:, : len(self.warps)]
-        numbers.clip(self.lower - room, self.upper + room, out=numbers)
+        numbers.clip(self.lower, self.upper, out=numbers)
         return clipped
 
     def save(self) -> State:

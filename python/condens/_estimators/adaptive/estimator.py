@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-from condens._bandwidth.dependence import find_dependence
 from condens._estimators.adaptive.fit import AdaptiveFit
 from condens._estimators.adaptive.importance import column_importances
+from condens._estimators.adaptive.twins import fit_with_and_without_twins
 from condens._estimators.base import ConditionalDensity
+from condens._estimators.summary import summarise
 from condens._input.scalars import check_jobs
 from condens._input.schema import Categorical, Circular
+from condens._report.summary import Summary
 from condens._response.support import Support
 from condens._runtime.blas import serial_blas
 from condens._types import Floats
@@ -33,7 +35,8 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
     y_bounds : (lower, upper), optional
         Limits of y, either of which may be infinite. Kernels are reflected at them.
     gap : int or "auto"
-        For rows in time order: cross-validation leaves out this many neighbours on each side.
+        For rows in time order: cross-validation hides this many neighbours on each side. "auto"
+        finds series, panels and near-copies, and 0 asserts that the rows are independent.
     tol : float
         Each density is within `tol` times its peak of the exact sum, and each cdf within `tol`.
     n_jobs : int, optional
@@ -68,7 +71,7 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
         categorical: Categorical = None,
         circular: Circular = None,
         y_bounds: tuple[float, float] | None = None,
-        gap: int | str = 0,
+        gap: int | str = "auto",
         tol: float = 1e-4,
         n_jobs: int | None = None,
     ) -> None:
@@ -83,14 +86,34 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the trends and the members, and stack them. A 1-D `X` is one predictor."""
         training = self._read(X, y, sample_weight, groups)
-        gap, n_jobs = find_dependence(training, self.gap).gap, check_jobs(self.n_jobs)
         support = Support.decide(training, self.response, y_bounds=self.y_bounds)
         with serial_blas():
-            fit = AdaptiveFit.of(
-                training, support, gap=gap, tolerance=float(self.tol), n_jobs=n_jobs
+            fit = fit_with_and_without_twins(
+                training,
+                support,
+                gap=self.gap,
+                tolerance=float(self.tol),
+                n_jobs=check_jobs(self.n_jobs),
             )
         self._adopt(fit)
         return self
+
+    def summary(self) -> Summary:
+        """A table of the columns, then what was decided about y and about dependence.
+
+        Each column has its kind, its importance and its share of missing values. Print the
+        result, or leave it as the last value of a notebook cell.
+        """
+        fit = self._fitted()
+        shares = zip(fit.stack.members, fit.stack.shares, strict=True)
+        return summarise(
+            fit,
+            title=type(self).__name__,
+            facts={f"Share of {name}": share for name, share in shares},
+            by_column={"importance": column_importances(fit, check_jobs(self.n_jobs))},
+            dependence=fit.dependence,
+            gap=fit.gap,
+        )
 
     @property
     def feature_importances_(self) -> Floats:

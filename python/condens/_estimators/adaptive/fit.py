@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
-from condens._backend.laws import Law, Pooled
+from condens._backend.laws import Law, Mixture, Normal, Pooled
+from condens._bandwidth.dependence import Dependence
 from condens._estimators.adaptive.embedding import Embedding
+from condens._estimators.adaptive.extrapolation import Extrapolation
+from condens._estimators.adaptive.gate import Gate
 from condens._estimators.adaptive.imputation import Imputer, bridge_completions
-from condens._estimators.adaptive.member import Component
+from condens._estimators.adaptive.member import Component, local_trend
+from condens._estimators.adaptive.overfit import Overfit, measure_overfit
 from condens._estimators.adaptive.response import Response
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.stack import Stack
@@ -29,13 +33,24 @@ class AdaptiveFit(Fit):
     embedding: Embedding
     response: Response
     stack: Stack
+    overfit: Overfit
+    dependence: str
     gap: int
+    twins: tuple[Gate, AdaptiveFit] | None = None
+    """If rows depend on each other: the fit for queries that have twins, and how to tell those."""
 
     @classmethod
     def of(
-        cls, training: Training, support: Support, *, gap: int, tolerance: float, n_jobs: int | None
+        cls,
+        training: Training,
+        support: Support,
+        dependence: Dependence,
+        *,
+        tolerance: float,
+        n_jobs: int | None,
     ) -> Self:
-        description = Description.of(training)
+        """One fit, in whose cross-validation `dependence` says which rows are hidden together."""
+        description = Description.of(training, dependence)
         X = np.reshape(training.predictors, (-1, len(training.y))).T
         embedding = Embedding.choose(X, training.schema.used)
         points = embedding(X, training=True)
@@ -48,38 +63,67 @@ class AdaptiveFit(Fit):
             training.y,
             sample_weight=np.ones(len(X)) if weights is None else weights,
             times=training.times,
-            gap=gap,
-            groups=training.groups,
+            gap=dependence.gap,
+            groups=dependence.groups,
         )
         response, sample, target = Response.fit(support, sample, training.y[order], n_jobs)
-        stack, features = Stack.fit(
-            sample, target, warps=embedding.warps, tolerance=tolerance, n_jobs=n_jobs
-        )
+        fit_stack = partial(Stack.fit, warps=embedding.warps, tolerance=tolerance, n_jobs=n_jobs)
+        stack, features = fit_stack(sample, target)
         return cls(
             description=description,
             support=support,
             embedding=embedding,
             response=response.completed(stack, features.sample, target),
             stack=stack,
-            gap=gap,
+            overfit=measure_overfit(sample, target, fit_stack, n_jobs),
+            dependence=dependence.kind,
+            gap=dependence.gap,
         )
 
     def law(self, coded: Floats, n_jobs: int | None) -> Law:
+        points = self.embedding(coded)
+        law = self._own_law(coded, points, n_jobs)
+        if self.twins is None:
+            return law
+        gate, leaning = self.twins
+        is_new = gate(points, n_jobs)
+        return Mixture([law, leaning.law(coded, n_jobs)], [is_new, 1 - is_new])
+
+    def _own_law(self, coded: Floats, unclipped: Floats, n_jobs: int | None) -> Law:
         """At a row that lacks a value, it is the mixture of the laws at the row's completions."""
-        points, shares = self.embedding(coded), self.stack.shares
+        points = self.embedding.clip(unclipped)
+        excess = np.nan_to_num(unclipped - points)[:, ~self.embedding.unordered]
         if not np.isnan(points).any():
-            components = self._components(points, n_jobs)
+            components, shares = self._components(points, excess, n_jobs)
             return self.response.law(components, shares, coded=coded, points=points, n_jobs=n_jobs)
         points, counts = self._imputer.complete(points, self._donor_effects)
-        components = bridge_completions(self._components(points, n_jobs), shares, counts)
+        components, shares = self._components(points, excess.repeat(counts, axis=0), n_jobs)
+        components = bridge_completions(components, shares, counts)
         repeated = coded.repeat(counts, axis=0)
         law = self.response.law(components, shares, coded=repeated, points=points, n_jobs=n_jobs)
         return Pooled(law, counts)
 
-    def _components(self, points: Floats, n_jobs: int | None) -> list[Component]:
-        """Each member's, at points that lack no value."""
-        predictions = self.stack.predictions(points, n_jobs)
-        return self.stack.components(predictions, self._doubt(points, predictions))
+    def _components(
+        self, points: Floats, excess: Floats, n_jobs: int | None
+    ) -> tuple[list[Component], Floats]:
+        """The members and their shares, at complete points within the training range.
+
+        Where the members would be too sure, a normal law about their location joins them.
+        """
+        components = self.stack.components(self.stack.predictions(points, n_jobs))
+        if not (self.overfit.share or excess.any()):
+            return components, self.stack.shares
+        location, scale = local_trend(components, self.stack.shares)
+        shift, doubt = self._extrapolation(excess, scale)
+        moved = [own._replace(location=own.location + shift) for own in components]
+        wide_scale = np.hypot(np.maximum(scale, self.overfit.scale), doubt)
+        wide = Component(location + shift, wide_scale, Normal())
+        trusted = (1 - self.overfit.share) / (1 + (doubt / scale) ** 2)
+        return [*moved, wide], np.vstack([np.outer(self.stack.shares, trusted), 1 - trusted])
+
+    @cached_property
+    def _extrapolation(self) -> Extrapolation:
+        return Extrapolation(self.stack.additive, self.embedding.lower, self.embedding.upper)
 
     @cached_property
     def _imputer(self) -> Imputer:
@@ -88,11 +132,6 @@ class AdaptiveFit(Fit):
     @cached_property
     def _donor_effects(self) -> Floats:
         return np.column_stack(self.stack.additive.effects(self._imputer.donors))
-
-    def _doubt(self, points: Floats, predictions: Floats) -> Floats:
-        """A trend that is followed beyond the data is in doubt by half of what it adds there."""
-        inside = self.stack.additive.predict(self.embedding.clip(points), 1)
-        return (predictions[:, points.shape[1]] - inside) / 2
 
     def attributes(self) -> dict[str, Any]:
         return {
@@ -105,17 +144,24 @@ class AdaptiveFit(Fit):
             "embedding": self.embedding.save(),
             "response": self.response.save(),
             "stack": self.stack.save(),
+            "overfit": self.overfit._asdict(),
+            "dependence": self.dependence,
             "gap": self.gap,
+            "twins": self.twins and {"gate": self.twins[0].save(), "fit": self.twins[1].save()},
         }
 
     @classmethod
     def restore(cls, description: Description, state: State) -> Self:
         response = Response.restore(state["response"])
+        twins = state["twins"]
         return cls(
             description=description,
             support=response.support,
             embedding=Embedding.restore(state["embedding"]),
             response=response,
             stack=Stack.restore(state["stack"]),
+            overfit=Overfit(**state["overfit"]),
+            dependence=state["dependence"],
             gap=state["gap"],
+            twins=twins and (Gate.restore(twins["gate"]), cls.restore(description, twins["fit"])),
         )

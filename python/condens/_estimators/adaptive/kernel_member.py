@@ -65,10 +65,8 @@ class KernelMember:
         of_trend = [self.trend.location, self.trend.log_scale] if self.trend else []
         return np.array([*self.density.columns, *of_trend], dtype=np.intp)
 
-    def component(self, points: Floats, doubt: Floats | float = 0.0) -> Component:
+    def component(self, points: Floats) -> Component:
         location, scale = _location_and_scale(self.trend, points)
-        if self.trend:
-            scale = np.hypot(scale, doubt)
         residual = Fitted(self._model, points[:, self.density.columns], self.density.widening)
         return Component(location + self.offset * scale, self.unit * scale, residual)
 

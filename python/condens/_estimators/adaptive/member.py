@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
 
 from condens._backend.laws import Law
 from condens._saving.saved import State
@@ -24,6 +26,15 @@ class Target:
     y: Floats
     """The response as it was given."""
 
+    def take(self, rows: Integers) -> Self:
+        return replace(
+            self,
+            values=self.values[rows],
+            half_widths=self.half_widths[rows],
+            floors=self.floors[rows],
+            y=self.y[rows],
+        )
+
 
 class Component(NamedTuple):
     """At each of some points, the warped response is location + scale × residual."""
@@ -31,6 +42,15 @@ class Component(NamedTuple):
     location: Floats
     scale: Floats
     residual: Law
+
+
+def local_trend(components: list[Component], shares: Floats) -> tuple[Floats, Floats]:
+    """The members' location and scale, pooled by precision, so that one without a trend defers."""
+    locations = np.array([component.location for component in components])
+    scales = np.array([component.scale for component in components])
+    precisions = np.reshape(shares, (len(components), -1)) / scales**2
+    total = precisions.sum(axis=0)
+    return (precisions * locations).sum(axis=0) / total, total**-0.5
 
 
 class Member(Protocol):
@@ -41,11 +61,8 @@ class Member(Protocol):
     def columns(self) -> Integers:
         """The columns of the points that it reads."""
 
-    def component(self, points: Floats, doubt: Floats | float = 0.0) -> Component:
-        """Its law at points that hold the regressions' predictions.
-
-        `doubt` is a standard deviation of the location, which widens the law.
-        """
+    def component(self, points: Floats) -> Component:
+        """Its law at points that hold the regressions' predictions."""
 
     def save(self) -> State:
         """Plain values."""

@@ -15,7 +15,7 @@ import numpy as np
 from condens._backend.laws import Cells, Law, Mixture, PerRow, Transformed
 from condens._bandwidth.ties import Ties
 from condens._estimators.adaptive.hurdles import Hurdles, find_hurdles
-from condens._estimators.adaptive.member import Component, Target
+from condens._estimators.adaptive.member import Component, Target, local_trend
 from condens._estimators.adaptive.probability import Probability
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.stack import Stack
@@ -88,7 +88,7 @@ class Response:
 
     def completed(self, stack: Stack, held_out: Sample, target: Target) -> Self:
         """With what needs the fitted members. `held_out` has their regressions' predictions."""
-        _, scales = _local_trend(stack.components(held_out.points), stack.shares)
+        _, scales = local_trend(stack.components(held_out.points), stack.shares)
         narrowest = float(np.quantile(scales / self.warp.slope(target.y), 0.01))
         tail = Tail.fit(target.y, held_out.sample_weight, narrowest=narrowest)
         return replace(self, outer_tail=tail)
@@ -129,7 +129,7 @@ class Response:
             Transformed(residual, location.clip(lower, upper), scale, self.warp, limits)
             for location, scale, residual in components
         ]
-        location, scale = _local_trend(components, shares)
+        location, scale = local_trend(components, shares)
         location = location.clip(lower, upper)
         tail = sinh_normal(0.0, 1.0, ((lower - location) / scale, (upper - location) / scale))
         laws.append(Transformed(tail, location, scale, self.warp, limits))
@@ -165,12 +165,3 @@ def _unround(y: Floats, limits: tuple[float, float]) -> Unrounded:
     values = np.full(len(ties.values), np.inf)
     np.minimum.at(values, ties.of_row, y)
     return unround(replace(ties, values=values), limits)
-
-
-def _local_trend(components: list[Component], shares: Floats) -> tuple[Floats, Floats]:
-    """The members' location and scale, pooled by precision, so that one without a trend defers."""
-    locations = np.array([component.location for component in components])
-    scales = np.array([component.scale for component in components])
-    precisions = np.reshape(shares, (len(components), -1)) / scales**2
-    total = precisions.sum(axis=0)
-    return (precisions * locations).sum(axis=0) / total, total**-0.5

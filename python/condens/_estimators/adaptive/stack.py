@@ -86,8 +86,8 @@ class Stack:
         """The points, with a column for each regression."""
         return append_predictions(self.regressions, points, n_jobs)
 
-    def components(self, predictions: Floats, doubt: Floats | float = 0.0) -> list[Component]:
-        return [member.component(predictions, doubt) for member in self.members.values()]
+    def components(self, predictions: Floats) -> list[Component]:
+        return [member.component(predictions) for member in self.members.values()]
 
     def save(self) -> State:
         members = {name: (member.kind, member.save()) for name, member in self.members.items()}

@@ -1,0 +1,70 @@
+"""One fit for queries that have twins among the training rows, and one for those that have none.
+
+    f(y | x) = (1 - p(x)) f₀(y | x) + p(x) f₁(y | x)
+
+f₀ is tuned by leaving out one row, so it leans on twins. f₁ is tuned with each row's twins hidden,
+so it holds for a new subject or a later time. p is the chance that the query is new: see `gate`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from condens._bandwidth.dependence import Dependence, find_clumps, find_dependence
+from condens._estimators.adaptive.clusters import link_neighbours
+from condens._estimators.adaptive.fit import AdaptiveFit
+from condens._estimators.adaptive.gate import Gate
+from condens._input.training import Training
+from condens._response.support import Support
+from condens._types import Floats
+
+# The odds on a new query, before its distance is seen. Being too sure costs more than being wide.
+ODDS_WITH_TWINS, ODDS_WITH_CLUSTERS = 3.0, 1.0
+# Twins that neither `groups` nor the order shows are sought by distance, up to these many rows.
+MAX_CLUMPED_ROWS, MAX_CLUSTERED_ROWS = 50_000, 5000
+# A kernel that is narrower than this many deviations of a column may be leaning on twins.
+NARROW = 0.35
+# Distances are in the bandwidths of f₀. A column that no kernel reads has this bandwidth.
+WIDE = 3.0
+
+
+def fit_with_and_without_twins(
+    training: Training, support: Support, *, gap: int | str, tolerance: float, n_jobs: int | None
+) -> AdaptiveFit:
+    dependence = find_dependence(training, gap)
+    fit = partial(AdaptiveFit.of, training, support, tolerance=tolerance, n_jobs=n_jobs)
+    leaning = fit(Dependence())
+    is_sought = gap == "auto" and len(training.y) <= MAX_CLUMPED_ROWS
+    if not training.predictors or (dependence.kind == "independent" and not is_sought):
+        return leaning
+
+    points = leaning.embedding(np.column_stack(training.predictors), training=True)
+    unordered = leaning.embedding.unordered
+    widths = np.minimum(leaning.stack.narrowest_bandwidths(), WIDE)
+    if dependence.kind == "independent":
+        dependence = _twins_by_distance(np.nan_to_num(points[:, ~unordered]), widths[~unordered])
+    if dependence.kind == "independent":
+        return leaning
+
+    gate = Gate.fit(
+        points,
+        unordered,
+        precisions=widths**-2,
+        times=training.times,
+        dependence=dependence,
+        prior_odds=ODDS_WITH_CLUSTERS if dependence.kind == "clusters" else ODDS_WITH_TWINS,
+        n_jobs=n_jobs,
+    )
+    return replace(fit(dependence), twins=(gate, leaning))
+
+
+def _twins_by_distance(numbers: Floats, widths: Floats) -> Dependence:
+    """Clumps of near-copies or, since a subject that drifts leaves no clump, small clusters."""
+    if (clumps := find_clumps(list(numbers.T), widths)) is not None:
+        return Dependence("clumps", groups=clumps)
+    if np.count_nonzero(widths < NARROW) >= 2 and 100 <= len(numbers) <= MAX_CLUSTERED_ROWS:
+        return Dependence("clusters", groups=link_neighbours(numbers / widths))
+    return Dependence()
