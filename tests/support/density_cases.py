@@ -124,7 +124,7 @@ def coverage(case, n, runs):
     for _ in range(runs):
         model = ConditionalKDE(**case.options).fit(*case.sample(n, rng))
         lower, upper = model.confidence_interval(case.X, case.y[:, None])
-        floor, ceiling = model.confidence_band(case.X, case.y)
+        floor, ceiling = np.reshape(model.confidence_band(case.X, case.y), (2, *truth.shape))
         holds, finite = (lower <= truth) & (truth <= upper), body & np.isfinite(upper)
         width = np.mean((ceiling - floor)[finite] / (upper - lower)[finite])
         whole = ((floor <= truth) & (truth <= ceiling)).all(axis=0)
