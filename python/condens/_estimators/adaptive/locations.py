@@ -17,6 +17,7 @@ from condens._estimators.adaptive import boosting, directions
 from condens._estimators.adaptive.additive import Additive
 from condens._estimators.adaptive.additive_fitter import AdditiveFitter
 from condens._estimators.adaptive.features import Features, FittedRegression
+from condens._estimators.adaptive.fine import fine_correction
 from condens._estimators.adaptive.least_squares import fit_least_squares
 from condens._estimators.adaptive.linear import Linear
 from condens._estimators.adaptive.local import MIN_SCALE, Local, local_correction, local_plane
@@ -65,7 +66,7 @@ class Locations:
         if len(self.embedded) > DENSITY_COLUMNS:
             self.importances += effect_variances(self.additive_fitter.mean(sizes), sample)
         self._offer(fit_least_squares(sample, target, warps))
-        self.additive = self._blend()
+        self.additive = self._with_fine_structure(self._blend())
 
         tree_gains = self._offer_trees() if self.has_trees else np.zeros(len(self.embedded))
         self.importances += tree_gains
@@ -97,6 +98,15 @@ class Locations:
         errors = abs(judged.points[:, [location, self.best]] - self.target[rows, None]) + MIN_SCALE
         own, best = judged.sample_weight @ errors
         return float(np.log(own / best))
+
+    def _with_fine_structure(self, location: int) -> int:
+        fine = fine_correction(
+            self.sample, self.target, baseline=location, columns=self.embedded, n_jobs=self.n_jobs
+        )
+        kept = len(self._kept)
+        if fine:
+            self._offer(FittedRegression(fine, fine.held_out(self.sample, self.n_jobs)))
+        return location if len(self._kept) == kept else self._blend()
 
     def _offer_trees(self) -> Floats:
         """Returns what the splits on each embedded column gained."""
