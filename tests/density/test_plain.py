@@ -6,6 +6,7 @@ from condens._density.bandwidths import choose_bandwidths
 from condens._density.domains import Domain
 from condens._density.plain import PlainDensity
 from numpy.testing import assert_allclose
+from scipy.integrate import cumulative_simpson
 from scipy.special import logsumexp
 from scipy.stats import norm
 
@@ -81,6 +82,29 @@ def test_the_grid_the_cdf_and_the_draws_describe_one_law(name, kernel):
     assert_allclose((draws <= corners[:, None]).all(axis=2).mean(axis=1), cdf, atol=0.02)
 
 
+def test_wide_kernels_in_many_bounded_columns():
+    names, widths = ["between", "circle"] * 3 + ["line"], [1.5] * 6 + [0.1]
+    rows, _ = sample(30, 7)
+    density = PlainDensity(rows, widths, domains=[DOMAINS[name] for name in names])
+    points = np.random.default_rng(1).uniform(0, 2, (4, 7))
+    points[3, -1] = 50
+    expected = logsumexp(log_kernels(rows, names, widths, points), b=1 / 30, axis=1)
+    assert_allclose(density.pdf(points), np.exp(expected), rtol=1e-9)
+    assert_allclose(density.logpdf(points), expected, rtol=1e-4)
+    grid = density.grid(list(points[:3].T))
+    assert_allclose(grid[(range(3),) * 7], np.exp(expected[:3]), rtol=1e-9)
+    assert_allclose(density.cdf(np.array([[2.0] * 6 + [9]])), 1)
+
+
+@each_domain
+def test_the_cdf_of_one_column_adds_up_its_density(name):
+    domain = DOMAINS[name]
+    density = PlainDensity(sample(300, 1)[0], [0.4], domains=[domain])
+    at = np.linspace(max(domain.lower, -3), min(domain.upper, 5), 2001)[:, None]
+    expected = cumulative_simpson(density.pdf(at), x=at[:, 0], initial=0)
+    assert_allclose(density.cdf(at), expected, atol=1e-9)
+
+
 @pytest.mark.parametrize("columns", [1, 2, 3])
 def test_many_rows_keep_the_tolerance(columns):
     rows, weights = sample(30_000, columns)
@@ -114,7 +138,7 @@ def test_a_search_ends_at_the_minimum_of_its_criterion(rule, names):
 
     def loss(widths):
         kernels = np.exp(log_kernels(rows, names, widths, points))
-        left_out = (kernels * (1 - np.eye(120))) @ shares / (1 - shares @ shares)
+        left_out = (kernels * (1 - np.eye(120))) @ shares / (1 - shares)
         if rule == "cv_ml":
             return -shares @ np.log(left_out + 1e-3)
         square = shares @ np.exp(log_kernels(rows, names, 2**0.5 * widths, points)) @ shares

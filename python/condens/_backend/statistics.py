@@ -49,9 +49,25 @@ class TableKernel(NamedTuple):
     """The derivative of `pmf` by the parameter."""
 
 
-class ContinuousCdf(NamedTuple):
+class FoldedColumn(NamedTuple):
     bandwidth: float
+    images: Sequence[tuple[float, float]] = ((1.0, 0.0),)
+    """The sign and the offset of each image of y."""
+    lower: float = -math.inf
+    """Where its cdf starts."""
+
+
+class FoldedKernel(NamedTuple):
+    """On several responses, each summed over its images. Its parameters are each ln h."""
+
+    columns: Sequence[FoldedColumn]
     kernel: str = "gaussian"
+    cumulative: bool = False
+    """Whether it is their joint cdf, and not their density."""
+
+
+class NormalCdf(NamedTuple):
+    bandwidth: float
 
 
 class OrderedCdf(NamedTuple):
@@ -71,13 +87,13 @@ class UnorderedCdf(NamedTuple):
 class ProductCdf(NamedTuple):
     """The cdf of a product of kernels. As the kernel of a `LogDensity`, it gives the log cdf."""
 
-    columns: Sequence[ContinuousCdf | OrderedCdf | UnorderedCdf]
+    columns: Sequence[NormalCdf | OrderedCdf | UnorderedCdf]
 
 
 class LogDensity(NamedTuple):
     """The log of the kernel's weighted mean at a point's responses, with its parameters."""
 
-    kernel: GaussianKernel | ProductKernel | TableKernel | ProductCdf
+    kernel: GaussianKernel | ProductKernel | TableKernel | FoldedKernel | ProductCdf
     floors: Floats | None = None
     """A density that is added to each point's."""
     precision: float | None = None

@@ -9,25 +9,27 @@ under √2 times the bandwidths. Both use Gaussian kernels, since all kernels ha
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from condens._backend.leave_out import Hidden, LeaveOut, Observations
-from condens._backend.statistics import LogTotal, Smoothing
+from condens._backend.leave_out import Estimates, Hidden, LeaveOut, Observations
+from condens._backend.statistics import FoldedKernel, LogDensity, LogTotal, Smoothing
 from condens._bandwidth.criteria import outlier_floors
 from condens._bandwidth.rules import centre_and_spread, reference_factor, silverman_factor
 from condens._bandwidth.sample import MAX_WIDTH, MIN_WIDTH, in_spreads
 from condens._bandwidth.search import Axis, Minimum, Space, minimise, warn_if_stalled
 from condens._bandwidth.subsample import rescale, subsample
 from condens._bandwidth.ties import TIE, Ties, minimise_despite_ties
-from condens._density.domains import Domain, add_logs, images_of
+from condens._density.domains import Domain
 from condens._input.training import effective_size
 from condens._types import Floats
 
 RULES = ("cv_ml", "cv_ls", "normal_reference", "scott", "silverman")
-# A search costs the square of its rows, so beyond this many it takes a sample.
-MAX_SEARCH_ROWS = 6000
+# A search costs the square of its rows, so beyond this many it takes a sample. Within
+# bounds and periods no row can be passed over, and each costs more.
+MAX_SEARCH_ROWS, MAX_FOLDED_SEARCH_ROWS = 6000, 3000
 # In bandwidths. An image that is further from the domain adds under 1e-7 to a criterion.
 IMAGE_REACH = 6.0
 
@@ -54,6 +56,10 @@ def choose_bandwidths(
     return factors[rule] * np.array([centre_and_spread(c, sample_weight)[1] for c in columns])
 
 
+def _is_folded(domains: list[Domain]) -> bool:
+    return not all(domain.is_whole_line for domain in domains)
+
+
 def _from_far_side(values: Floats, domain: Domain) -> Floats:
     """Angles from the point opposite their mean, so that their spread is not cut by the origin."""
     if not domain.is_circular:
@@ -70,7 +76,8 @@ def _cross_validate(
     size: float,
     n_jobs: int | None,
 ) -> Floats:
-    drawn = subsample(columns, MAX_SEARCH_ROWS, sample_weight=sample_weight)
+    max_rows = MAX_FOLDED_SEARCH_ROWS if _is_folded(domains) else MAX_SEARCH_ROWS
+    drawn = subsample(columns, max_rows, sample_weight=sample_weight)
     weights = (1.0 if drawn.sample_weight is None else drawn.sample_weight) / drawn.oversampling
     standardised, in_units, spreads = [], [], []
     for column, domain in zip(columns, domains, strict=True):
@@ -108,7 +115,6 @@ class _Loss:
     ) -> None:
         self.ties = [Ties.find(column, spread=1.0) for column in columns]
         self._tied = [place for place, ties in enumerate(self.ties) if ties.any]
-        self._points = np.stack(columns, axis=1)
         self._shares = shares
         self._domains = domains
         self._rule = rule
@@ -117,11 +123,15 @@ class _Loss:
         bounds = [(domain.lower, domain.upper) for domain in domains]
         self._log_floors = np.log(outlier_floors(columns, bounds, size, growth).clip(1e-300))
         self._start = np.full(len(columns), math.log(reference_factor(size, len(columns))))
-        # The share of the weight that a row sees, on average, when it is left out.
-        self._visible = max(1 - 1 / size, 0.5)
-        tied = [columns[place] for place in self._tied]
-        rows = Observations(predictors=columns, sample_weight=shares, ties=tied)
-        smoothing = Smoothing(np.exp(self._start).tolist())
+        self._is_folded = _is_folded(domains)
+        # A folded kernel is a kernel on responses. Any other is the weights, and skips far rows.
+        rows = Observations(
+            predictors=[] if self._is_folded else columns,
+            responses=columns if self._is_folded else [],
+            sample_weight=shares,
+            ties=[columns[place] for place in self._tied],
+        )
+        smoothing = Smoothing([1.0] * len(rows.predictors))
         self._rows = LeaveOut(rows, smoothing=smoothing, threads=self._threads)
         # Least squares has the size of the density, which is tiny with many columns.
         self._unit = math.sqrt(4 * math.pi) ** -len(columns)
@@ -141,41 +151,33 @@ class _Loss:
         return minimise_despite_ties(descend, self._start, space, self._tied)
 
     def _likelihood(self, widths: Floats, hidden: Hidden) -> tuple[float, Floats]:
-        logs, gradient_of = self._log_densities(widths, hidden)
+        logs, estimates = self._log_densities(widths, hidden)
         floored = np.logaddexp(logs, self._log_floors)
         loss = -float(np.sum(self._shares * floored))
-        return loss, -gradient_of(self._shares, floored)
+        return loss, -self._gradient(estimates, self._shares * np.exp(logs - floored))
 
     def _squared_error(self, widths: Floats, hidden: Hidden) -> tuple[float, Floats]:
-        factors, unscaled = self._shares / self._unit, np.zeros(len(self._shares))
-        squares, gradient_of_squares = self._log_densities(math.sqrt(2) * widths, None)
-        logs, gradient_of = self._log_densities(widths, hidden)
-        loss = float(np.sum(factors * (np.exp(squares) - 2 * np.exp(logs))))
-        return loss, gradient_of_squares(factors, unscaled) - 2 * gradient_of(factors, unscaled)
+        loss, gradient = 0.0, np.zeros(len(widths))
+        for factor, stretch, hide in (1, math.sqrt(2), None), (-2, 1, hidden):
+            logs, estimates = self._log_densities(stretch * widths, hide)
+            terms = factor / self._unit * self._shares * np.exp(logs)
+            loss += float(terms.sum())
+            gradient += self._gradient(estimates, terms)
+        return loss, gradient
 
-    def _log_densities(
-        self, widths: Floats, hidden: Hidden | None
-    ) -> tuple[Floats, Callable[[Floats, Floats], Floats]]:
-        """ln fᵢ at each row, and a function from a and ln b to the gradient of Σ aᵢ fᵢ / bᵢ."""
-        images, sources = images_of(self._points, self._domains, (IMAGE_REACH * widths).tolist())
-        # An image has its source's time and ties, and so is blind to the same rows.
-        at = Observations(
-            predictors=list(images.T),
-            times=sources.astype(float),
-            ties=[self._points[sources, place] for place in self._tied],
-        )
-        visible = 1.0 if hidden is None else self._visible
-        log_scale = -math.log(visible) - float(np.log(math.sqrt(math.tau) * widths).sum())
-        estimates = self._rows.evaluate(
-            LogTotal(log_scale),
-            smoothing=Smoothing(widths.tolist()),
-            at=at,
-            hide=hidden,
-            threads=self._threads,
-        )
+    def _log_densities(self, widths: Floats, hide: Hidden | None) -> tuple[Floats, Estimates]:
+        """At each row, and the estimates that have their gradients."""
+        evaluate = partial(self._rows.evaluate, hide=hide, threads=self._threads)
+        if self._is_folded:
+            columns = map(Domain.folded_column, self._domains, widths, IMAGE_REACH * widths)
+            estimates = evaluate(LogDensity(FoldedKernel(list(columns))), smoothing=Smoothing([]))
+            return estimates.values, estimates
+        log_peak = -float(np.log(math.sqrt(math.tau) * widths).sum())
+        estimates = evaluate(LogTotal(log_peak), smoothing=Smoothing(widths.tolist()))
+        visible = 1.0 if hide is None else np.maximum(1 - self._shares, np.finfo(float).eps)
+        return estimates.values - np.log(visible), estimates
 
-        def gradient(factors: Floats, log_divisors: Floats) -> Floats:
-            terms = factors[sources] * np.exp(estimates.values - log_divisors[sources])
-            return estimates.gradient(terms).log_bandwidths - terms.sum()
-
-        return add_logs(estimates.values, sources, len(self._points)), gradient
+    def _gradient(self, estimates: Estimates, factors: Floats) -> Floats:
+        """Of the sum of the log densities times `factors`."""
+        gradient = estimates.gradient(factors)
+        return gradient.statistic if self._is_folded else gradient.log_bandwidths - factors.sum()

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from condens._backend.statistics import FoldedColumn
 from condens._types import Booleans, Floats, Integers
 
 
@@ -70,6 +71,15 @@ class Domain(NamedTuple):
             else (-1.0, self.lower + self.upper + step * self.length)
             for step in range(-count, count + 1)
         ]
+
+    def count_images(self, reach: float) -> float:
+        """How many images of a typical point are within `reach`, the point itself included."""
+        if math.isfinite(self.length):
+            return 1 + 2 * reach / self.length
+        return len(self.maps(reach))
+
+    def folded_column(self, bandwidth: float, reach: float) -> FoldedColumn:
+        return FoldedColumn(bandwidth, self.maps(reach), self.lower)
 
     def images(self, x: Floats, reach: float) -> Images:
         """Those within `reach` of the domain. A point outside it has none."""

@@ -1,14 +1,20 @@
-"""A kernel density within bounds and periods: the sum of `KernelSum` over each point's images."""
+"""A kernel density within bounds and periods.
+
+It is the sum of `KernelSum` over the images of a point, which keeps that sum's speed. But the
+numbers of images in the columns multiply, so where they are many, each kernel is folded instead and
+all rows are summed.
+"""
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from condens._density.domains import Domain, Images, add_logs, images_of
+from condens._backend.leave_out import LogSmoother
+from condens._density.domains import Domain, add_logs, images_of
 from condens._density.sums import KernelSum
 from condens._types import ALL_CORES, Booleans, Floats, Threads
 
@@ -16,6 +22,10 @@ from condens._types import ALL_CORES, Booleans, Floats, Threads
 UNDERFLOW_REACH, ROUNDING_REACH = 39.0, 8.6
 # A wider kernel than this many lengths of its domain has too many images, and is flat to 1e-19.
 MAX_BANDWIDTH_IN_LENGTHS = 3.0
+# The images of a point that cost about as much as folded kernels do: without bins, and with them.
+MAX_IMAGES, MAX_BINNED_IMAGES = 30, 1000
+# The images of a grid may fill this many points, or twice as many as the grid has.
+MAX_GRID_IMAGES = 10_000_000
 
 
 class PlainDensity:
@@ -68,35 +78,53 @@ class PlainDensity:
         if not self._has_images:
             return self.sum.pdf(np.ascontiguousarray(points), threads)
         reaches = self._short_reaches if self.tolerance else self._exact_reaches
-        images = images_of(points, self.domains, reaches)
-        densities = np.bincount(images.sources, self.sum.pdf(images.points, threads), len(points))
+        if self._has_too_many_images(reaches):
+            densities = np.exp(self._folded_logs(points, threads))
+        else:
+            images, sources = images_of(points, self.domains, reaches)
+            densities = np.bincount(sources, self.sum.pdf(images, threads), len(points))
         return np.where(self._is_undefined(points), np.nan, densities)
 
     def logpdf(self, points: Floats, threads: Threads = ALL_CORES) -> Floats:
         if not self._has_images:
             return self.sum.logpdf(np.ascontiguousarray(points), threads)
-        images = images_of(points, self.domains, self._exact_reaches)
-        logs = add_logs(self.sum.logpdf(images.points, threads), images.sources, len(points))
+        if self._has_too_many_images(self._exact_reaches):
+            logs = self._folded_logs(points, threads)
+            # Where their product underflows, the nearest images give the size of the logarithm.
+            if (is_zero := np.isneginf(logs)).any():
+                nearest = [0.0] * len(self.domains)
+                logs[is_zero] = self._logs_of_images(points[is_zero], nearest, threads)
+        else:
+            logs = self._logs_of_images(points, self._exact_reaches, threads)
         return np.where(self._is_undefined(points), np.nan, logs)
 
     def cdf(self, points: Floats, threads: Threads = ALL_CORES) -> Floats:
         """The probability that every column is at most its value. A circle starts at 0."""
-        terms = map(_cdf_terms, points.T, self.domains, self._short_reaches)
+        if not self._has_images:
+            return self.sum.cdf(np.ascontiguousarray(points), threads).clip(0, 1)
+        lower, upper, _ = zip(*self.domains, strict=True)
+        points = self._wrap(points).clip(lower, upper)
+        if len(self.domains) > 1:
+            return self._folded_cdf.exponentials(points, threads).clip(0, 1)
         total = np.zeros(len(points))
-        for corner in itertools.product(*terms):
-            signs, columns = zip(*corner, strict=True)
-            at = np.stack(np.broadcast_arrays(*columns), axis=1)
-            total += math.prod(signs) * self.sum.cdf(at, threads)
+        for sign, offset in self.domains[0].maps(self._short_reaches[0]):
+            cdfs = self.sum.cdf(sign * np.vstack([lower, points]) + offset, threads)
+            total += sign * (cdfs[1:] - cdfs[0])
         return total.clip(0, 1)
 
     def grid(self, axes: Sequence[Floats], threads: Threads = ALL_CORES) -> Floats:
         """The density at each combination of the finite values of `axes`."""
-        images: list[Images] = list(map(Domain.images, self.domains, axes, self._short_reaches))
+        shape = [len(axis) for axis in axes]
+        images = list(map(Domain.images, self.domains, axes, self._short_reaches))
+        count = math.prod(len(image.points) for image in images)
+        if count > max(MAX_GRID_IMAGES, 2 * math.prod(shape)):
+            mesh = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+            return np.exp(self._folded_logs(mesh, threads)).reshape(shape)
         values = self.sum.grid([image.points for image in images], threads)
         for axis, (domain, image) in enumerate(zip(self.domains, images, strict=True)):
             if not domain.is_whole_line:
                 values = np.moveaxis(values, axis, 0)
-                folded = np.zeros((len(axes[axis]), *values.shape[1:]))
+                folded = np.zeros((shape[axis], *values.shape[1:]))
                 np.add.at(folded, image.sources, values)
                 values = np.moveaxis(folded, 0, axis)
         return values
@@ -106,16 +134,31 @@ class PlainDensity:
         draws = self.sum.draw(size, rng)
         return np.stack(list(map(Domain.fold, self.domains, draws.T)), axis=1)
 
+    def _has_too_many_images(self, reaches: list[float]) -> bool:
+        count = math.prod(map(Domain.count_images, self.domains, reaches))
+        return count > (MAX_BINNED_IMAGES if self.sum.is_binned else MAX_IMAGES)
+
+    def _logs_of_images(self, points: Floats, reaches: list[float], threads: Threads) -> Floats:
+        images, sources = images_of(points, self.domains, reaches)
+        return add_logs(self.sum.logpdf(images, threads), sources, len(points))
+
+    def _folded_logs(self, points: Floats, threads: Threads) -> Floats:
+        points = self._wrap(points)
+        is_inside = np.all(list(map(Domain.contains, self.domains, points.T)), axis=0)
+        return np.where(is_inside, self._folded_pdf.logs(points, threads), -np.inf)
+
+    def _wrap(self, points: Floats) -> Floats:
+        return np.stack(list(map(Domain.wrap, self.domains, points.T)), axis=1)
+
     def _is_undefined(self, points: Floats) -> Booleans:
-        return np.isnan(list(map(Domain.wrap, self.domains, points.T))).any(axis=0)
+        return np.isnan(self._wrap(points)).any(axis=1)
 
+    @cached_property
+    def _folded_pdf(self) -> LogSmoother:
+        columns = map(Domain.folded_column, self.domains, self.sum.bandwidths, self._exact_reaches)
+        return self.sum.folded(list(columns), cumulative=False)
 
-def _cdf_terms(x: Floats, domain: Domain, reach: float) -> list[tuple[float, Floats]]:
-    """The signs and the points of the unbounded cdfs that add up to the mass up to x."""
-    x = domain.wrap(x).clip(domain.lower, domain.upper)
-    terms = []
-    for sign, offset in domain.maps(reach):
-        terms.append((sign, sign * x + offset))
-        if (start := sign * domain.lower + offset) > -math.inf:
-            terms.append((-sign, np.array([start])))
-    return terms
+    @cached_property
+    def _folded_cdf(self) -> LogSmoother:
+        columns = map(Domain.folded_column, self.domains, self.sum.bandwidths, self._short_reaches)
+        return self.sum.folded(list(columns), cumulative=True)

@@ -75,14 +75,14 @@ class KernelSum:
         self._threads = (n_jobs, None)
         self._rows = len(self.columns[0])
         is_smooth = tolerance > 0 and kernel == "gaussian"
-        self._is_binned = (
+        self.is_binned = (
             is_smooth and self._rows >= MIN_BINNED and len(columns) <= MAX_BINNED_COLUMNS
         )
 
     def pdf(self, points: Floats, threads: Threads = ALL_CORES) -> Floats:
         if self._compresses(points):
             return self._compressed("pdf", points, threads)
-        if not self._is_binned:
+        if not self.is_binned:
             return self._direct.exponentials(points, threads)
         densities = np.where(np.isnan(points).any(axis=1), np.nan, 0.0)
         finite = np.isfinite(points).all(axis=1)
@@ -92,7 +92,7 @@ class KernelSum:
 
     def logpdf(self, points: Floats, threads: Threads = ALL_CORES) -> Floats:
         """It does not underflow. Its error is small however far out a point is."""
-        if self._is_binned or self._compresses(points):
+        if self.is_binned or self._compresses(points):
             densities = self.pdf(points, threads)
             doubtful = ~(densities > FAINT * self._peak)
             logs = np.log(np.where(doubtful, 1.0, densities))
@@ -143,9 +143,21 @@ class KernelSum:
         centres = np.stack([column[rows] for column in self.columns], axis=1)
         return centres + noise.reshape(shape) * self.bandwidths
 
+    def folded(
+        self, columns: Sequence[statistics.FoldedColumn], *, cumulative: bool
+    ) -> LogSmoother:
+        """The sum over every row, of kernels that are each summed over some images."""
+        return LogSmoother(
+            Observations(predictors=[], responses=self.columns, sample_weight=self.sample_weight),
+            statistics.LogDensity(statistics.FoldedKernel(columns, self.kernel, cumulative)),
+            smoothing=statistics.Smoothing([]),
+            negligible=PRECISION,
+            threads=self._threads,
+        )
+
     def _compresses(self, points: Floats) -> bool:
         is_many = min(len(points), self._rows) >= MIN_COMPRESSED
-        return len(self.columns) == 1 and (self._is_binned or is_many)
+        return len(self.columns) == 1 and (self.is_binned or is_many)
 
     def _compressed(self, function: str, points: Floats, threads: Threads) -> Floats:
         """The route to many values of one column, which costs rows plus points."""
@@ -203,11 +215,5 @@ class KernelSum:
 
     @cached_property
     def _direct_cdf(self) -> LogSmoother:
-        cdfs = [statistics.ContinuousCdf(width, self.kernel) for width in self.bandwidths]
-        return LogSmoother(
-            Observations(predictors=[], responses=self.columns, sample_weight=self.sample_weight),
-            statistics.LogDensity(statistics.ProductCdf(cdfs)),
-            smoothing=statistics.Smoothing([]),
-            negligible=PRECISION,
-            threads=self._threads,
-        )
+        columns = [statistics.FoldedColumn(width) for width in self.bandwidths]
+        return self.folded(columns, cumulative=True)

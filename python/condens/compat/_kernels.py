@@ -144,7 +144,7 @@ class Product:
             share = self._bw[column.position]
             return statistics.UnorderedCdf(column.levels, 1 - share, share / _other_levels(column))
 
-        continuous = map(statistics.ContinuousCdf, self.smoothing.bandwidths)
+        continuous = map(statistics.NormalCdf, self.smoothing.bandwidths)
         return statistics.ProductCdf([*continuous, *map(discrete, self._discrete)])
 
     @property

@@ -6,7 +6,7 @@ use condens_core::index::{Rows, Tree};
 use condens_core::kernel::Kernel;
 use condens_core::kernel::product::{Discrete, ProductKernel};
 use condens_core::response::kernel::{
-    Cdf, Gaussian, LevelTable, Product, ProductCdf, ResponseKernel,
+    Cdf, Folded, FoldedColumn, Gaussian, LevelTable, Product, ProductCdf, ResponseKernel,
 };
 use condens_core::runtime::pool::Workers;
 use numpy::{PyReadonlyArray1, PyReadonlyArrayDyn};
@@ -51,10 +51,7 @@ fn read_product(kernel: &Object) -> PyResult<Product> {
 fn read_cdf(cdf: PyResult<Object>) -> PyResult<Cdf> {
     let cdf = cdf?;
     Ok(match cdf.get_type().name()?.to_str()? {
-        "ContinuousCdf" => Cdf::Continuous {
-            kernel: read_shape(&field!(cdf.kernel))?,
-            bandwidth: field!(cdf.bandwidth).extract()?,
-        },
+        "NormalCdf" => Cdf::Normal { bandwidth: field!(cdf.bandwidth).extract()? },
         "OrderedCdf" => Cdf::Ordered { decay: field!(cdf.decay).extract()? },
         "UnorderedCdf" => Cdf::Unordered {
             levels: field!(cdf.levels).extract()?,
@@ -62,6 +59,15 @@ fn read_cdf(cdf: PyResult<Object>) -> PyResult<Cdf> {
             other: field!(cdf.other).extract()?,
         },
         other => return Err(unknown(other)),
+    })
+}
+
+fn read_folded_column(column: PyResult<Object>) -> PyResult<FoldedColumn> {
+    let column = column?;
+    Ok(FoldedColumn {
+        bandwidth: field!(column.bandwidth).extract()?,
+        images: field!(column.images).extract()?,
+        lower: field!(column.lower).extract()?,
     })
 }
 
@@ -75,6 +81,14 @@ fn read_kernel(kernel: &Object) -> PyResult<Box<dyn ResponseKernel>> {
         "ProductCdf" => {
             let columns = field!(kernel.columns).try_iter()?.map(read_cdf);
             Box::new(ProductCdf(columns.collect::<PyResult<_>>()?))
+        }
+        "FoldedKernel" => {
+            let columns = field!(kernel.columns).try_iter()?.map(read_folded_column);
+            Box::new(Folded {
+                kernel: read_shape(&field!(kernel.kernel))?,
+                columns: columns.collect::<PyResult<_>>()?,
+                cumulative: field!(kernel.cumulative).extract()?,
+            })
         }
         "TableKernel" => {
             let (pmf, slope) = (entries(&field!(kernel.pmf))?, entries(&field!(kernel.slope))?);

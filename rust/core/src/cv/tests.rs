@@ -158,7 +158,7 @@ fn a_point_that_sees_no_row_gets_its_floor() {
 #[test]
 fn a_cdf_is_the_mean_of_the_kernels_cdfs() {
     let design = Design::new();
-    let kernel = ProductCdf(vec![Cdf::Continuous { kernel: Kernel::Gaussian, bandwidth: 0.5 }]);
+    let kernel = ProductCdf(vec![Cdf::Normal { bandwidth: 0.5 }]);
     let got = design.evaluate(&log_density(&kernel), PARAMETERS, &HIDDEN, None).values;
     let cdf = |row, other| 0.5 * libm::erfc((design.y(other) - design.y(row)) * 2f64.sqrt());
     assert_rows(got, |row| design.mean(row, &HIDDEN, |other| cdf(row, other)).ln(), 1e-10);

@@ -11,8 +11,7 @@ const STEP_SLACK: f64 = 1e-9;
 
 /// The cdf of one response's kernel.
 pub enum Cdf {
-    Continuous {
-        kernel: Kernel,
+    Normal {
         bandwidth: f64,
     },
     /// Wang and van Ryzin's kernel, whose mass falls by exp(-`decay`) with each whole step.
@@ -53,7 +52,7 @@ impl Cdf {
     /// Multiplies each row's term by its cdf at y in one response, and returns their sum.
     fn multiply(&self, rows: WeightedRows, response: usize, y: f64, terms: &mut [Lanes]) -> f64 {
         vectorised!(|simd| match *self {
-            Self::Continuous { ref kernel, bandwidth } => {
+            Self::Normal { bandwidth } => {
                 let inverse = bandwidth.recip();
                 multiply(
                     simd,
@@ -61,7 +60,7 @@ impl Cdf {
                     response,
                     terms,
                     #[inline(always)]
-                    |values| kernel.cdf((y - values) * inverse),
+                    |values| Kernel::Gaussian.cdf((y - values) * inverse),
                 )
             }
             Self::Ordered { decay } => multiply(

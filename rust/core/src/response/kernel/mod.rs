@@ -5,11 +5,13 @@
 //! [`ResponseKernel`], and no new sum.
 
 mod cumulative;
+mod folded;
 mod gaussian;
 mod product;
 mod table;
 
 pub use cumulative::{Cdf, ProductCdf};
+pub use folded::{Folded, FoldedColumn};
 pub use gaussian::Gaussian;
 pub use product::Product;
 pub use table::LevelTable;
