@@ -43,8 +43,9 @@ def evaluate(module, data, types, function, points):
     return getattr(fit(module, data, types, "normal_reference"), function)(*split(points, types))
 
 
-def pairs(designs, n=10_000):
-    for types in designs:
+def pairs(n=10_000):
+    one_response = [("c", "c"), ("c", "cccc"), ("c", "cuo"), ("u", "cc")]
+    for types in [*one_response, ("cc", "cc"), ("c", ""), ("ccc", "")]:
         data, points = (simulate("".join(types), n, seed) for seed in (0, 1))
         for function in "pdf", "cdf":
             ours = measure(partial(evaluate, compat, data, types, function, points), 0.5)
@@ -89,15 +90,19 @@ def searches(rule, n, designs):
         yield row(f"{rule}, n = {n}", types, ours, seconds, **more)
 
 
+def all_searches():
+    yield from searches("cv_ml", 500, [("c", "c"), ("c", "uoc"), ("c", ""), ("cc", "")])
+    yield from searches("cv_ls", 200, [("c", "c"), ("c", ""), ("cc", ""), ("cuo", "")])
+    yield from searches("cv_ls", 70, [("u", "c"), ("cc", "c")])
+
+
 SECTIONS = {
-    "pairs": lambda: pairs([("c", "c"), ("c", "cccc")]),
-    "mixed": lambda: pairs([("c", "cuo"), ("cc", "cc"), ("u", "cc"), ("c", ""), ("ccc", "")]),
-    "loops": loops,
-    "cv_ml": lambda: searches("cv_ml", 500, [("c", "c"), ("c", "uoc"), ("c", ""), ("cc", "")]),
-    "cv_ls": lambda: searches("cv_ls", 200, [("c", "c"), ("c", ""), ("cc", ""), ("cuo", "")]),
-    "cv_ls_responses": lambda: searches("cv_ls", 70, [("u", "c"), ("cc", "c")]),
+    "pairs": ("many points beside statsmodels", pairs),
+    "loops": ("one point a call beside statsmodels", loops),
+    "searches": ("searches beside statsmodels", all_searches),
 }
 
 if __name__ == "__main__":
     for section in sys.argv[1:] or SECTIONS:
-        print_table(section, SECTIONS[section]())
+        title, rows = SECTIONS[section]
+        print_table(title, rows())

@@ -111,17 +111,19 @@ def scipy():
 
 def regress(cls, X, y, reg_type):
     model = cls(y, X, "c" * X.shape[1], reg_type, "cv_ls", rng=0)
-    return model.bw, model.fit()
+    model.fit()
+    return model
 
 
 def regression(n=500):
     from statsmodels.nonparametric.kernel_regression import KernelReg
 
     for d, reg_type in (1, "ll"), (1, "lc"), (2, "ll"):
-        arguments = *simulate(n, d), reg_type
-        ours = measure(partial(regress, compat.KernelReg, *arguments), 0.3)
-        rival = measure(partial(regress, KernelReg, *arguments), 0, warm_up=False)
-        gap = {"largest gap in bw": relative_error(ours.result[0], abs(rival.result[0]))}
+        X, y = simulate(n, d)
+        ours = measure(partial(regress, compat.KernelReg, X, y, reg_type), 0.3)
+        rival = measure(partial(regress, KernelReg, X, y, reg_type), 0, warm_up=False)
+        ends = [ours.result.cv_loo(abs(model.bw)).item() for model in (ours.result, rival.result)]
+        gap = {"criterion over theirs": ends[0] / ends[1]}
         yield row(f'"{reg_type}", {d} predictor(s)', ours, rival.seconds, **gap)
 
 
