@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from condens._bandwidth.dependence import Dependence, find_clumps, find_dependence
-from condens._estimators.adaptive.clusters import link_neighbours
+from condens._estimators.adaptive.clusters import find_clusters
 from condens._estimators.adaptive.fit import AdaptiveFit
 from condens._estimators.adaptive.gate import Gate
 from condens._input.training import Training
@@ -45,7 +45,9 @@ def fit_with_and_without_twins(
     unordered = leaning.embedding.unordered
     widths = np.minimum(leaning.stack.narrowest_bandwidths(), WIDE)
     if dependence.kind == "independent":
-        dependence = _twins_by_distance(np.nan_to_num(points[:, ~unordered]), widths[~unordered])
+        complete = np.nan_to_num(points)
+        residuals = leaning.response.warp(training.y) - leaning.stack.additive.predict(complete, 1)
+        dependence = _twins_by_distance(complete[:, ~unordered], widths[~unordered], residuals)
     if dependence.kind == "independent":
         return leaning
 
@@ -61,10 +63,12 @@ def fit_with_and_without_twins(
     return replace(fit(dependence), twins=(gate, leaning))
 
 
-def _twins_by_distance(numbers: Floats, widths: Floats) -> Dependence:
+def _twins_by_distance(numbers: Floats, widths: Floats, residuals: Floats) -> Dependence:
     """Clumps of near-copies or, since a subject that drifts leaves no clump, small clusters."""
     if (clumps := find_clumps(list(numbers.T), widths)) is not None:
         return Dependence("clumps", groups=clumps)
-    if np.count_nonzero(widths < NARROW) >= 2 and 100 <= len(numbers) <= MAX_CLUSTERED_ROWS:
-        return Dependence("clusters", groups=link_neighbours(numbers / widths))
-    return Dependence()
+    # In one column, subjects overlap, and none can be told from its neighbours.
+    if np.count_nonzero(widths < NARROW) < 2 or len(numbers) > MAX_CLUSTERED_ROWS:
+        return Dependence()
+    clusters = find_clusters(numbers / widths, residuals)
+    return Dependence() if clusters is None else Dependence("clusters", groups=clusters)
