@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
+from scipy.ndimage import maximum, minimum
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
@@ -68,6 +69,19 @@ class Dependence(NamedTuple):
         if self.groups is not None or not self.gap:
             return self.groups
         return (times // (2 * self.gap)).astype(np.intp)
+
+    def hides_levels(self, codes: Floats, times: Floats) -> bool:
+        """Whether most rows are hidden with all others of their level, as a subject's name is."""
+        labels = codes.astype(np.intp)
+        levels = np.arange(labels.max() + 1)
+
+        def extents(keys: Floats | Integers) -> Floats:
+            return (maximum(keys, labels, levels) - minimum(keys, labels, levels))[labels]
+
+        is_hidden = extents(times) <= 2 * self.gap
+        if self.groups is not None:
+            is_hidden |= extents(self.groups) == 0
+        return bool(is_hidden.mean() > 0.5)
 
 
 def find_dependence(training: Training, gap: int | str) -> Dependence:

@@ -105,10 +105,12 @@ def minimise(
     gtol: float,
     ftol: float = 1e-9,
     max_evaluations: int = 300,
+    has_kinks: bool = False,
 ) -> Minimum:
     """The local minimum below `start`. A parameter that ends on a bound equals it exactly.
 
     The search ends when no slope exceeds `gtol`, or a step gains less than `ftol` of the loss.
+    If the loss `has_kinks`, a line search that fails has found one, and that is an end too.
     """
 
     def in_coordinates(point: Floats) -> tuple[float, Floats]:
@@ -135,7 +137,10 @@ def minimise(
     is_flat = np.abs(projected).max() < FLAT_SLOPE * max(1, abs(loss))
     inside, _ = space.parameters(point)
     parameters = np.select([point <= lower, point >= upper], [space.lower, space.upper], inside)
-    return Minimum(parameters, loss, bool(result.success or is_flat), result.message, result.nfev)
+    at_kink = has_kinks and result.message.startswith("ABNORMAL")
+    return Minimum(
+        parameters, loss, bool(result.success or is_flat or at_kink), result.message, result.nfev
+    )
 
 
 def warn_if_stalled(minimum: Minimum, name: str) -> None:

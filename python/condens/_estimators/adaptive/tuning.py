@@ -99,7 +99,10 @@ class Search:
             self.log_size,
             Axis(0.0, self.max_shrinkage),
         ]
-        minimum = minimise(objective, smoother.parameters, Space.of(axes), gtol=5e-4, ftol=5e-5)
+        # The loss has a kink wherever another row becomes the one that sets a point's widening.
+        minimum = minimise(
+            objective, smoother.parameters, Space.of(axes), gtol=5e-4, ftol=5e-5, has_kinks=True
+        )
         warn_if_stalled(minimum, "adaptive bandwidth")
         return smoother.with_parameters(minimum.parameters)
 

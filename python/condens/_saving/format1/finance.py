@@ -7,11 +7,11 @@ dropped quotes, and the band of an old kernel takes its q as exact.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from condens._saving.saved import State
+State: TypeAlias = dict[str, Any]
 
 
 def _fields(record: Any, *names: str) -> State:
