@@ -65,9 +65,8 @@ def test_slopes_match_differences(types, name):
     kinds = "".join(types)
     bw = np.linspace(0.25, 0.85, len(kinds))
     model = fit(compat, simulate(kinds, 50), types, bw)
-    criterion = getattr(
-        Criteria(model.data, model._columns, typical=list(bw), threads=(1, None)), name
-    )
+    exact = getattr(Criteria(model.data, model._columns, typical=list(bw), threads=(1, None)), name)
+    criterion = partial(exact, rough=False, slopes=True)
     slopes = criterion(list(bw))[1] / np.where([kind == "c" for kind in kinds], bw, 1)
     steps = 1e-5 * np.eye(len(bw))
     expected = np.array([criterion(list(bw + s))[0] - criterion(list(bw - s))[0] for s in steps])

@@ -118,7 +118,7 @@ class Estimates:
 
     def mean(self) -> float:
         """The mean value, under the points' sample weights."""
-        return float(np.einsum("i,i", self._shares, self.values))
+        return float(np.add.reduce(self._shares * self.values))
 
     def gradient(self, factors: Floats | None = None) -> Gradient:
         """Of the sum of the values times `factors`. By default, that of their mean."""

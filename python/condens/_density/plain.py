@@ -151,7 +151,7 @@ class PlainDensity:
         return np.stack(list(map(Domain.wrap, self.domains, points.T)), axis=1)
 
     def _is_undefined(self, points: Floats) -> Booleans:
-        return np.isnan(self._wrap(points)).any(axis=1)
+        return np.asarray(np.isnan(self._wrap(points)).any(axis=1))
 
     @cached_property
     def _folded_pdf(self) -> LogSmoother:

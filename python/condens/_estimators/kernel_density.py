@@ -227,7 +227,7 @@ class KernelDensity(Saved, DensityMixin, BaseEstimator):
         self._fit = _Fit(sample, density)
         self.bandwidth_ = bandwidths
         self.n_features_in_ = len(names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
 
@@ -263,7 +263,7 @@ class KernelDensity(Saved, DensityMixin, BaseEstimator):
         return {"options": options, "fit": fit}
 
     def _restore(self, state: State) -> None:
-        vars(self).update(state["options"])
+        self.__dict__.update(state["options"])
         if fit := state.get("fit"):
             sample = Sample(
                 schema=Schema.from_state(fit["schema"]),

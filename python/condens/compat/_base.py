@@ -23,6 +23,7 @@ class KernelEstimator(Saved, ABC):
     data: Floats
     efficient: bool
     n_jobs: int | None
+    search: dict[str, Any] | None
     _columns: list[Column]
 
     @abstractmethod

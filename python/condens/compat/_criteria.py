@@ -1,6 +1,6 @@
 """statsmodels' criteria for the bandwidths of a density, put together from leave-out statistics.
 
-Each gives its value and a slope for each bandwidth, which is NaN where the core has none.
+Each gives its value and, if asked, a slope for each bandwidth. A slope that the core lacks is NaN.
 """
 
 from __future__ import annotations
@@ -14,10 +14,10 @@ from condens._backend import statistics
 from condens._backend.leave_out import OWN_ROW, Estimates, Hidden, LeaveOut, Observations
 from condens._types import Floats, Integers, Threads
 from condens.compat._inputs import Column
-from condens.compat._kernels import Product, in_core_order
+from condens.compat._kernels import NO_SLOPES, Product, in_core_order
 
-# The relative error of each row's density, and that where a rough value will do.
-PRECISION, ROUGH_PRECISION = 1e-11, 1e-5
+# The relative error of each row's density: in a result, in a descent, and in a simplex.
+PRECISION, DESCENT_PRECISION, ROUGH_PRECISION = 1e-11, 1e-7, 1e-4
 # The weight that is passed over at first, as a share of the precision.
 MARGIN = 1e-2
 # A lattice with more points than this across the responses would lose digits in their places.
@@ -44,111 +44,104 @@ class Criteria:
         sample_weight: Floats | None = None,
         groups: Integers | None = None,
     ) -> None:
-        self._data = data
         self._threads = threads
         self._is_conditional = not all(column.is_response for column in columns)
         self._responses = in_core_order(c for c in columns if c.is_response)
-        responses = [data[:, column.position] for column in self._responses]
+        self._y = [data[:, column.position] for column in self._responses]
         if self._is_conditional:
             self._weighed = in_core_order(c for c in columns if not c.is_response)
             if [column.kind for column in self._responses] == ["c"]:
-                responses = [responses[0] - responses[0][0]]  # The lattice is finest near 0.
+                self._y = [self._y[0] - self._y[0][0]]  # The lattice is finest near 0.
         else:
             # A plain density is the sum of the weights, if its columns are taken for predictors.
-            self._weighed, responses = self._responses, []
-        predictors = [data[:, column.position] for column in self._weighed]
+            self._weighed, self._y = self._responses, []
         rows = Observations(
-            predictors=predictors,
-            responses=responses,
+            predictors=[data[:, column.position] for column in self._weighed],
+            responses=self._y,
             sample_weight=sample_weight,
             groups=groups,
         )
         smoothing = Product(self._weighed, typical).smoothing
         self._rows = LeaveOut(rows, smoothing=smoothing, threads=threads)
-        self._sample_weight = 1.0 if sample_weight is None else sample_weight
-        sizes = np.ones(1) if groups is None else np.bincount(groups)
-        self._mean_visible = len(data) - float(sizes @ sizes / sizes.sum())
+        self._count = len(data)
+        # In the mean left-out density, each row's sum is divided by the rows that a row sees.
+        hidden = 1 if groups is None else np.square(np.bincount(groups)).sum() / len(data)
+        weights = 1.0 if sample_weight is None else sample_weight
+        self._sum_factors = weights / (len(data) * (len(data) - hidden))
 
-    def log_likelihoods(self, bw: list[float], precision: float = PRECISION) -> Estimates:
+    def log_likelihoods(self, bw: list[float]) -> Floats:
         """Each row's log density.
 
         As in statsmodels, a density with no predictors is a sum over the others, not their mean.
         """
-        kernel = Product(self._responses, bw)
-        if not self._is_conditional:
-            return self._evaluate(statistics.LogTotal(kernel.log_peak), kernel, precision)
-        statistic = statistics.LogDensity(kernel.on_responses, precision=precision)
-        return self._evaluate(statistic, Product(self._weighed, bw), MARGIN * precision)
+        return self._log_densities(*self._kernels(bw), PRECISION, gradient=False).values
 
-    def likelihood(self, bw: list[float]) -> tuple[float, Floats]:
-        logs = self.log_likelihoods(bw)
+    def likelihood(self, bw: list[float], rough: bool, slopes: bool) -> tuple[float, Floats]:
+        weights, kernel = self._kernels(bw)
+        precision = ROUGH_PRECISION if rough else DESCENT_PRECISION
+        logs = self._log_densities(weights, kernel, precision, gradient=slopes)
+        if not slopes:
+            return -logs.mean(), NO_SLOPES
         gradient = logs.gradient()
-        kernel = Product(self._responses, bw)
-        slopes = Product(self._weighed, bw).slopes(gradient) + kernel.peak_slopes()
+        by_bw = weights.slopes(gradient) + kernel.peak_slopes()
         if self._is_conditional:
-            slopes += kernel.slopes(gradient.of_responses(kernel.smoothing))
-        return -logs.mean(), -slopes
+            by_bw += kernel.slopes(gradient.of_responses(kernel.smoothing))
+        return -logs.mean(), -by_bw
 
-    def rough_likelihood(self, bw: list[float]) -> float:
-        return -self.log_likelihoods(bw, ROUGH_PRECISION).mean()
-
-    def least_squares(self, bw: list[float]) -> tuple[float, Floats]:
+    def least_squares(self, bw: list[float], rough: bool, slopes: bool) -> tuple[float, Floats]:
+        precision = ROUGH_PRECISION if rough else PRECISION
         if not self._is_conditional:
-            return self._plain_squares(bw)
-        errors = self._conditional_squares(bw, PRECISION)
-        gradient = errors.gradient()
-        slopes = Product(self._weighed, bw).slopes(gradient)
-        slopes[: len(self._responses)] = gradient.statistic if gradient.statistic.size else math.nan
-        return errors.mean(), slopes
-
-    def rough_least_squares(self, bw: list[float]) -> float:
-        if self._is_conditional:
-            return self._conditional_squares(bw, ROUGH_PRECISION).mean()
-        square, density = self._plain_terms(bw, ROUGH_PRECISION)[2:]
-        return square - 2 * float(density.sum())
-
-    def _conditional_squares(self, bw: list[float], precision: float) -> Estimates:
+            return self._plain_squares(bw, precision, slopes)
         first, *others = self._responses
         width = bw[first.position]
         statistic: statistics.Statistic
         if first.kind == "c" and not others and first.extent <= MAX_LATTICE_POINTS * width:
-            statistic = statistics.SquaredError(width, precise=precision < ROUGH_PRECISION)
+            statistic = statistics.SquaredError(width, precise=not rough)
         else:
-            statistic = self._pooled_squares(bw)
-        return self._evaluate(statistic, Product(self._weighed, bw), precision)
+            kernel, envelope = self._kernel_and_envelope(bw)
+            statistic = statistics.PooledSquaredError(
+                kernel.on_responses, envelope.on_responses, envelope.ordered, *self._distinct
+            )
+        weights = Product(self._weighed, bw)
+        errors = self._evaluate(statistic, weights, precision, gradient=slopes)
+        if not slopes:
+            return errors.mean(), NO_SLOPES
+        gradient = errors.gradient()
+        by_bw = weights.slopes(gradient)
+        by_bw[: len(self._responses)] = gradient.statistic if gradient.statistic.size else math.nan
+        return errors.mean(), by_bw
 
-    def _plain_squares(self, bw: list[float]) -> tuple[float, Floats]:
+    def _plain_squares(
+        self, bw: list[float], precision: float, slopes: bool
+    ) -> tuple[float, Floats]:
         """∫f², less twice the mean left-out density."""
         kernel, envelope = self._kernel_and_envelope(bw)
-        overlaps, logs, square, terms = self._plain_terms(bw, PRECISION)
-        by_square = envelope.slopes(overlaps.gradient()) / len(self._data)
-        by_square += square * envelope.peak_slopes()
+        overlap = statistics.Overlap(envelope.on_responses, envelope.ordered)
+        overlaps = self._evaluate(overlap, envelope, precision, gradient=slopes, hide=None)
+        square = overlaps.mean() / self._count
+        logs = self._log_densities(kernel, kernel, precision, gradient=slopes)
+        terms = np.exp(logs.values) * self._sum_factors
         density = float(terms.sum())
+        if not slopes:
+            return square - 2 * density, NO_SLOPES
+        by_square = envelope.slopes(overlaps.gradient()) / self._count
+        by_square += square * envelope.peak_slopes()
         by_density = kernel.slopes(logs.gradient(terms)) + density * kernel.peak_slopes()
         return square - 2 * density, by_square - 2 * by_density
 
-    def _plain_terms(
-        self, bw: list[float], precision: float
-    ) -> tuple[Estimates, Estimates, float, Floats]:
-        """The rows' overlaps and log sums, ∫f², and each row's term of the mean density."""
-        kernel, envelope = self._kernel_and_envelope(bw)
-        n = len(self._data)
-        overlap = statistics.Overlap(envelope.on_responses, envelope.ordered)
-        overlaps = self._evaluate(overlap, envelope, precision, hide=None)
-        logs = self._evaluate(statistics.LogTotal(kernel.log_peak), kernel, precision)
-        terms = np.exp(logs.values) * (self._sample_weight / (n * self._mean_visible))
-        return overlaps, logs, overlaps.mean() / n, terms
+    def _log_densities(
+        self, weights: Product, kernel: Product, precision: float, *, gradient: bool
+    ) -> Estimates:
+        if not self._is_conditional:
+            total = statistics.LogTotal(kernel.log_peak)
+            return self._evaluate(total, weights, precision, gradient=gradient)
+        density = statistics.LogDensity(kernel.on_responses, precision=precision)
+        return self._evaluate(density, weights, MARGIN * precision, gradient=gradient)
 
-    def _pooled_squares(self, bw: list[float]) -> statistics.PooledSquaredError:
-        kernel, envelope = self._kernel_and_envelope(bw)
-        distinct, pools = self._distinct
-        return statistics.PooledSquaredError(
-            kernel=kernel.on_responses,
-            envelope=envelope.on_responses,
-            ordered=envelope.ordered,
-            distinct=distinct,
-            pools=pools,
-        )
+    def _kernels(self, bw: list[float]) -> tuple[Product, Product]:
+        """That of the weights, and that of the responses."""
+        kernel = Product(self._responses, bw)
+        return Product(self._weighed, bw) if self._is_conditional else kernel, kernel
 
     def _kernel_and_envelope(self, bw: list[float]) -> tuple[Product, Product]:
         kernel = Product(self._responses, bw)
@@ -161,6 +154,8 @@ class Criteria:
         statistic: statistics.Statistic,
         weights: Product,
         negligible: float,
+        *,
+        gradient: bool,
         hide: Hidden | None = OWN_ROW,
     ) -> Estimates:
         return self._rows.evaluate(
@@ -168,16 +163,14 @@ class Criteria:
             smoothing=weights.smoothing,
             hide=hide,
             negligible=negligible,
-            gradient=negligible <= PRECISION,  # A rough value needs none.
+            gradient=gradient,
             threads=self._threads,
         )
 
     @cached_property
     def _distinct(self) -> tuple[list[Floats], Integers]:
-        responses = self._data[:, [column.position for column in self._responses]]
-        if [column.kind for column in self._responses] == ["c"]:
-            responses -= responses[0]
-        distinct, numbers = np.unique(responses, axis=0, return_inverse=True)
+        """The columns of the distinct responses, and the number of each row's among them."""
+        distinct, numbers = np.unique(np.transpose(self._y), axis=0, return_inverse=True)
         if len(distinct) > MAX_DISTINCT:
             raise ValueError(
                 f"least squares takes at most {MAX_DISTINCT:,} distinct rows of this endog, and "

@@ -15,9 +15,9 @@ from condens._runtime.progress import Watch
 from condens._types import Floats, Threads
 from condens.compat._base import KernelEstimator
 from condens.compat._criteria import Criteria
+from condens.compat._functions import PointFunction, build_function
 from condens.compat._inputs import as_rows, describe, read_types, side_by_side
 from condens.compat._kernels import LOG_ZERO
-from condens.compat._mixture import Mixture, build_mixture
 from condens.compat._rules import clip_and_warn, normal_reference
 from condens.compat._settings import EFFICIENT_ROWS, EstimatorSettings
 
@@ -33,7 +33,7 @@ class _Density(KernelEstimator):
     """What the two estimators share. A plain density is one whose columns are all responses."""
 
     method = "nw"
-    _mixtures: dict[bool, tuple[bytes, Mixture]]
+    _functions: dict[bool, tuple[bytes, PointFunction]]
     """The pdf (False) and the cdf (True), each with the bandwidths that it was built for."""
 
     def _choose(self, rule: str) -> tuple[Floats, dict[str, Any] | None]:
@@ -41,7 +41,7 @@ class _Density(KernelEstimator):
         columns = self._columns
         if rule == "normal_reference":
             return clip_and_warn(normal_reference(self.data, columns), columns), None
-        from condens.compat._search import Criterion, cross_validate  # SciPy loads slowly.
+        from condens.compat._search import cross_validate  # SciPy loads slowly.
 
         def make_criterion(rows: SearchRows, typical: list[float], threads: Threads) -> Criterion:
             criteria = Criteria(
@@ -52,9 +52,7 @@ class _Density(KernelEstimator):
                 sample_weight=rows.sample_weight,
                 groups=rows.groups,
             )
-            if rule == "cv_ml":
-                return Criterion(criteria.likelihood, criteria.rough_likelihood)
-            return Criterion(_rescaled(criteria.least_squares), criteria.rough_least_squares)
+            return criteria.likelihood if rule == "cv_ml" else _rescaled(criteria.least_squares)
 
         kinds = [column.kind for column in columns if column.is_response]
         is_cubic = rule == "cv_ls" and 1 < len(kinds) < len(columns) and "c" in kinds
@@ -72,9 +70,9 @@ class _Density(KernelEstimator):
         # Scripts assign to `bw`, and write into it.
         key = np.asarray(self.bw, dtype=np.float64).tobytes()
         with Watch("cdf" if cumulative else "pdf", self._jobs) as threads:
-            held = self._mixtures.get(cumulative)
+            held = self._functions.get(cumulative)
             if held is None or held[0] != key:
-                mixture = build_mixture(
+                function = build_function(
                     self.data,
                     self._columns,
                     self._widths(self.bw),
@@ -82,7 +80,7 @@ class _Density(KernelEstimator):
                     cumulative=cumulative,
                     threads=threads,
                 )
-                held = self._mixtures[cumulative] = key, mixture
+                held = self._functions[cumulative] = key, function
             return held[1](points, threads)
 
     def loo_likelihood(self, bw: ArrayLike, func: Callable[[Any], Any] = np.positive) -> np.float64:
@@ -94,7 +92,7 @@ class _Density(KernelEstimator):
         widths = self._widths(bw)
         with Watch("likelihood", self._jobs) as threads:
             criteria = Criteria(self.data, self._columns, typical=widths, threads=threads)
-            logs = criteria.log_likelihoods(widths).values
+            logs = criteria.log_likelihoods(widths)
         if func is np.log:
             return -np.where(logs > 1e-20 * LOG_ZERO, logs, -np.inf).sum()
         if isinstance(func, np.ufunc):
@@ -106,20 +104,18 @@ class _Density(KernelEstimator):
         widths = self._widths(bw)
         with Watch("imse", self._jobs) as threads:
             criteria = Criteria(self.data, self._columns, typical=widths, threads=threads)
-            return np.float64(criteria.least_squares(widths)[0])
+            return np.float64(criteria.least_squares(widths, rough=False, slopes=False)[0])
 
 
-def _rescaled(
-    least_squares: Callable[[list[float]], tuple[float, Floats]],
-) -> Callable[[list[float]], tuple[float, Floats]]:
+def _rescaled(least_squares: Criterion) -> Criterion:
     """Least squares has the size of the density: tiny with many columns, and huge on ties."""
     unit = 0.0
 
-    def rescaled(bw: list[float]) -> tuple[float, Floats]:
+    def rescaled(bw: list[float], rough: bool, slopes: bool) -> tuple[float, Floats]:
         nonlocal unit
-        value, slopes = least_squares(bw)
+        value, by_bw = least_squares(bw, rough, slopes)
         unit = unit or abs(value) or 1.0
-        return math.asinh(value / unit), slopes / math.hypot(value, unit)
+        return math.asinh(value / unit), by_bw / math.hypot(value, unit)
 
     return rescaled
 
@@ -170,7 +166,7 @@ class KDEMultivariate(_Density):
             )
         self.nobs, self.k_vars = self.data.shape
         self._columns = describe(self.data, self.var_type, "data", is_response=True)
-        self._mixtures = {}
+        self._functions = {}
 
     def _arguments(self) -> dict[str, Any]:
         return {"data": self.data, "var_type": self.var_type}
@@ -258,7 +254,7 @@ class KDEMultivariateConditional(_Density):
             *describe(self.endog, self.dep_type, "endog", is_response=True),
             *describe(self.exog, self.indep_type, "exog", is_response=False, first=self.k_dep),
         ]
-        self._mixtures = {}
+        self._functions = {}
 
     def _arguments(self) -> dict[str, Any]:
         names = "endog", "exog", "dep_type", "indep_type", "method"

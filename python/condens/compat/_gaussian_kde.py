@@ -122,7 +122,7 @@ class gaussian_kde(Saved):
     @property
     def inv_cov(self) -> Floats:
         """The inverse of the kernel's covariance."""
-        return np.linalg.inv(self.covariance)
+        return np.asarray(np.linalg.inv(self.covariance), dtype=float)
 
     def scotts_factor(self) -> float:
         """neff^(-1/(d + 4)), from Scott (1992)."""
@@ -274,7 +274,7 @@ class gaussian_kde(Saved):
 
     def _widened(self, covariance: Floats) -> _Whitened:
         """The convolution with a normal density."""
-        cholesky = np.linalg.cholesky(self.covariance + covariance)
+        cholesky = np.asarray(np.linalg.cholesky(self.covariance + covariance), dtype=float)
         return _Whitened(self.dataset, self._weights, cholesky)
 
     def _save(self) -> State:
@@ -327,7 +327,7 @@ def _covariance(dataset: Floats, weights: Floats | None) -> Floats:
 
 def _cholesky(covariance: Floats) -> Floats:
     with suppress(np.linalg.LinAlgError):
-        cholesky = np.linalg.cholesky(covariance)
+        cholesky = np.asarray(np.linalg.cholesky(covariance), dtype=float)
         if (cholesky.diagonal() ** 2 > MIN_OWN_VARIANCE * covariance.diagonal()).all():
             return cholesky
     raise np.linalg.LinAlgError(

@@ -126,7 +126,7 @@ class KernelReg(KernelEstimator):
         return {name: getattr(self, name) for name in names}
 
     def _choose(self, rule: str) -> tuple[Floats, dict[str, Any]]:
-        from condens.compat._search import Criterion, cross_validate  # SciPy loads slowly.
+        from condens.compat._search import cross_validate  # SciPy loads slowly.
 
         def make_criterion(rows: SearchRows, typical: list[float], threads: Threads) -> Criterion:
             regression = self._regression(
@@ -139,7 +139,7 @@ class KernelReg(KernelEstimator):
                 negligible=SEARCH_NEGLIGIBLE,
             )
             loss = regression.log_error if rule == "cv_ls" else regression.search_aic
-            return Criterion(with_slopes=loss, rough=lambda bw: loss(bw)[0])
+            return lambda bw, rough, slopes: loss(bw)
 
         check_choice("bw", rule, ("cv_ls", "aic"))
         return cross_validate(

@@ -28,6 +28,7 @@ LOG_ZERO, PREDICTOR_LOG_ZERO = -1e200, -1e6
 # Stands for 0 in a divisor.
 TINY = 1e-100
 LOG_ROOT_TAU = math.log(math.tau) / 2
+NO_SLOPES = np.empty(0)
 
 
 class DiscreteKernel(NamedTuple):
@@ -67,7 +68,8 @@ def _wang_ryzin(column: Column, share: float, convolved: bool) -> DiscreteKernel
 
 
 def _aitchison_aitken(column: Column, share: float, convolved: bool) -> DiscreteKernel:
-    match, other = 1 - share, share / _other_levels(column)
+    sharers = _other_levels(column)
+    match, other = 1 - share, share / sharers
     match_slope = -1.0
     if convolved:
         others = len(column.levels) - 1
@@ -75,7 +77,7 @@ def _aitchison_aitken(column: Column, share: float, convolved: bool) -> Discrete
         match, other = match**2 + others * other**2, 2 * match * other + (others - 1) * other**2
     log_match, log_other = _log(match, column), _log(other, column)
     log_match_slope = match_slope / max(match, TINY)
-    log_other_slope = -match_slope / _other_levels(column) / max(other, TINY)
+    log_other_slope = -match_slope / sharers / max(other, TINY)
     return DiscreteKernel(
         penalty=log_match - log_other,
         decay=0.0,
@@ -91,6 +93,9 @@ def _one_on_a_match(column: Column, share: float, convolved: bool) -> DiscreteKe
     if column.kind == "o":
         return DiscreteKernel(0.0, rate, log_peak=0.0, penalty_slope=0.0, decay_slope=slope)
     return DiscreteKernel(rate, 0.0, log_peak=0.0, penalty_slope=slope, decay_slope=0.0)
+
+
+_KERNELS = {"o": _wang_ryzin, "u": _aitchison_aitken}
 
 
 def in_core_order(columns: Iterable[Column]) -> list[Column]:
@@ -113,24 +118,25 @@ class Product:
         matched: str = "",
     ) -> None:
         self.columns = columns
-        self._bw = bw
-        self.continuous = [column.position for column in columns if column.kind == "c"]
-        stretch = math.sqrt(2) if convolved else 1.0
-        widths = [min(stretch * bw[position], 1e300) for position in self.continuous]
-        kernels = {"o": _wang_ryzin, "u": _aitchison_aitken} | dict.fromkeys(
-            matched, _one_on_a_match
-        )
-        self._discrete = {
-            c: kernels[c.kind](c, bw[c.position], convolved) for c in columns[len(widths) :]
-        }
-        exponents = [(kernel.penalty, kernel.decay) for kernel in self._discrete.values()]
-        self.smoothing = statistics.Smoothing(widths, exponents)
-
-    @property
-    def log_peak(self) -> float:
+        self.continuous: list[int] = []
+        """The positions of the continuous columns."""
+        self.log_peak = 0.0
         """The log of the factor that makes it a density."""
-        continuous = sum(math.log(width) + LOG_ROOT_TAU for width in self.smoothing.bandwidths)
-        return sum(kernel.log_peak for kernel in self._discrete.values()) - continuous
+        self._bw = bw
+        self._discrete: dict[Column, DiscreteKernel] = {}
+        widths, exponents = [], []
+        for column in columns:
+            width = bw[column.position]
+            if column.kind == "c":
+                widths.append(min(math.sqrt(2) * width if convolved else width, 1e300))
+                self.continuous.append(column.position)
+                self.log_peak -= math.log(widths[-1]) + LOG_ROOT_TAU
+            else:
+                build = _one_on_a_match if column.kind in matched else _KERNELS[column.kind]
+                kernel = self._discrete[column] = build(column, width, convolved)
+                exponents.append((kernel.penalty, kernel.decay))
+                self.log_peak += kernel.log_peak
+        self.smoothing = statistics.Smoothing(widths, exponents)
 
     @property
     def on_responses(self) -> statistics.ProductKernel:
@@ -155,7 +161,7 @@ class Product:
     def slopes(self, gradient: Gradient) -> Floats:
         """A slope for each of `bw`, from the core's gradient by this kernel."""
         slopes = np.zeros(len(self._bw))
-        slopes[self.continuous] = gradient.log_bandwidths
+        slopes.put(self.continuous, gradient.log_bandwidths)
         for place, (column, kernel) in enumerate(self._discrete.items()):
             by_penalty = gradient.penalties[place] * kernel.penalty_slope
             slopes[column.position] = by_penalty + gradient.decays[place] * kernel.decay_slope
@@ -164,7 +170,7 @@ class Product:
     def peak_slopes(self) -> Floats:
         """Those of the log density of a match, which the core's gradient leaves out."""
         slopes = np.zeros(len(self._bw))
-        slopes[self.continuous] = -1
+        slopes.put(self.continuous, -1)
         for column, kernel in self._discrete.items():
             slopes[column.position] = kernel.log_match_slope
         return slopes

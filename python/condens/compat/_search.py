@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from scipy.optimize import minimize
@@ -47,12 +47,12 @@ class SearchRows(NamedTuple):
     """The rows of one group are left out together."""
 
 
-class Criterion(NamedTuple):
-    """Both take a bandwidth for each column."""
+class Criterion(Protocol):
+    def __call__(self, bw: list[float], rough: bool, slopes: bool) -> tuple[float, Floats]:
+        """The loss at a bandwidth for each column and, if asked, its slopes by each ln h or λ.
 
-    with_slopes: Callable[[list[float]], tuple[float, Floats]]
-    """By ln h or λ. A slope that is NaN will be found by a difference."""
-    rough: Callable[[list[float]], float]
+        A slope that is NaN will be found by a difference.
+        """
 
 
 # From the rows, typical bandwidths and the threads.
@@ -72,12 +72,13 @@ def cross_validate(
     is_continuous = np.array([column.kind == "c" and column.extent > 0 for column in columns])
     units = np.where(is_continuous, data.std(axis=0), 1.0)
     start = normal_reference(data, columns) / units
-    drawn = subsample(list(data.T), max_rows)
-    weights = None
-    if len(drawn.rows) < len(data):
+    numbers, weights = np.arange(len(data)), None
+    if len(data) > max_rows:
+        drawn = subsample(list(data.T), max_rows)
+        numbers = drawn.rows
         weights = (1 if drawn.sample_weight is None else drawn.sample_weight) / drawn.oversampling
         weights /= weights.mean()
-    rows = SearchRows(data[drawn.rows] / units, drawn.rows, weights)
+    rows = SearchRows(data[numbers] / units, numbers, weights)
     with Watch("bandwidths", n_jobs) as threads:
         search = _Search(rows, columns, start, make_criterion, threads)
         minimum = search.run()
@@ -89,7 +90,7 @@ def cross_validate(
         "converged": minimum.converged,
         "message": minimum.message,
         "evaluations": search.evaluations,
-        "rows": len(drawn.rows),
+        "rows": len(numbers),
         "tied": [search.varying[place].position for place in search.collapsed],
     }
 
@@ -190,23 +191,25 @@ class _Search:
         least = MIN_WIDTH
         if ties is not None and ties.any and len(ties.values) > 1:
             least = min(COLLAPSED * np.diff(ties.values).min(), self._start[column.position])
-        kind = "plain" if column.is_response else "predictor"
-        return Axis(math.log(least), math.log(MAX_WIDTH), kind)
+        ends = math.log(least), math.log(MAX_WIDTH)
+        return Axis(*ends, "plain" if column.is_response else "predictor")
+
+    def _evaluate(
+        self, criterion: Criterion, parameters: Floats, *, rough: bool = False, slopes: bool = False
+    ) -> tuple[float, Floats]:
+        self.evaluations += 1
+        return criterion(self.bandwidths(parameters), rough, slopes)
 
     def _descend(self, criterion: Criterion, start: Floats, space: Space) -> Minimum:
-        def evaluate(parameters: Floats) -> tuple[float, Floats]:
-            self.evaluations += 1
-            return criterion.with_slopes(self.bandwidths(parameters))
-
         def objective(parameters: Floats) -> tuple[float, Floats]:
-            loss, slopes = evaluate(parameters)
+            loss, slopes = self._evaluate(criterion, parameters, slopes=True)
             slopes = slopes[self._positions]
-            for place in np.flatnonzero(np.isnan(slopes)):
+            for place in np.isnan(slopes).nonzero()[0]:
                 # Towards the middle, since λ must stay between 0 and 1.
                 step = math.copysign(STEP, 0.5 - parameters[place])
                 moved = parameters.copy()
                 moved[place] += step
-                slopes[place] = (evaluate(moved)[0] - loss) / step
+                slopes[place] = (self._evaluate(criterion, moved)[0] - loss) / step
             return loss, slopes
 
         # At either end of λ, the slope in the search's coordinates is zero.
@@ -223,8 +226,7 @@ class _Search:
             return np.minimum(inside, space.upper)
 
         def loss(multiples: Floats) -> float:
-            self.evaluations += 1
-            return criterion.rough(self.bandwidths(parameters(multiples)))
+            return self._evaluate(criterion, parameters(multiples), rough=True)[0]
 
         def is_known(multiples: Floats) -> bool:
             return math.dist(space.coordinates(parameters(multiples)), target) < SAME_BASIN

@@ -19,10 +19,10 @@ from condens.compat._kernels import Product, in_core_order
 NEGLIGIBLE = {"nw": 1e-12, "rnw": 1e-22}
 
 # Takes points that have all columns of the data.
-Mixture: TypeAlias = Callable[[Floats, Threads], Floats]
+PointFunction: TypeAlias = Callable[[Floats, Threads], Floats]
 
 
-def build_mixture(
+def build_function(
     data: Floats,
     columns: list[Column],
     bw: list[float],
@@ -30,13 +30,14 @@ def build_mixture(
     method: str,
     cumulative: bool,
     threads: Threads,
-) -> Mixture:
+) -> PointFunction:
     weights = Product(in_core_order(c for c in columns if not c.is_response), bw)
     kernel = Product(in_core_order(c for c in columns if c.is_response), bw)
     used = weights.columns + kernel.columns
     order = np.array([column.position for column in used])
     values = list(data.T.take(order, axis=0))
 
+    in_order: PointFunction
     if not weights.columns and all(column.kind == "c" for column in used):
         plain = KernelSum(values, kernel.smoothing.bandwidths, n_jobs=threads[0])
         in_order = plain.cdf if cumulative else plain.pdf
@@ -69,10 +70,10 @@ def build_mixture(
         if all(map(float.is_integer, column.levels))
     ]
 
-    def mixture(points: Floats, threads: Threads) -> Floats:
+    def function(points: Floats, threads: Threads) -> Floats:
         points = points.take(order, axis=1)
         if truncated:
             points[:, truncated] = np.trunc(points[:, truncated])
         return in_order(points, threads)
 
-    return mixture
+    return function
