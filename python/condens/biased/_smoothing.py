@@ -15,7 +15,7 @@ import numpy as np
 from condens._density.bandwidths import choose_bandwidths
 from condens._density.domains import Domain
 from condens._density.plain import PlainDensity
-from condens._inference.limits import UNDERSMOOTHING
+from condens._inference.limits import KINK, PEAK, UNDERSMOOTHING
 from condens._input.arrays import read_positive
 from condens._input.column_options import bounds_by_position, by_position
 from condens._input.training import LIGHTEST
@@ -111,11 +111,11 @@ class Kernels(NamedTuple):
     def unbiased_limits(self, at: Floats, level: float) -> Floats:
         """The limits of narrower kernels, each moved out by the bias that these may still have.
 
-        The bias goes as h², and narrowing the kernels halves it, so what went equals what is left.
+        As for `ConditionalKDE`, that is a multiple of the change which the narrowing made.
         """
         narrow = self._replace(bandwidths=UNDERSMOOTHING * self.bandwidths)
-        bias = self.density(at) - narrow.density(at)
-        allowance = np.column_stack([bias.clip(min=0), bias.clip(max=0)])
+        change = self.density(at) - narrow.density(at)
+        allowance = np.column_stack([KINK * change.clip(min=0), PEAK * change.clip(max=0)])
         return (narrow.limits(at, level) - allowance).clip(0)
 
     def _on(self, centres: Floats, masses: Floats | None = None) -> PlainDensity:
