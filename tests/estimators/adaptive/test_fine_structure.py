@@ -1,4 +1,4 @@
-"""Cycles and small groups, which a coarse regression or an even subsample would miss."""
+"""Cycles, small groups and rare huge responses, which a coarse fit or an even sample would miss."""
 
 import numpy as np
 import pytest
@@ -28,3 +28,11 @@ def test_a_small_group_keeps_its_own_slope():
     y = np.where(flagged, -3, 3) * x + rng.normal(size=30_000)
     model = AdaptiveConditionalKDE().fit({"x": x, "flagged": flagged}, y)
     assert_allclose(model.predict({"x": [-0.7, 0.7], "flagged": [True] * 2}), [2.1, -2.1], atol=0.8)
+
+
+def test_rare_huge_responses_keep_their_part_of_the_mean():
+    rng = np.random.default_rng(0)
+    x, y = rng.random(20_000), rng.lognormal(0, 0.5, 20_000)
+    y[:10] *= 2000
+    means = AdaptiveConditionalKDE().fit(x, y).predict(np.linspace(0.01, 0.99, 99))
+    assert_allclose(means.mean(), y.mean(), rtol=0.06)

@@ -27,6 +27,8 @@ from condens._types import Floats, Integers
 # No kernel is narrower than this many half cells of a rounded response, which would draw its steps.
 ROUNDING = 0.8
 MIN_WIDTH = 1e-3
+# In standard deviations. Shrinking a larger residual would move it far, and the mean with it.
+MAX_SHRUNK_RESIDUAL = 10.0
 # In standard deviations of the warped response.
 MAX_LOG_SCALE = 3.0
 
@@ -123,6 +125,8 @@ class KernelCandidate:
         locations = locations + offset * scales
         scales = unit * scales
 
+        has_outliers = np.abs(residuals - offset).max() > MAX_SHRUNK_RESIDUAL * unit
+
         scored, rows = sample.thin(SCORED_ROWS)
         self._scales = scales[rows]
         self._floors = target.floors[rows]
@@ -139,7 +143,7 @@ class KernelCandidate:
             n_jobs=n_jobs,
             log_size=Axis(np.log(min_width), 1.0),
             # Drawing residuals towards zero lets kernels be wide without inflating the variance.
-            max_shrinkage=1.0 if trend else 0.0,
+            max_shrinkage=1.0 if trend and not has_outliers else 0.0,
             responses=((images - locations[rows]) / self._scales).ravel(),
         )
         width = min(len(sample), REFERENCE_ROWS) ** -0.2
