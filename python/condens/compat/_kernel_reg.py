@@ -119,6 +119,7 @@ class KernelReg(KernelEstimator):
         self.nobs = len(self.data)
         describe(self.endog, "c", "endog", is_response=True)
         self._columns = self._describe(self.exog)
+        self._fits: dict[str, Regression] = {}
 
     def _arguments(self) -> dict[str, Any]:
         kernels = "ckertype", "okertype", "ukertype"
@@ -166,7 +167,9 @@ class KernelReg(KernelEstimator):
             points = as_rows(data_predict, "data_predict", self.k_vars, "var_type")
         bw = self._widths(self.bw)
         with Watch("fit", self._jobs) as threads:
-            means, effects = self._own(bw, threads).fit(bw, points)
+            if self.reg_type not in self._fits:
+                self._fits[self.reg_type] = self._own(bw, threads)
+            means, effects = self._fits[self.reg_type].fit(bw, points, threads)
         return means, effects
 
     def cv_loo(self, bw: ArrayLike, func: str | None = None) -> Floats:
@@ -227,7 +230,7 @@ class KernelReg(KernelEstimator):
         def refit(x: Floats, y: Floats) -> Callable[[Floats], Fitted]:
             threads = (self._jobs, None)
             regression = self._regression(x, y, self._describe(x), typical=bw, threads=threads)
-            return partial(regression.fit, bw)
+            return partial(regression.fit, bw, threads=threads)
 
         bootstrap = Bootstrap(
             refit=refit,

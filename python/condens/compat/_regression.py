@@ -30,7 +30,10 @@ class Fitted(NamedTuple):
 
 
 class Regression:
-    """`typical` bandwidths arrange the rows. `matched` is as for `Product`."""
+    """`typical` bandwidths arrange the rows, and `threads` serve the criteria.
+
+    `matched` is as for `Product`.
+    """
 
     def __init__(
         self,
@@ -63,7 +66,7 @@ class Regression:
         )
         self._rows = LeaveOut(rows, smoothing=self._kernel(typical).smoothing, threads=threads)
 
-    def fit(self, bw: list[float], points: Floats) -> Fitted:
+    def fit(self, bw: list[float], points: Floats, threads: Threads) -> Fitted:
         effects = np.zeros(points.shape)
         if not len(points):
             return Fitted(np.empty(0), effects)
@@ -76,7 +79,7 @@ class Regression:
             hide=None,
             negligible=self._negligible,
             gradient=False,
-            threads=self._threads,
+            threads=threads,
         )
         if self._is_linear:
             effects[:, self._order] = estimates.extras / self._units[self._order]

@@ -95,26 +95,26 @@ impl LeaveOut {
         workers: &Workers,
     ) -> Result<Estimates> {
         let job = Job { rows: self, statistic, points, options };
-        let layout = job.layout();
+        let sizes = job.sizes();
         let size = self.tree.order.len();
-        crate::require_room(16 * points.map_or(size, |points| points.count) * layout.width())?;
+        crate::require_room(16 * points.map_or(size, |points| points.count) * sizes.width())?;
         let order = points.map(|points| points.order(self.predictors));
         let order = order.as_ref().unwrap_or(&self.tree.order);
 
-        let mut records = vec![0.0; order.len() * layout.width()];
+        let mut records = vec![0.0; order.len() * sizes.width()];
         let per_task = MIN_TASK_POINTS.max(TASK_COST / size);
-        let tasks = records.chunks_mut(per_task * layout.width()).enumerate();
+        let tasks = records.chunks_mut(per_task * sizes.width()).enumerate();
         workers.run(size * order.len(), tasks, Buffers::default, |buffers, (task, records)| {
             let mut exclusions = Vec::new();
-            for (position, record) in (task * per_task..).zip(records.chunks_mut(layout.width())) {
+            for (position, record) in (task * per_task..).zip(records.chunks_mut(sizes.width())) {
                 let number = order[position] as usize;
                 job.read(position, number, &mut buffers.point, &mut exclusions);
                 let alone = job.is_alone(order, position);
-                job.evaluate(number, alone, &exclusions, buffers, layout.split(record))?;
+                job.evaluate(number, alone, &exclusions, buffers, sizes.split(record))?;
             }
             Ok(())
         })?;
-        Ok(layout.unpack(&mut records, order))
+        Ok(sizes.unpack(&mut records, order))
     }
 }
 
@@ -157,10 +157,10 @@ struct Buffers<Scratch> {
 }
 
 impl<'a, T: Statistic> Job<'a, T> {
-    fn layout(&self) -> Layout {
+    fn sizes(&self) -> RecordSizes {
         let Options { kernel, wanted, .. } = self.options;
         let wanted = usize::from(wanted == Wanted::Gradients);
-        Layout {
+        RecordSizes {
             values: 1 + self.statistic.extras(),
             by_weights: wanted * (kernel.columns() + kernel.discrete.len() + 1),
             by_statistic: wanted * self.statistic.parameters(),
@@ -309,7 +309,7 @@ impl SharedWeights {
 
 /// The sizes of the parts of one point's record. Tasks write records in the order of work.
 #[derive(Clone, Copy)]
-struct Layout {
+struct RecordSizes {
     values: usize,
     by_weights: usize,
     by_statistic: usize,
@@ -322,7 +322,7 @@ struct Record<'a> {
     by_statistic: &'a mut [f64],
 }
 
-impl Layout {
+impl RecordSizes {
     fn width(self) -> usize {
         1 + self.values + self.by_weights + self.by_statistic
     }

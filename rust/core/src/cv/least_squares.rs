@@ -21,7 +21,7 @@ struct Window<const VECTORS: usize> {
 pub struct SquaredError<const VECTORS: usize> {
     kernel: Gaussian,
     step: f64,
-    /// For each place in the tree, the first point of its window. Stretches of the lattice that no
+    /// For each position in the tree, the first point of its window. Stretches of the lattice that no
     /// window covers are skipped in the numbering.
     starts: Vec<usize>,
     windows: Vec<Window<VECTORS>>,
@@ -49,8 +49,9 @@ impl<const VECTORS: usize> SquaredError<VECTORS> {
     /// The lattice's step is at most `max_step` bandwidths. Point k lies at origin + (k + ½) step.
     fn on_lattice(tree: &Tree, kernel: Gaussian, max_step: f64) -> Self {
         let column = tree.rows(0).len() - 1;
-        let places = 0..tree.vectors() * LANES;
-        let mut rows: Vec<_> = places.map(|place| (tree.value(place, column), place)).collect();
+        let positions = 0..tree.vectors() * LANES;
+        let mut rows: Vec<_> =
+            positions.map(|position| (tree.value(position, column), position)).collect();
         rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
 
         // The rule keeps its accuracy at a bound that lies midway between two points.
@@ -71,17 +72,17 @@ impl<const VECTORS: usize> SquaredError<VECTORS> {
         let points = Self::POINTS as f64;
         vectorised!(|simd| {
             let lanes = Lanes(std::array::from_fn(|lane| lane as f64)).load(simd);
-            for &(y, place) in &rows {
+            for &(y, position) in &rows {
                 let first = (nearest(y) - 0.5 * points).min(highest - points).max(lowest);
                 start += (first - previous).min(points) as usize;
                 previous = first;
-                starts[place] = start;
+                starts[position] = start;
                 for part in 0..VECTORS {
                     let numbers = lanes + (first + (part * LANES) as f64);
                     let inside = numbers.simd_lt(highest);
                     let [value, slope] = kernel.between(y, (numbers + 0.5) * step + origin);
-                    windows[place].kernel[part] = only(inside, value).into();
-                    windows[place].slope[part] = only(inside, slope).into();
+                    windows[position].kernel[part] = only(inside, value).into();
+                    windows[position].slope[part] = only(inside, slope).into();
                 }
             }
         });
@@ -106,14 +107,14 @@ impl<const VECTORS: usize> Statistic for SquaredError<VECTORS> {
         let density = at_y.sum * per_term;
 
         lattice.resize(self.length, 0.0);
-        // The place in the tree and the weight of each row of one near vector.
-        let places =
+        // The position in the tree and the weight of each row of one near vector.
+        let positions =
             |index: usize| (near.vectors[index] as usize * LANES..).zip(near.weights[index].0);
         let indices = 0..near.vectors.len();
         let (square, square_slope) = vectorised!(|simd| {
-            for (place, weight) in indices.clone().flat_map(places) {
-                let covered = lattice[self.starts[place]..][..Self::POINTS].as_chunks_mut().0;
-                for (sums, kernel) in covered.iter_mut().zip(&self.windows[place].kernel) {
+            for (position, weight) in indices.clone().flat_map(positions) {
+                let covered = lattice[self.starts[position]..][..Self::POINTS].as_chunks_mut().0;
+                for (sums, kernel) in covered.iter_mut().zip(&self.windows[position].kernel) {
                     let before = Vector::load_array_ref(simd, sums);
                     *sums = kernel.load(simd).mul_add(weight * per_weight, before).to_array();
                 }
@@ -122,9 +123,10 @@ impl<const VECTORS: usize> Statistic for SquaredError<VECTORS> {
             let mut square = 0.0;
             let mut square_slope = splat(simd, 0.0);
             for index in indices.clone() {
-                for ((place, weight), influence) in places(index).zip(&mut influence[index].0) {
-                    let Window { kernel, slope } = &self.windows[place];
-                    let covered = lattice[self.starts[place]..][..Self::POINTS].as_chunks().0;
+                for ((position, weight), influence) in positions(index).zip(&mut influence[index].0)
+                {
+                    let Window { kernel, slope } = &self.windows[position];
+                    let covered = lattice[self.starts[position]..][..Self::POINTS].as_chunks().0;
                     let [mut overlap, mut overlap_slope] = [splat(simd, 0.0); 2];
                     for part in 0..VECTORS {
                         let density = Vector::load_array_ref(simd, &covered[part]);
@@ -138,8 +140,8 @@ impl<const VECTORS: usize> Statistic for SquaredError<VECTORS> {
                     *influence = 2.0 * (term - *influence * per_term);
                 }
             }
-            for (place, _) in indices.flat_map(places) {
-                lattice[self.starts[place]..][..Self::POINTS].fill(0.0);
+            for (position, _) in indices.flat_map(positions) {
+                lattice[self.starts[position]..][..Self::POINTS].fill(0.0);
             }
             // Raising one weight lowers the share of every other.
             let dilution = 2.0 * (square - density) * per_weight;

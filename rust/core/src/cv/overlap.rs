@@ -60,7 +60,7 @@ pub struct Convolution<'a> {
 }
 
 impl<'a> Convolution<'a> {
-    /// `ordered` has the places of the ordered columns among the discrete ones.
+    /// `ordered` has the positions of the ordered columns among the discrete ones.
     pub fn new(tree: &'a Tree, envelope: &'a Product, ordered: &[usize]) -> Self {
         let kernel = &envelope.kernel;
         let parts = |&index: &usize| {
@@ -134,7 +134,7 @@ impl Statistic for Overlap<'_> {
 pub struct PooledSquaredError<'a> {
     distinct: &'a Tree,
     kernel: &'a Product,
-    /// For each place in the tree of all rows, the place of its responses in `distinct`.
+    /// For each position in the tree of all rows, the position of its responses in `distinct`.
     pools: Vec<usize>,
     /// The overlap of each pair of distinct responses, row by row.
     overlaps: Vec<Lanes>,
@@ -151,9 +151,9 @@ impl<'a> PooledSquaredError<'a> {
         let Convolution { tree: distinct, envelope, .. } = *convolution;
         let peak = envelope.log_peak.exp();
         let mut overlaps = reserved(distinct.order.len() * distinct.vectors())?;
-        for place in 0..distinct.order.len() {
+        for position in 0..distinct.order.len() {
             let y: Vec<_> =
-                (0..envelope.kernel.columns()).map(|j| distinct.value(place, j)).collect();
+                (0..envelope.kernel.columns()).map(|j| distinct.value(position, j)).collect();
             let (own, centred) = (convolution.parts_of(&y), envelope.kernel.centred(&y));
             vectorised!(|simd| {
                 for vector in 0..distinct.vectors() {

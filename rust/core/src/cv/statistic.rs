@@ -12,7 +12,7 @@ use crate::response::kernel::WeightedRows;
 /// A row that is scored, or a new point.
 #[derive(Clone, Copy)]
 pub struct Point<'a> {
-    /// Its place among the points as they were given.
+    /// Its position among the points as they were given.
     pub number: usize,
     pub x: &'a [f64],
     pub y: &'a [f64],

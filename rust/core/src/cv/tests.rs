@@ -218,8 +218,8 @@ fn gradients_match_differences() {
     ];
     for evaluate in statistics {
         let Estimates { values, gradients, .. } = evaluate(PARAMETERS);
-        // The widening's fall lies between the kernel's parameters and the statistic's.
-        for (parameter, place) in [0, 1, 2, 4].into_iter().enumerate() {
+        // The widening's exponent lies between the kernel's parameters and the statistic's.
+        for (parameter, position) in [0, 1, 2, 4].into_iter().enumerate() {
             let [above, below] = [1e-6, -1e-6].map(|step| {
                 let mut moved = PARAMETERS;
                 moved[parameter] += step;
@@ -227,7 +227,8 @@ fn gradients_match_differences() {
             });
             let stride = values.len() / ROWS;
             let difference = |row| (above[row * stride] - below[row * stride]) / 2e-6;
-            let slopes = gradients.chunks(gradients.len() / ROWS).map(|gradient| gradient[place]);
+            let slopes =
+                gradients.chunks(gradients.len() / ROWS).map(|gradient| gradient[position]);
             assert_rows(slopes, difference, 1e-6);
         }
     }
