@@ -122,7 +122,7 @@ pub enum Statistic {
         ordered: Vec<usize>,
     },
     Pooled {
-        kernel: Product,
+        kernel: Box<Product>,
         envelope: Product,
         ordered: Vec<usize>,
         distinct: Rows,
@@ -164,7 +164,7 @@ impl Statistic {
                     field!(statistic.distinct).try_iter()?.map(|column| entries(&column?));
                 let pools: PyReadonlyArray1<isize> = field!(statistic.pools).extract()?;
                 Self::Pooled {
-                    kernel: read_product(&field!(statistic.kernel))?,
+                    kernel: Box::new(read_product(&field!(statistic.kernel))?),
                     envelope: read_product(&field!(statistic.envelope))?,
                     ordered: field!(statistic.ordered).extract()?,
                     distinct: Rows {
