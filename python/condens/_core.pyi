@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -105,10 +105,10 @@ class BinnedModel(Estimator):
     def __new__(
         cls,
         settings: dict[str, Any],
-        layout: dict[str, Any],
+        layout: Mapping[str, Any],
         moments: Floats,
-        loose_columns: Sequence[Floats],
-        loose_masses: Floats | None,
+        columns: Sequence[Floats],
+        sample_weight: Floats | None,
         threads: Threads,
     ) -> Self: ...
 
@@ -126,15 +126,14 @@ class Plan:
         settings: dict[str, Any],
         threads: Threads,
     ) -> Self: ...
-    def layout(self) -> dict[str, Any]: ...
+    def layout(self) -> Any: ...
     def covered(self) -> float: ...
     def refine(self, model: BinnedModel, threads: Threads) -> bool: ...
 
 def reduce(
     columns: Sequence[Sequence[Floats]],
-    masses: Sequence[Floats] | None,
-    continuous: int,
-    layout: dict[str, Any],
+    sample_weight: Sequence[Floats] | None,
+    layout: Mapping[str, Any],
 ) -> tuple[Floats, list[Floats], Floats | None]: ...
 
 class Forest:

@@ -83,6 +83,32 @@ def test_child_processes(start):
         assert_array_equal(pool.apply_async(model.predict, (X,)).get(60), expected)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs to set the cores of a process")
+def test_a_forked_child_counts_its_own_cores():
+    script = """
+import os, numpy as np
+from condens import ConditionalKDE
+X = np.random.default_rng(0).random((3000, 3))
+model = ConditionalKDE(bandwidth=(0.3, 0.2), n_jobs=-1).fit(X[:, 1:], X[:, 0])
+if not (child := os.fork()):
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    model.predict(X[:, 1:])
+    os._exit(len(os.listdir("/proc/self/task")))
+assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+
+
+def test_a_trillion_numbers_are_refused_before_any_is_allocated():
+    x = np.random.default_rng(0).random(1_000_000)
+    model = ConditionalKDE(bandwidth=(1, 0.1)).fit(x, x)
+    with pytest.raises(MemoryError, match=r"weights at 1,000,000 rows .* is available"):
+        model.weights(x)
+    with pytest.raises(MemoryError, match=r"pdf at 1,000,000 rows .* is available"):
+        model.predict_dist(x).pdf(x[:, None])
+
+
 def test_python_threads_share_a_model():
     X, y = oracle.simulate(50_000, 1)
     shared, own = (ConditionalKDE(bandwidth=(0.1, 0.1)).fit(X, y) for _ in range(2))

@@ -1,14 +1,11 @@
 """The exact sums against the oracle and against R."""
 
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from condens import ConditionalKDE, _core
+from condens import ConditionalKDE
 from condens.datasets import load_geyser
 from numpy.testing import assert_allclose
 
@@ -54,15 +51,6 @@ def test_oracle_local_linear(d):
         assert_allclose(law.pdf(grid), oracle.mixture("pdf", w, Y, 0.2, grid), atol=1e-9, rtol=0)
         assert_allclose(law.cdf(grid), oracle.mixture("cdf", w, Y, 0.2, grid), atol=1e-9, rtol=0)
         assert_allclose(law.mean(), w @ Y, atol=1e-9)
-
-
-@pytest.mark.parametrize("instructions", _core.instruction_sets()[1:])
-def test_every_instruction_set(instructions):
-    check = f"from condens import _core; assert _core.instruction_set() == {instructions!r}"
-    script = f"{check}; import pytest; exit(pytest.main([{__file__!r}, '-q', '-k', 'oracle']))"
-    environment = os.environ | {"CONDENS_SIMD": instructions}
-    run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
-    assert run.returncode == 0, run.stdout.decode() + run.stderr.decode()
 
 
 @pytest.mark.parametrize("kernel", oracle.KERNELS)

@@ -63,12 +63,40 @@ def test_bounds(name):
     assert_kept(x, y, weights, at, bandwidth=h, y_bounds=bounds, method="nw")
 
 
+@pytest.mark.parametrize("name", awkward.NAMES)
+def test_two_predictors(name):
+    X, y, weights, h, at = awkward.table(name, 40_000, 2)
+    method = ["rnw", "nw"][awkward.NAMES.index(name) % 2]
+    assert_kept(X, y, weights, at, (1e-4,), bandwidth=(3 * h[0], h[1]), method=method)
+
+
+@pytest.mark.parametrize("method", ["nw", "rnw"])
+def test_bins_of_two_predictors_against_the_formula(method):
+    X, y = oracle.simulate(100_000, 2)
+    points, grid = X[:6], np.linspace(-3, 3, 31)
+    dist = ConditionalKDE(method, bandwidth=(0.25, 0.2)).fit(X, y).predict_dist(points)
+    for point, law in zip(points, dist, strict=True):
+        expected = oracle.mixture("pdf", oracle.weights(X, point, 0.25, method), y, 0.2, grid)
+        for got in (law.pdf(grid), [law.pdf(value) for value in grid]):
+            assert abs(got - expected).max() <= 1e-4 * expected.max()
+
+
+@pytest.mark.parametrize("width", [300, 1e5, np.inf])
+def test_a_column_that_is_smoothed_away(width):
+    X, y, weights, h, at = awkward.table("normal", 20_000, 2)
+    at[::7, 1] = [5, -40, 1e3, 1e5, -1e7, 1e9]
+    assert_kept(X, y + X[:, 1], weights, at, (1e-4,), bandwidth=([h[0], width], h[1]))
+
+
+def test_a_loose_tolerance():
+    x, y, weights, h, at = awkward.sample("exponential", 20_000)
+    assert_kept(x, y, weights, at, (0.05, 0.5), bandwidth=h)
+
+
 @pytest.mark.parametrize("name", ["uniform", "ties", "clusters", "uneven weights"])
 def test_three_predictors(name):
-    x, y, weights, h, at = awkward.sample(name, 8000)
-    others = [awkward.sample(name, 8000, seed)[0] for seed in (1, 2)]
-    at = np.column_stack([at, others[0][: len(at)], others[1][: len(at)]])
-    assert_kept(np.column_stack([x, *others]), y, weights, at, bandwidth=h)
+    X, y, weights, h, at = awkward.table(name, 8000, 3)
+    assert_kept(X, y, weights, at, bandwidth=h)
 
 
 @pytest.mark.parametrize("continuous", [0, 1])

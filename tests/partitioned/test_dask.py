@@ -95,6 +95,22 @@ def test_bins_keep_the_promise(design, tol, monkeypatch):
     assert max(errors(model, x, y, weights, queries(x, h_x, 9, rng))) < tol
 
 
+@pytest.mark.parametrize(("design", "method"), [("normal", "rnw"), ("exponential", "nw")])
+def test_two_predictors_are_reduced_to_bins(design, method, monkeypatch):
+    monkeypatch.setattr(reading, "SAMPLE_ROWS", 20_000)
+    monkeypatch.setattr(reading, "MAX_VALUES", 200_000)
+    rng = np.random.default_rng(0)
+    (first, y, *_), (second, *_) = (DESIGNS[design](100_000, rng) for _ in range(2))
+    X, y = np.c_[first, second], y + 0.3 * second
+    chunked = da.from_array(X, (20_000, 2)), da.from_array(y, 20_000)
+    model = fit(*chunked, bandwidth=(0.4, 0.3), method=method)
+    assert len(summary(model)["unbinned"]["columns"][0]) < 60_000
+    points = np.column_stack([rng.permutation(queries(x, 0.4, 600, rng)) for x in X.T])
+    points[::50, 0] = np.nan
+    assert np.isfinite(model.predict(points)).all()
+    assert max(errors(pickle.loads(pickle.dumps(model)), X, y, None, points[:30])) < 1e-4
+
+
 def test_bins_match_the_formula(rows, client):
     x, y = rows
     dist = fit(*lazy(x, y)).predict_dist([-3.5, 0.2])
@@ -113,7 +129,7 @@ def test_logs_stay_finite_and_close(rows):
 
 def test_options_reach_the_bins(rows, monkeypatch):
     monkeypatch.setattr(reduction, "MAX_SPAN", 1700)
-    monkeypatch.setattr(reduction, "ROWS_PER_BIN", 2)
+    monkeypatch.setattr(reduction, "ROWS_PER_BLOCK", 2)
     x, y = rows[0], abs(rows[1])
     weights = np.where(x < -1, 0, 1 + y)
     x = np.where(weights, x, np.nan)
@@ -180,7 +196,7 @@ def test_too_many_rows_are_refused_at_once():
         fit(X, X[:, 0])
 
 
-def test_too_many_loose_rows_are_refused(rows, monkeypatch):
+def test_too_many_unbinned_rows_are_refused(rows, monkeypatch):
     monkeypatch.setattr(reading, "MAX_VALUES", 10_000)
     with pytest.raises(ValueError, match="too sparse for bins"):
         fit(*lazy(*rows), bandwidth=(1e-5, 0.1))
@@ -211,11 +227,12 @@ def test_bins_that_cannot_keep_the_promise_give_no_number():
     saved = summary(model := fit(*lazy(x, y)))
     narrow = saved["settings"] | {"bandwidths": [1e-3]}
     wide = saved["layout"] | {
-        "cell_ends": [(a, b + 0.019) for a, b in saved["layout"]["cell_ends"]]
+        "intervals": [[(a, b + 0.019, 8)] for ((a, b, _),) in saved["layout"]["intervals"]]
     }
-    model._fit = replace(
-        model._fit, model=BinnedModel.restore(saved | {"settings": narrow, "layout": wide})
+    rest = replace(
+        model._fit.rest, model=BinnedModel.restore(saved | {"settings": narrow, "layout": wide})
     )
+    model._fit = replace(model._fit, rest=rest)
     with pytest.raises(ValueError, match="cannot keep tol"):
         model.predict(np.linspace(0, 0.1, 50))
 
@@ -226,13 +243,13 @@ def test_a_pickle_holds_plain_moments(rows):
     layout, moments = saved["layout"], saved["moments"]
     assert moments[:, 0, 0].sum() + len(saved["unbinned"]["columns"][0]) == len(x)
 
-    cell = len(layout["cell_ends"]) // 2
-    (low, high), (first, end) = layout["cell_ends"][cell], layout["cell_slots"][cell]
-    slot = (first + end) // 2
+    number = len(layout["intervals"]) // 2
+    [(low, high, _)], (first, end) = layout["intervals"][number], layout["y_bins"][number]
+    y_bin = (first + end) // 2
     s = 2 * (x - low) / (high - low) - 1
-    t = 2 * ((y - layout["slot_origin"]) / layout["slot_width"] - layout["slot_centres"][slot])
+    t = 2 * ((y - layout["y_origin"]) / layout["y_width"] - layout["y_centres"][y_bin])
     inside = (x > low) & (x <= high) & (abs(t) < 1)
-    block = sum(b - a for a, b in layout["cell_slots"][:cell]) + slot - first
+    block = sum(b - a for a, b in layout["y_bins"][:number]) + y_bin - first
     expected = np.vander(s[inside], 8, True).T @ np.vander(t[inside], 8, True)
     assert_allclose(moments[block], expected, atol=1e-9)
 

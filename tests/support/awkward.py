@@ -59,3 +59,10 @@ def sample(name, n, seed=0):
     near = h[0] * np.array([-30, -5, -2, -0.5, -0.01, 0, 0.001, 0.03, 0.1, 0.2, 0.4, 0.7, 1, 2])
     inside = np.quantile(x, [0.001, 0.02, 0.2, 0.45, 0.605, 0.8, 0.98, 0.999]) + 0.1 * h[0]
     return x, y, weights, h, np.concatenate([x.min() + near, inside, x.max() - near])
+
+
+def table(name, n, d):
+    """The same with d such predictors. The first of each point is that of `sample`."""
+    x, y, weights, h, at = sample(name, n)
+    others = np.column_stack([sample(name, n, seed)[0] for seed in range(1, d)])
+    return np.c_[x, others], y, weights, h, np.c_[at, others[: len(at)]]

@@ -2,15 +2,36 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypedDict
 
 from condens import _core
 from condens._backend.model import Rows, Settings
 from condens._types import ALL_CORES, Floats, Threads
 
-Layout: TypeAlias = dict[str, Any]
-"""Where the bins are, as plain values that only the core interprets."""
+
+class Layout(TypedDict):
+    """Where the bins are. The first three entries have an item for each bin."""
+
+    intervals: list[list[tuple[float, float, int]]]
+    """For each continuous predictor, the bin's two ends and its number of nodes."""
+    levels: list[list[float]]
+    """The value of each discrete predictor."""
+    y_bins: list[tuple[int, int]]
+    """The first bin of y that it covers, and the one after its last."""
+    y_origin: float
+    y_width: float
+    y_centres: list[int]
+    """The centre of each bin of y, in widths from the origin."""
+
+
+def count_blocks(layout: Layout) -> int:
+    """The length of the moments, each entry of which is a block of 8 × 8 numbers."""
+    return sum(
+        (end - first) * math.ceil(math.prod(nodes for *_, nodes in intervals) / 8)
+        for intervals, (first, end) in zip(layout["intervals"], layout["y_bins"], strict=True)
+    )
 
 
 class Reduced(NamedTuple):
@@ -25,11 +46,10 @@ def reduce_rows(
     columns: Sequence[Sequence[Floats]],
     *,
     sample_weight: Sequence[Floats] | None,
-    continuous: int,
     layout: Layout,
 ) -> Reduced:
     """Reduce rows to bins, on one thread. Each column, and the weights, come in pieces."""
-    moments, *unbinned = _core.reduce(columns, sample_weight, continuous, layout)
+    moments, *unbinned = _core.reduce(columns, sample_weight, layout)
     return Reduced(moments, Rows(*unbinned))
 
 

@@ -18,6 +18,7 @@ from condens import _core
 from condens._backend.binned import BinnedModel
 from condens._backend.model import Model
 from condens._backend.warps import Asinh
+from condens._runtime.memory import require_bytes
 from condens._types import Floats, Integers, Threads
 
 PerRow: TypeAlias = Floats | float
@@ -181,6 +182,7 @@ class Evaluator:
 
     def evaluate(self, function: str, arguments: Floats, threads: Threads) -> Floats:
         """Shape (rows, k), for `arguments` of shape (rows, k) or (1, k)."""
+        require_bytes(function, self._rows, 8 * self._rows * arguments.shape[1])
         results = np.empty((self._rows, arguments.shape[1]))
         self._core.evaluate(function, np.require(arguments, float, ["C", "A"]), results, threads)
         return results

@@ -30,8 +30,9 @@ MAX_WHOLE_ROWS = 10_000_000
 # The most numbers, over X and y, that a fit brings into one process.
 MAX_VALUES = 200_000_000
 SAMPLE_ROWS = 1 << 18
-# Beside a continuous predictor, bins are checked at every combination of the categories.
-MAX_COMBINATIONS = 100
+# Bins are checked at every combination of the categories, so this limits those, by the number of
+# continuous predictors.
+MAX_COMBINATIONS = {0: math.inf, 1: 100, 2: 12}
 MIN_TOLERANCE = 1e-8
 # Past this many rows, a label for each is not the chance of a short partition.
 MIN_NAMED_ROWS = 10_000
@@ -76,8 +77,9 @@ def read(
     raise ValueError(
         f"X and y hold {rows:,} rows of {partitions.columns + 1} columns, and a fit gathers at "
         f"most {MAX_VALUES:,} values: fit on a sample. Only ConditionalKDE with the Gaussian "
-        f"kernel, method 'nw' or guarded 'rnw', a tol of {MIN_TOLERANCE:g} or more, one continuous "
-        f"predictor and up to {MAX_COMBINATIONS} combinations of categories takes more"
+        f"kernel, method 'nw' or guarded 'rnw', a tol of {MIN_TOLERANCE:g} or more, and one or two "
+        "continuous predictors takes more. Beside them it takes up to "
+        f"{MAX_COMBINATIONS[1]} or {MAX_COMBINATIONS[2]} combinations of categories"
     )
 
 
@@ -95,10 +97,11 @@ def _read_part(part: Part, sample_weight: Any, options: InputOptions) -> Trainin
 
 
 def _suits_bins(columns: list[Column]) -> bool:
-    """A circular column counts as two continuous ones."""
-    continuous = sum(1 + (column.period is not None) for column in columns if column.codes is None)
+    """A circular column does not, as its rows lie on a ring that no box resolves."""
+    continuous = sum(column.codes is None for column in columns)
     combinations = math.prod(column.n_levels or 1 for column in columns)
-    return not continuous or (continuous == 1 and combinations <= MAX_COMBINATIONS)
+    is_circular = any(column.period is not None for column in columns)
+    return not is_circular and combinations <= MAX_COMBINATIONS.get(continuous, 0)
 
 
 def _describe(

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from condens._backend.binned import BinnedModel, Layout, Plan, Reduced, reduce_rows
+from condens._backend.binned import BinnedModel, Layout, Plan, Reduced, count_blocks, reduce_rows
 from condens._backend.model import Rows, Settings
 from condens._dask import reading
 from condens._dask.partitions import Boxed, Part, box, count, map_parts, share, take
@@ -20,8 +20,8 @@ from condens._runtime.progress import Watch
 from condens._saving.saved import aligned
 from condens._types import Floats
 
-# Each task returns every bin, so it takes partitions until it has this many rows for each.
-ROWS_PER_BIN = 16
+# Each task returns every block, so it takes partitions until it has this many rows for each.
+ROWS_PER_BLOCK = 16
 # The core copies its rows, so it gets a long partition in spans.
 MAX_SPAN = 1 << 21
 
@@ -66,11 +66,11 @@ def _reduce_partitions(subsample: Subsample, layout: Layout, y_map: YMap) -> Red
     import dask.array as da
 
     schema, partitions = subsample.schema, subsample.partitions
-    enough = ROWS_PER_BIN * sum(end - first for first, end in layout["cell_slots"])
+    enough = ROWS_PER_BLOCK * count_blocks(layout)
     encoded = map_parts(_encode, partitions.parts, schema, subsample.heaviest, y_map)
     sizes = tuple(end - start for start, end in _runs(partitions.lengths, enough))
     reduced = encoded.rechunk((sizes,), method="tasks").map_blocks(
-        partial(_reduce_batch, continuous=schema.expansion.n_continuous, enough=enough),
+        partial(_reduce_batch, enough=enough),
         share(layout),
         chunks=((1,) * len(sizes),),
         meta=np.empty(0, object),
@@ -114,7 +114,7 @@ def _spans(rows: Rows) -> Iterator[Rows]:
         yield Rows([values[span] for values in columns], None if weights is None else weights[span])
 
 
-def _reduce_batch(parts: Boxed, layout: Layout, *, continuous: int, enough: int) -> Boxed:
+def _reduce_batch(parts: Boxed, layout: Layout, *, enough: int) -> Boxed:
     spans = [span for part in parts for span in _spans(part)]
     total = None
     for start, end in _runs([len(span.columns[0]) for span in spans], enough):
@@ -122,7 +122,6 @@ def _reduce_batch(parts: Boxed, layout: Layout, *, continuous: int, enough: int)
         reduced = reduce_rows(
             list(zip(*(span.columns for span in batch), strict=True)),
             sample_weight=[s.sample_weight for s in batch if s.sample_weight is not None] or None,
-            continuous=continuous,
             layout=layout,
         )
         total = reduced if total is None else _add(total, reduced)

@@ -23,12 +23,11 @@ pub const FAR_ROWS: f64 = 0.5;
 /// where the near rows barely differ in a column, far more rows are kept.
 pub const FAR_ROWS_IN_TILT: f64 = 0.25;
 
-/// Tuned. The bound on the weight of dropped bins and rows, over the total weight. It counts all
-/// of them as lying just beyond the cut, which makes up for a peak that is lower than a kernel's.
+/// Derived, as [`FAR_ROWS`] is. The density's peak is at least what one near bin gives it.
 pub const FAR_BINS: f64 = 0.15;
 /// Tuned. The estimated error of interpolating the weights within bins, over the total weight.
 pub const X_INTERPOLATION: f64 = 0.5;
-/// Tuned. The sizes of the bins' terms that are left out, over the total weight.
+/// Tuned. The estimated sum of the bins' terms that are skipped, over the total weight.
 pub const SMALL_TERMS: f64 = 0.1;
 
 /// Derived. Newton's method stops once each row's factor has this relative error, which is then
@@ -55,6 +54,11 @@ pub fn negligible_for_logs(tolerance: f64) -> f64 {
     (0.1 * FAR_ROWS * tolerance).max(1e-4 * ROUNDING)
 }
 
+/// Derived. Dropped weight δ at a distance R in y changes the variance, which is at least h², by
+/// δR². The promise for the standard deviation is 10 `tol`, which allows δ = 20 `tol` (h/R)². With
+/// this factor on [`FAR_ROWS`], 8 of those 20 are spent.
+pub const MOMENT_ALLOWANCE: f64 = 16.0;
+
 /// Tuned. Local-linear weights grow with the distance and cancel, so this much less is dropped.
 pub const LOCAL_LINEAR_CAUTION: f64 = 1e-6;
 
@@ -68,6 +72,9 @@ pub fn tilt_precision(tolerance: f64) -> f64 {
 pub fn log_precision(tolerance: f64) -> f64 {
     (30.0 * tolerance).max(ROUNDING)
 }
+
+/// Tuned. The bins' error lies mostly where their rows do, so a tail is taken to have this share.
+pub const TAIL_SHARE_OF_INTERPOLATION: f64 = 0.1;
 
 /// The width in bandwidths of a bin of y that has eight nodes.
 ///

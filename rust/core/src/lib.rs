@@ -13,7 +13,6 @@ pub mod kernel;
 pub mod law;
 pub mod model;
 pub mod numeric;
-pub mod partitioned;
 pub mod regression;
 pub mod response;
 pub mod runtime;

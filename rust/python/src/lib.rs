@@ -2,13 +2,13 @@
 
 #[cfg(target_os = "linux")]
 mod allocator;
+mod binned;
 mod convert;
 mod estimator;
 mod laws;
 mod leave_out;
 mod model;
 mod nearest;
-mod partitioned;
 mod plain;
 mod regression;
 mod statistic;
@@ -27,7 +27,7 @@ mod _core {
     use super::{estimator::Estimator, model::Model};
 
     #[pymodule_export]
-    use super::partitioned::{BinnedModel, Plan, reduce};
+    use super::binned::{BinnedModel, Plan, reduce};
 
     #[pymodule_export]
     use super::leave_out::{LeaveOut, Smoother};

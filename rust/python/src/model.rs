@@ -17,7 +17,7 @@ pub struct Model(pub Arc<model::Model>);
 /// The settings, as a dictionary.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Specification {
+pub struct PlainSettings {
     method: String,
     kernel: String,
     bandwidths: Vec<f64>,
@@ -28,8 +28,8 @@ pub struct Specification {
     tolerance: f64,
 }
 
-impl Specification {
-    pub fn settings(&self) -> PyResult<Settings> {
+impl PlainSettings {
+    pub fn build(&self) -> PyResult<Settings> {
         Ok(Settings {
             method: match self.method.as_str() {
                 "nw" => Method::NadarayaWatson,
@@ -55,11 +55,11 @@ impl Model {
         py: Python,
         columns: Vec<Column>,
         sample_weight: Option<Column>,
-        settings: Specification,
+        settings: PlainSettings,
         threads: Threads,
     ) -> PyResult<PyClassInitializer<Self>> {
         let rows = rows(py, &columns, sample_weight.as_ref(), &threads)?;
-        let settings = settings.settings()?;
+        let settings = settings.build()?;
         let model =
             Arc::new(threads.run(py, |workers| model::Model::fit(rows, settings, workers))?);
         Ok(PyClassInitializer::from(Estimator(model.clone())).add_subclass(Self(model)))

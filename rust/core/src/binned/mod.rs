@@ -1,7 +1,36 @@
 //! Bins in place of rows.
+//!
+//! A *bin* is a box in the continuous predictors, at one combination of levels. Within it the
+//! weight function g = kernel × factor is close to a polynomial, so a sum of g over its rows needs
+//! only their moments. These are kept for each bin of y. They add up over any partition of the
+//! rows, and take the same memory however many rows there are. Rows in no bin stay *unbinned*.
+//!
+//! 1. A [`Plan`] lays out bins from a sample of the rows.
+//! 2. [`reduce`] turns rows into moments.
+//! 3. A [`BinnedSample`] puts weighted nodes in each bin, which the weights' code takes for rows.
+//! 4. At each point, [`Expansion`] has g's coefficients, and an estimate of their error. If that is
+//!    over the tolerance, the caller uses the rows themselves.
+//!
+//! This is the far-field expansion of a fast multipole method, by interpolation (Fong and Darve,
+//! 2009), on one level.
 
-mod bins;
-mod mesh;
+mod axis;
+mod expansion;
+mod intervals;
+mod layout;
+mod plan;
+mod probes;
+mod reduce;
+mod sample;
+mod surrogates;
+#[cfg(test)]
+mod tests;
 
-pub use bins::{BinnedSample, Bins, Block, MOST_BLOCKS};
-pub use mesh::{Cell, Mesh};
+pub use expansion::Expansion;
+pub use intervals::Resolution;
+pub use layout::{Bin, Block, Interval, Layout};
+pub use plan::{Limits, Plan};
+pub use probes::failing_bins;
+pub use reduce::{Reduced, order_by_bin, reduce};
+pub use sample::BinnedSample;
+pub use surrogates::surrogate_rows;

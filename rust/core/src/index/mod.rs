@@ -5,6 +5,8 @@ mod nearest;
 mod neighbourhood;
 mod order;
 mod rows;
+#[cfg(test)]
+pub(crate) mod tests;
 mod tree;
 
 pub use left_out::{Exclusion, LeftOut};

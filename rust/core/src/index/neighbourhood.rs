@@ -93,21 +93,22 @@ impl Neighbourhood {
         self.dropped = (cut - self.log_peak).exp() * tree.total_weight / self.total;
     }
 
-    /// How many of the vectors, at the front, are the nodes of a cell.
-    pub fn cells(&self, tree: &Tree) -> usize {
-        self.vectors.partition_point(|&vector| (vector as usize) < tree.cells)
+    /// How many of the near vectors come before the tree's vector `first`.
+    pub fn count_before(&self, first: usize) -> usize {
+        self.vectors.partition_point(|&vector| (vector as usize) < first)
     }
 
-    /// One column of the other vectors, and their weights.
-    pub fn rows<'a>(
+    /// One column of the near vectors from the tree's vector `first` on, and their weights.
+    pub fn rows_from<'a>(
         &'a self,
         tree: &'a Tree,
+        first: usize,
         column: usize,
     ) -> impl ExactSizeIterator<Item = (&'a Lanes, &'a Lanes)> + Clone {
-        let (cells, view) = (self.cells(tree), tree.view());
-        let values =
-            self.vectors[cells..].iter().map(move |&vector| &view.rows(vector as usize)[column]);
-        values.zip(&self.weights[cells..])
+        let (skipped, view) = (self.count_before(first), tree.view());
+        let vectors = self.vectors[skipped..].iter();
+        let values = vectors.map(move |&vector| &view.rows(vector as usize)[column]);
+        values.zip(&self.weights[skipped..])
     }
 
     /// Turns a statistic's derivatives by each row's log weight, which are `influence`, into those
@@ -190,14 +191,13 @@ impl Neighbourhood {
 
     fn exponentiate(&mut self, tree: &Tree, cut: f64) {
         self.weights.resize(self.vectors.len(), Lanes::ZERO);
-        let cells = self.cells(tree);
         let rows = self.vectors.iter().zip(&mut self.kernel).zip(&mut self.weights);
         self.total = vectorised!(|simd| {
             let (view, log_peak) = (tree.view(), splat(simd, self.log_peak));
-            let (mut total, cuts) = (splat(simd, 0.0), [f64::MIN, cut]);
-            for (index, ((&vector, kernel), weights)) in rows.enumerate() {
-                // A cell stands or falls whole, but no row's fate hangs on the rest of its vector.
-                let is_near = kernel.load(simd).simd_ge(cuts[usize::from(index >= cells)]);
+            let mut total = splat(simd, 0.0);
+            for ((&vector, kernel), weights) in rows {
+                // Whether a row is dropped must not depend on the rest of its vector.
+                let is_near = kernel.load(simd).simd_ge(cut);
                 let value = only(is_near, exp(kernel.load(simd) - log_peak));
                 let weight = value * view.sample_weights(vector as usize).load(simd);
                 *kernel = value.into();

@@ -48,8 +48,6 @@ pub struct Tree {
     pub total_weight: f64,
     /// The least and the greatest value of each column.
     pub ranges: Vec<(f64, f64)>,
-    /// This many vectors at the front each hold the nodes of a cell, which stand or fall together.
-    pub cells: usize,
 }
 
 impl Tree {
@@ -69,7 +67,7 @@ impl Tree {
         let vectors = order.len().div_ceil(LANES);
         let mut data = Vec::with_capacity(width * vectors);
         for numbers in order.chunks(LANES) {
-            data.extend(rows.columns.iter().map(|column| gather(column, numbers)));
+            data.extend(rows.columns.iter().map(|column| Lanes::gather(column, numbers)));
         }
         let mut levels = vec![Level::over(vectors, width, |index| [&data[index]; 2])];
         while levels[0].count > LANES {
@@ -92,7 +90,6 @@ impl Tree {
             ranges: levels[0].boxes.iter().map(range).collect(),
             levels,
             order,
-            cells: 0,
         }
     }
 
@@ -289,11 +286,5 @@ impl Level {
 }
 
 fn arranged(values: &[f64], order: &[u32]) -> Vec<Lanes> {
-    order.chunks(LANES).map(|numbers| gather(values, numbers)).collect()
-}
-
-/// The values of up to eight rows, with the last repeated to fill the vector.
-fn gather(values: &[f64], numbers: &[u32]) -> Lanes {
-    let last = numbers.len() - 1;
-    Lanes(std::array::from_fn(|lane| values[numbers[lane.min(last)] as usize]))
+    order.chunks(LANES).map(|numbers| Lanes::gather(values, numbers)).collect()
 }

@@ -121,6 +121,24 @@ impl ProductKernel {
     }
 }
 
+/// A point that is ready for a search, and the kernel that holds there.
+#[derive(Default)]
+pub struct LocalKernel {
+    /// Flat in the columns that the point lacks.
+    pub kernel: ProductKernel,
+    /// Not absurdly far from the rows, and 0 where it is missing.
+    pub x: Vec<f64>,
+}
+
+impl LocalKernel {
+    /// `ranges` has the least and the greatest value of each column of the rows.
+    pub fn move_to(&mut self, kernel: &ProductKernel, ranges: &[(f64, f64)], x: &[f64]) {
+        kernel.approach(ranges, x, &mut self.x);
+        self.kernel.copy_from(kernel);
+        self.kernel.drop_missing(&mut self.x);
+    }
+}
+
 /// The kernel around one point. A loop can keep a copy of it in registers.
 #[derive(Clone, Copy)]
 pub struct Centred<'a> {

@@ -2,16 +2,19 @@
 //!
 //! The route depends on the model, the point and the need, and never on the other points of a batch.
 
+use std::ops::Range;
+
 use super::fit::Model;
 use super::peak::peak_in_rows;
 use super::tail::Tail;
-use crate::binned::BinnedSample;
-use crate::error_budget::log_precision;
-use crate::index::Tree;
+use crate::binned::{BinnedSample, Expansion};
+use crate::error_budget::{TAIL_SHARE_OF_INTERPOLATION, log_precision};
+use crate::index::{Neighbourhood, Tree};
 use crate::kernel::Quantity;
-use crate::kernel::product::ProductKernel;
+use crate::kernel::product::LocalKernel;
 use crate::law::{ConditionalLaw, Estimator, GRID, Law, Need};
-use crate::response::Mixture;
+use crate::numeric::simd::Lanes;
+use crate::response::{Mixture, Response};
 use crate::weights::{Accuracy, Method, Weighting, Weights, Widening};
 use crate::{Error, Result};
 
@@ -40,17 +43,43 @@ impl Estimator for Model {
     }
 }
 
+/// What the weights were computed on.
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Rows(&'a Tree),
+    Bins(&'a BinnedSample),
+}
+
+impl<'a> Source<'a> {
+    /// The responses, which are in this `column`, and the weights of the near rows that no bin holds.
+    fn rows(
+        self,
+        near: &'a Neighbourhood,
+        column: usize,
+    ) -> impl ExactSizeIterator<Item = (&'a Lanes, &'a Lanes)> + Clone {
+        match self {
+            Self::Rows(tree) => near.rows_from(tree, 0, column),
+            Self::Bins(binned) => near.rows_from(&binned.tree, binned.first_unbinned(), column),
+        }
+    }
+}
+
 /// Buffers that one thread reuses from point to point.
 pub struct Conditional<'a> {
     model: &'a Model,
     widening: Option<Widening>,
-    /// The model's, widened if need be, and flat where x is missing.
-    kernel: ProductKernel,
-    x: Vec<f64>,
+    /// The point, and the model's kernel there, widened if need be.
+    local: LocalKernel,
     weights: Weights,
+    expansion: Expansion,
     mixture: Mixture<'a>,
-    /// The tree whose near rows are not in the mixture, but are summed in place.
-    in_place: Option<&'a Tree>,
+    source: Option<Source<'a>>,
+    /// Whether the near rows are summed where they are, and not copied into the mixture.
+    sums_in_place: bool,
+    /// Whether the mixture waits for y, since one density needs only a few bins of it.
+    is_deferred: bool,
+    /// The bins of y that the mixture holds.
+    mixed: Option<Range<usize>>,
     /// Values under this share of one kernel's largest have lost their leading digits.
     noise: f64,
     /// Whether plain values that small are worth computing again.
@@ -62,87 +91,100 @@ impl<'a> Conditional<'a> {
         Self {
             model,
             widening,
-            kernel: model.settings.kernel.clone(),
-            x: Vec::new(),
+            local: LocalKernel::default(),
             weights: Weights::default(),
+            expansion: Expansion::default(),
             mixture: Mixture::new(&model.response),
-            in_place: None,
+            source: None,
+            sums_in_place: false,
+            is_deferred: false,
+            mixed: None,
             noise: 0.0,
             keeps_digits: false,
         }
     }
 
     fn move_to(&mut self, x: &[f64]) -> Result<()> {
-        let (model, kernel) = (self.model, &self.model.settings.kernel);
-        kernel.approach(&model.ranges, x, &mut self.x);
-        self.kernel.copy_from(kernel);
-        self.kernel.drop_missing(&mut self.x);
+        let model = self.model;
+        self.local.move_to(&model.settings.kernel, &model.ranges, x);
         if let Some(widening) = self.widening.filter(|_| !x.is_empty()) {
-            let variance = self.weights.widening_at(model.tree()?, &self.kernel, widening, &self.x);
-            self.kernel.widen(variance);
+            let LocalKernel { kernel, x } = &mut self.local;
+            kernel.widen(self.weights.widening_at(model.tree()?, kernel, widening, x));
         }
         Ok(())
     }
 
-    fn weigh(&mut self, tree: &Tree, accuracy: Accuracy) -> Result<()> {
-        let weighting = Weighting { kernel: &self.kernel, ..self.model.settings.weighting() };
-        self.weights.compute(tree, weighting, &self.x, accuracy, &[])?;
-        self.mixture.clear(self.weights.near.total);
-        Ok(())
-    }
-
-    /// Starts the mixture from the rows themselves.
-    fn use_rows(&mut self, mut accuracy: Accuracy) -> Result<&'a Tree> {
-        let tree = self.model.tree()?;
+    /// Weighs the rows themselves.
+    fn use_rows(&mut self, mut accuracy: Accuracy) -> Result<Source<'a>> {
+        let (model, tree) = (self.model, self.model.tree()?);
         if tree.vectors() >= MIN_VECTORS_FOR_PEAK {
-            accuracy.negligible *= peak_in_rows(tree, &self.kernel, &self.model.response, &self.x);
+            accuracy.negligible *=
+                peak_in_rows(tree, &self.local.kernel, &model.response, &self.local.x);
         }
-        self.weigh(tree, accuracy)?;
-        Ok(tree)
+        let weighting = Weighting { kernel: &self.local.kernel, ..model.settings.weighting() };
+        self.weights.compute(tree, weighting, &self.local.x, accuracy, &[])?;
+        Ok(Source::Rows(tree))
     }
 
-    /// Whether the bins keep the tolerance at `x`, whatever is asked there.
-    pub fn probe(
-        &mut self,
-        binned: &BinnedSample,
-        x: &[f64],
-        margin: f64,
-        blame: impl FnMut(usize, f64),
-    ) -> Result<bool> {
-        self.move_to(x)?;
-        self.try_bins(binned, self.model.accuracy(Need::Values(1)), margin, blame)
+    /// Weighs the bins, and says whether they keep the tolerance.
+    fn try_bins(&mut self, binned: &BinnedSample, accuracy: Accuracy) -> Result<bool> {
+        let resolution = self.model.settings.resolution();
+        Ok(self.expansion.compute(binned, &mut self.weights, resolution, &self.local, accuracy)?
+            <= 1.0)
     }
 
-    /// Starts the mixture from the bins, if they keep the tolerance with errors `margin` times theirs.
-    fn try_bins(
-        &mut self,
-        binned: &BinnedSample,
-        accuracy: Accuracy,
-        margin: f64,
-        blame: impl FnMut(usize, f64),
-    ) -> Result<bool> {
-        let (tolerance, negligible) = (self.model.response.tolerance, accuracy.negligible);
-        // The heaviest node is spread over y, so the density's peak is lower than a row would make it.
-        self.weigh(&binned.tree, Accuracy { negligible: negligible / 16.0, ..accuracy })?;
-        let moments = self.mixture.slot_moments();
-        let allowed = (0.5 * tolerance / margin, negligible / (32.0 * margin));
-        let misplaced = binned.add_moments(&self.weights, allowed, moments, blame);
-        let near = &mut self.weights.near;
-        near.dropped += margin * misplaced / near.total;
-        Ok(near.total > 0.0 && near.dropped <= 0.05 * tolerance && self.weights.has_converged())
+    /// Fills the mixture with the bins, in these bins of y, and with the rows unless they are summed
+    /// in place.
+    fn mix(&mut self, y_bins: Range<usize>, compress: bool) {
+        let Some(source) = self.source else { return };
+        self.mixture.clear(self.weights.near.total);
+        if let Source::Bins(binned) = source {
+            self.expansion.add_moments(binned, y_bins.clone(), self.mixture.slot_moments());
+        }
+        let rows = source.rows(&self.weights.near, self.local.x.len());
+        let copied = if self.sums_in_place { 0 } else { rows.len() };
+        self.mixture.finish(rows.take(copied), compress);
+        self.mixed = Some(y_bins);
     }
 
-    fn sum(&self, quantity: Quantity, y: f64) -> f64 {
-        match self.in_place {
-            Some(tree) => {
-                self.mixture.value_with(quantity, y, self.weights.near.rows(tree, self.x.len()))
+    /// The bins of y that `quantity` at y depends on.
+    fn y_bins_for(&self, quantity: Quantity, y: f64) -> Range<usize> {
+        let Response { slots, reach, .. } = &self.model.response;
+        if quantity != Quantity::Pdf {
+            return 0..slots.count();
+        }
+        // No reflection of a row is nearer to y than the row itself.
+        let before = |y: f64| {
+            let widths = (y - slots.origin) / slots.width;
+            slots.centres.partition_point(|&centre| f64::from(centre) < widths)
+        };
+        let radius = reach + 0.5 * slots.width;
+        before(y - radius)..before(y + radius)
+    }
+
+    fn sum(&mut self, quantity: Quantity, y: f64) -> f64 {
+        if self.is_deferred {
+            let wanted = self.y_bins_for(quantity, y);
+            if self
+                .mixed
+                .as_ref()
+                .is_none_or(|mixed| wanted.start < mixed.start || mixed.end < wanted.end)
+            {
+                self.mix(wanted, false);
             }
+        }
+        match self.source.filter(|_| self.sums_in_place) {
+            Some(source) => self.mixture.value_with(
+                quantity,
+                y,
+                source.rows(&self.weights.near, self.local.x.len()),
+            ),
             None => self.mixture.value(quantity, y),
         }
     }
 
     fn is_noise(&self, quantity: Quantity, value: f64) -> bool {
-        value < self.noise * self.model.response.largest(quantity)
+        value < self.noise.max(self.mixture.noise()) * self.model.response.largest(quantity)
     }
 
     fn tail(&self, quantity: Quantity, y: f64) -> Result<f64> {
@@ -156,22 +198,29 @@ impl ConditionalLaw for Conditional<'_> {
         let (model, accuracy) = (self.model, self.model.accuracy(need));
         let tolerance = model.response.tolerance;
         self.move_to(x)?;
-        let tree = match &model.binned {
-            Some(binned) if self.try_bins(binned, accuracy, 1.0, |_, _| ())? => &binned.tree,
+        let source = match &model.binned {
+            Some(binned) if self.try_bins(binned, accuracy)? => Source::Bins(binned),
             _ if model.has_training_rows => self.use_rows(accuracy)?,
             _ => return Err(Error::Unresolved),
         };
-        self.in_place = matches!(need, Need::Values(..=MAX_IN_PLACE) | Need::Logs(..=MAX_IN_PLACE))
-            .then_some(tree);
-        let near = &self.weights.near;
-        let rows = near.rows(tree, x.len());
-        let copied = if self.in_place.is_some() { 0 } else { rows.len() };
-        self.mixture.finish(rows.take(copied), self.in_place.is_none() && need != Need::Moments);
+        let mut doubt = self.weights.near.dropped;
+        self.source = Some(source);
+        self.sums_in_place =
+            matches!(need, Need::Values(..=MAX_IN_PLACE) | Need::Logs(..=MAX_IN_PLACE));
+        self.is_deferred = false;
+        self.mixed = None;
+        if let Source::Bins(_) = source {
+            doubt += self.expansion.skipped + TAIL_SHARE_OF_INTERPOLATION * self.expansion.error;
+            self.is_deferred = matches!(need, Need::Values(1) | Need::Logs(1));
+        }
+        if !self.is_deferred {
+            self.mix(0..model.response.slots.count(), !self.sums_in_place && need != Need::Moments);
+        }
         let precision = match need {
             Need::Values(_) => log_precision(tolerance).max(VALUE_PRECISION),
             _ => log_precision(tolerance),
         };
-        self.noise = self.mixture.noise().max(near.dropped / precision);
+        self.noise = doubt / precision;
         let asks_few = matches!(need, Need::Values(..GRID) | Need::Logs(..GRID));
         self.keeps_digits = tolerance == 0.0 && asks_few && !self.is_signed();
         Ok(())

@@ -1,10 +1,12 @@
 //! What a fit keeps: the settings, the rows, and bins of them where those pay.
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-use crate::binned::{BinnedSample, Bins, MOST_BLOCKS, Mesh};
-use crate::error_budget::{self, LOCAL_LINEAR_CAUTION, MIN_BINNED_TOLERANCE};
-use crate::index::{Rows, Tree};
+use crate::binned::{
+    BinnedSample, Layout, Limits, Plan, Reduced, Resolution, order_by_bin, reduce, surrogate_rows,
+};
+use crate::error_budget::{self, LOCAL_LINEAR_CAUTION, MIN_BINNED_TOLERANCE, MOMENT_ALLOWANCE};
+use crate::index::{Rows, Tree, kd_order};
 use crate::kernel::product::ProductKernel;
 use crate::law::Need;
 use crate::response::{Response, Slots};
@@ -14,8 +16,10 @@ use crate::{Error, Result};
 
 /// Up to this many rows the exact sum costs next to nothing, whatever the tolerance.
 const MAX_ALWAYS_EXACT: usize = 512;
-/// Bins pay from this many rows.
-const MIN_BINNED_ROWS: usize = 2048;
+/// Bins are used if they hold this share of the rows.
+const MIN_BINNED_SHARE: f64 = 0.5;
+/// A block costs about as much time as a row. They take 128 MB at most.
+const LIMITS: Limits = Limits { rows_per_block: 1.0, max_blocks: 1 << 18 };
 /// Over a range of more bandwidths than this, squared distances could overflow.
 const MAX_RANGE: f64 = 1e100;
 
@@ -35,8 +39,19 @@ impl Settings {
         Weighting { kernel: &self.kernel, method: self.method, tilted: self.tilted, widening: None }
     }
 
+    pub(super) fn resolution(&self) -> Resolution<'_> {
+        Resolution { weighting: self.weighting(), tolerance: self.tolerance }
+    }
+
+    /// Whether the weights are smooth enough for bins, at a tolerance that bins can keep.
+    fn allow_bins(&self) -> bool {
+        self.kernel.kernel.is_gaussian()
+            && self.method != Method::Unguarded
+            && self.tolerance >= MIN_BINNED_TOLERANCE
+    }
+
     /// `pilot` holds responses that are typical of all.
-    pub(crate) fn response(&self, pilot: &[f64]) -> Response {
+    pub(super) fn response(&self, pilot: &[f64]) -> Response {
         let kernel = self.kernel.kernel.clone();
         Response::new(kernel, self.y_bandwidth, self.y_bounds, self.tolerance, pilot)
     }
@@ -67,6 +82,8 @@ pub struct Model {
     pub binned: Option<BinnedSample>,
     /// With bins, it is put off until a point or a tail needs the rows themselves.
     tree: OnceLock<Tree>,
+    /// Held while the tree is built, which can fail.
+    building: Mutex<()>,
 }
 
 impl Model {
@@ -76,42 +93,64 @@ impl Model {
         if n <= MAX_ALWAYS_EXACT {
             settings.tolerance = 0.0;
         }
-        let stride = (n.isqrt() / 16).max(1);
+        // Several columns make more cells, which it takes a larger pilot to count.
+        let may_bin = settings.allow_bins() && Plan::may_pay(n, &ranges, settings.resolution());
+        let pilot_per_root = if may_bin && settings.kernel.continuous() > 1 { 64 } else { 16 };
+        let stride = (n.isqrt() / pilot_per_root).max(1);
         let pilot = rows.thinned(stride);
         let response = settings.response(&pilot.columns[settings.kernel.columns()]);
-        let Settings { method, ref kernel, tolerance, .. } = settings;
-        let smooth = kernel.kernel.is_gaussian() && method != Method::Unguarded;
         let mut binned = None;
-        if smooth
-            && kernel.continuous() <= 1
-            && n >= MIN_BINNED_ROWS
-            && tolerance >= MIN_BINNED_TOLERANCE
-        {
-            let mesh = Mesh::plan(&pilot, stride, kernel, &response.slots, tolerance, MOST_BLOCKS);
-            let bins = Bins::reduce(&rows, kernel.continuous(), &mesh, &response.slots, workers)?;
-            if bins.loose.count() < n / 2 {
-                binned = Some(BinnedSample::new(mesh, bins, kernel, workers)?);
+        if may_bin {
+            let (resolution, y_bins) = (settings.resolution(), &response.slots);
+            let plan = Plan::new(&pilot, stride as f64, resolution, y_bins, LIMITS);
+            if plan.covered() >= MIN_BINNED_SHARE * n as f64 {
+                let layout = Layout::new(plan.bins());
+                let reduced = reduce(&rows, &layout, y_bins, workers)?;
+                binned = Some(BinnedSample::new(layout, reduced, resolution, workers)?);
             }
         }
         let tree = match binned {
             Some(_) => OnceLock::new(),
-            None => Tree::build(&rows, kernel, workers)?.into(),
+            None => Tree::build(&rows, &settings.kernel, workers)?.into(),
         };
-        Ok(Self { settings, response, rows, has_training_rows: true, ranges, binned, tree })
+        Ok(Self {
+            settings,
+            response,
+            rows,
+            has_training_rows: true,
+            ranges,
+            binned,
+            tree,
+            building: Mutex::new(()),
+        })
     }
 
-    /// A model that has only bins, and `rows` that stand in for them.
-    pub(crate) fn of_bins(
-        binned: BinnedSample,
-        slots: Slots,
-        rows: Rows,
+    /// A model of rows that were reduced elsewhere.
+    pub fn of_bins(
+        layout: Layout,
+        y_bins: Slots,
+        reduced: Reduced,
         settings: Settings,
         workers: &Workers,
     ) -> Result<Self> {
-        let response = Response { slots, ..settings.response(&[]) };
-        let ranges = settings.ranges(&rows, workers)?;
+        let rows = surrogate_rows(&layout, &y_bins, &reduced);
+        let binned = BinnedSample::new(layout, reduced, settings.resolution(), workers)?;
+        let mut ranges = settings.ranges(&rows, workers)?;
+        // Surrogates lie inside their bins, and so fall short of the predictors' ends.
+        let predictors = settings.kernel.columns();
+        ranges[..predictors].copy_from_slice(&binned.tree.ranges[..predictors]);
+        let response = Response { slots: y_bins, ..settings.response(&[]) };
         let (binned, tree) = (Some(binned), OnceLock::new());
-        Ok(Self { settings, response, rows, has_training_rows: false, ranges, binned, tree })
+        Ok(Self {
+            settings,
+            response,
+            rows,
+            has_training_rows: false,
+            ranges,
+            binned,
+            tree,
+            building: Mutex::new(()),
+        })
     }
 
     /// The tree of the rows. The first thread to need it builds it, while any others wait.
@@ -119,9 +158,19 @@ impl Model {
         if let Some(tree) = self.tree.get() {
             return Ok(tree);
         }
+        let _turn = self.building.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(tree) = self.tree.get() {
+            return Ok(tree);
+        }
         Tree::require_room(&self.rows)?;
-        let build = || Tree::build(&self.rows, &self.settings.kernel, &Workers::unwatched(1));
-        Ok(self.tree.get_or_init(|| build().expect("room")))
+        let (kernel, workers) = (&self.settings.kernel, &Workers::unwatched(1));
+        let order = match &self.binned {
+            Some(binned) => {
+                order_by_bin(&self.rows, &binned.layout, &self.response.slots, kernel, workers)?
+            }
+            None => kd_order(&self.rows, kernel, workers)?,
+        };
+        Ok(self.tree.get_or_init(|| Tree::in_order(&self.rows, order)))
     }
 
     pub(super) fn y_range(&self) -> (f64, f64) {
@@ -139,7 +188,7 @@ impl Model {
         let share = match need {
             Need::Values(_) => for_values,
             Need::Logs(_) => for_logs,
-            Need::Moments => for_values * nearness * nearness,
+            Need::Moments => for_values * (MOMENT_ALLOWANCE * nearness * nearness).min(1.0),
             Need::Everything => for_logs.min(for_values * nearness),
         };
         let negligible = match method {

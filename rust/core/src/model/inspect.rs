@@ -1,8 +1,10 @@
 //! The weights themselves, and what they are like.
 
 use super::fit::Model;
+use crate::binned::Expansion;
 use crate::error_budget::tilt_precision;
 use crate::index::Tree;
+use crate::kernel::product::LocalKernel;
 use crate::law::{Batch, Need};
 use crate::numeric::simd::LANES;
 use crate::weights::{Accuracy, Method, Weighting, Weights};
@@ -23,7 +25,8 @@ pub struct Diagnostics {
 
 #[derive(Default)]
 struct Buffers {
-    x: Vec<f64>,
+    local: LocalKernel,
+    expansion: Expansion,
     weights: Weights,
 }
 
@@ -44,12 +47,19 @@ impl Model {
 
     /// [`Diagnostics::log_marginal`] alone, within about the tolerance.
     pub fn log_marginals(&self, batch: &Batch) -> Result<Vec<f64>> {
-        let weighting = Weighting { method: Method::NadarayaWatson, ..self.settings.weighting() };
         let accuracy = self.accuracy(Need::Values(1));
-        batch.map(0, Buffers::default, |Buffers { x, weights }, point| {
-            weighting.kernel.approach(&self.ranges, point, x);
+        let mut resolution = self.settings.resolution();
+        resolution.weighting.method = Method::NadarayaWatson;
+        batch.map(0, Buffers::default, |Buffers { local, weights, expansion }, x| {
+            local.move_to(&self.settings.kernel, &self.ranges, x);
+            if let Some(binned) = &self.binned
+                && expansion.compute(binned, weights, resolution, local, accuracy)? <= 1.0
+            {
+                return Ok(log_marginal(weights, &binned.tree));
+            }
             let tree = self.tree()?;
-            weights.compute(tree, weighting, x, accuracy, &[])?;
+            let weighting = Weighting { kernel: &local.kernel, ..resolution.weighting };
+            weights.compute(tree, weighting, &local.x, accuracy, &[])?;
             Ok(log_marginal(weights, tree))
         })
     }
@@ -64,11 +74,12 @@ impl Model {
         })
     }
 
-    fn weigh_rows(&self, point: &[f64], Buffers { x, weights }: &mut Buffers) -> Result<&Tree> {
+    fn weigh_rows(&self, x: &[f64], Buffers { local, weights, .. }: &mut Buffers) -> Result<&Tree> {
         let tree = self.tree()?;
         let accuracy = Accuracy { precision: tilt_precision(0.0), ..self.accuracy(Need::Logs(1)) };
-        self.settings.kernel.approach(&self.ranges, point, x);
-        weights.compute(tree, self.settings.weighting(), x, accuracy, &[])?;
+        local.move_to(&self.settings.kernel, &self.ranges, x);
+        let weighting = Weighting { kernel: &local.kernel, ..self.settings.weighting() };
+        weights.compute(tree, weighting, &local.x, accuracy, &[])?;
         Ok(tree)
     }
 }

@@ -6,11 +6,12 @@
 mod conditional;
 mod fit;
 mod inspect;
+mod partitioned;
 mod peak;
 mod tail;
 mod widened;
 
-pub(crate) use conditional::Conditional;
 pub use fit::{Model, Settings};
 pub use inspect::Diagnostics;
+pub use partitioned::PartitionedPlan;
 pub use widened::Widened;

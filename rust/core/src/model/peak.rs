@@ -8,8 +8,10 @@ use crate::kernel::product::ProductKernel;
 use crate::numeric::simd::*;
 use crate::response::Response;
 
-/// The bound sums over this many vectors.
-const VECTORS: usize = 16;
+/// The bound sums over at least this many vectors,
+const MIN_VECTORS: usize = 16;
+/// and over about this share of a large tree's, which costs little beside the sum that it shortens.
+const VECTORS_PER_SUMMED: usize = 1024;
 
 /// How many times higher the density's peak at `x` is, at least, than one heavy row makes it.
 pub fn peak_in_rows(tree: &Tree, kernel: &ProductKernel, response: &Response, x: &[f64]) -> f64 {
@@ -22,8 +24,9 @@ pub fn peak_in_rows(tree: &Tree, kernel: &ProductKernel, response: &Response, x:
         let log_peak = kernel.log_kernel(simd, view.rows(best)).reduce_max();
         let mut heaviest = 0.0;
         let mut density = splat(simd, 0.0);
-        let first = best - best % VECTORS;
-        for vector in first..tree.vectors().min(first + VECTORS) {
+        let count = MIN_VECTORS.max((tree.vectors() / VECTORS_PER_SUMMED).next_power_of_two());
+        let first = best - best % count;
+        for vector in first..tree.vectors().min(first + count) {
             let rows = view.rows(vector);
             let logs = view.without_padding(vector, kernel.log_kernel(simd, rows) - log_peak);
             let weights = exp(logs.min(0.0)) * view.sample_weights(vector).load(simd);

@@ -64,32 +64,6 @@ impl Interpolation {
     ) -> [Lanes; VECTORS] {
         combine(simd, &self.by_degree, &combine(simd, &self.by_power, moments))
     }
-
-    /// [`Self::masses`] on eight nodes, for moments that are vectors themselves.
-    #[inline(always)]
-    pub fn spread<S: Simd>(&self, simd: S, moments: &[Lanes; LANES]) -> [Lanes; LANES] {
-        let mut result = *moments;
-        for table in [&self.by_power, &self.by_degree] {
-            let terms = result;
-            for (index, entry) in result.iter_mut().enumerate() {
-                let mut sum = splat(simd, 0.0);
-                for (term, row) in terms.iter().zip(&table[..LANES]) {
-                    sum = term.load(simd).mul_add(row.0[index], sum);
-                }
-                *entry = sum.into();
-            }
-        }
-        result
-    }
-
-    /// About how far a function with these values at eight nodes strays from its interpolant,
-    /// judged by the interpolant's last two Chebyshev coefficients.
-    #[inline(always)]
-    pub fn error<S: Simd>(&self, simd: S, values: &Lanes) -> f64 {
-        let sixth = (self.by_degree[6].load(simd) * values.load(simd)).reduce_sum();
-        let seventh = (self.by_degree[7].load(simd) * values.load(simd)).reduce_sum();
-        0.5 * seventh.abs() + 0.1 * sixth.abs()
-    }
 }
 
 /// The sum of the rows of `table`, each times its factor.

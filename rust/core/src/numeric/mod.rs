@@ -2,4 +2,5 @@
 
 pub(crate) mod chebyshev;
 pub(crate) mod cholesky;
+pub mod legendre;
 pub mod simd;

@@ -34,6 +34,13 @@ impl Lanes {
             None => Self(std::array::from_fn(|lane| values[lane.min(values.len() - 1)])),
         }
     }
+
+    /// The values at up to eight `indices`, with the last one repeated to fill the vector.
+    #[inline(always)]
+    pub fn gather(values: &[f64], indices: &[u32]) -> Self {
+        let last = indices.len() - 1;
+        Self(std::array::from_fn(|lane| values[indices[lane.min(last)] as usize]))
+    }
 }
 
 impl<S: Simd> From<Vector<S>> for Lanes {

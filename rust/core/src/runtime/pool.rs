@@ -4,8 +4,8 @@
 //! number of threads never changes a bit.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -19,17 +19,31 @@ const SPIN_LIMIT: Duration = Duration::from_micros(200);
 
 /// The threads that `n_jobs` asks for. Negative values count down from all cores, at -1.
 pub fn thread_count(n_jobs: Option<isize>) -> usize {
-    static CORES: OnceLock<usize> = OnceLock::new();
-    let cores = *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from));
     let limit = |name| {
         let text = std::env::var(name).ok()?;
         text.split(',').next()?.trim().parse().ok().filter(|&count| count > 0)
     };
     match n_jobs {
         Some(count) if count > 0 => count.unsigned_abs(),
-        Some(count) => cores.saturating_add_signed(count + 1).max(1),
-        None => (limit("RAYON_NUM_THREADS").or_else(|| limit("OMP_NUM_THREADS"))).unwrap_or(cores),
+        Some(count) => cores().saturating_add_signed(count + 1).max(1),
+        None => {
+            (limit("RAYON_NUM_THREADS").or_else(|| limit("OMP_NUM_THREADS"))).unwrap_or_else(cores)
+        }
     }
+}
+
+/// The cores that this process may use. Counting them reads files, so each process counts once.
+fn cores() -> usize {
+    // The process's id in the high half, and its count in the low. A lock could be held at a fork.
+    static COUNTED: AtomicU64 = AtomicU64::new(0);
+    let process = u64::from(std::process::id());
+    let counted = COUNTED.load(Ordering::Relaxed);
+    if counted >> 32 == process {
+        return counted as u32 as usize;
+    }
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    COUNTED.store(process << 32 | cores as u64, Ordering::Relaxed);
+    cores
 }
 
 pub struct Workers<'a> {

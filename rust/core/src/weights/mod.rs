@@ -18,7 +18,7 @@ mod tests;
 mod tilt;
 mod widening;
 
-pub use factor::Method;
+pub use factor::{MAX_TILT, Method};
 pub use widening::Widening;
 
 use crate::Result;

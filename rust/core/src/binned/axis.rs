@@ -1,0 +1,80 @@
+//! Finds the interval that holds a value, among ascending ones that meet at most at their ends.
+//!
+//! Equal buckets over the whole range each know the first interval that can reach them.
+
+use crate::numeric::simd::ROUNDER;
+
+/// There are this many buckets for each interval, so that few hold a boundary.
+const BUCKETS: usize = 8;
+
+pub struct Axis {
+    spans: Vec<Span>,
+    low: f64,
+    buckets_per_unit: f64,
+    last_bucket: f64,
+    /// The first interval that may reach each bucket.
+    firsts: Vec<u32>,
+}
+
+struct Span {
+    low: f64,
+    high: f64,
+    scale: f64,
+}
+
+/// The factor that takes a distance from `low` to [0, 2]. A single value goes to 0.
+pub fn scale(low: f64, high: f64) -> f64 {
+    (2.0 / (high - low)).min(f64::MAX)
+}
+
+impl Axis {
+    /// `ends` is ascending, distinct and not empty.
+    pub fn new(ends: &[(f64, f64)]) -> Self {
+        let spans = ends.iter().map(|&(low, high)| Span { low, high, scale: scale(low, high) });
+        let (low, high) = (ends[0].0, ends[ends.len() - 1].1);
+        let buckets = BUCKETS * ends.len();
+        let mut axis = Self {
+            spans: spans.collect(),
+            low,
+            buckets_per_unit: buckets as f64 / (high - low),
+            last_bucket: (buckets - 1) as f64,
+            firsts: Vec::with_capacity(buckets + 1),
+        };
+        let mut passed = 0;
+        for bucket in 0..=buckets {
+            while ends.get(passed).is_some_and(|&(_, high)| axis.bucket(high) < bucket) {
+                passed += 1;
+            }
+            axis.firsts.push(passed as u32);
+        }
+        axis
+    }
+
+    pub fn count(&self) -> usize {
+        self.spans.len()
+    }
+
+    /// The first interval that holds x, and x's coordinate in it, in [-1, 1].
+    #[inline(always)]
+    pub fn locate(&self, x: f64) -> Option<(usize, f64)> {
+        let bucket = self.bucket(x);
+        let mut index = self.firsts[bucket] as usize;
+        // A bucket seldom holds more than one boundary, and that one takes no branch.
+        index += usize::from(self.spans.get(index)?.high < x);
+        if self.spans.get(index)?.high < x {
+            let rest = &self.spans[index..(self.firsts[bucket + 1] as usize).max(index)];
+            index += rest.partition_point(|span| span.high < x);
+        }
+        let Span { low, high, scale } = self.spans.get(index)?;
+        (*low..=*high).contains(&x).then(|| (index, (x - low) * scale - 1.0))
+    }
+
+    #[inline(always)]
+    fn bucket(&self, x: f64) -> usize {
+        // Unlike `clamp`, this takes NaN, which an axis of one value gives, to 0.
+        let bucket = (x - self.low) * self.buckets_per_unit;
+        let bucket = if bucket > 0.0 { bucket } else { 0.0 };
+        let bucket = if bucket < self.last_bucket { bucket } else { self.last_bucket };
+        (bucket + ROUNDER).to_bits() as u32 as usize
+    }
+}

@@ -1,0 +1,103 @@
+use super::*;
+use crate::error_budget::{negligible_for_values, tilt_precision};
+use crate::index::tests::{by_row, gaussian, uniform_rows};
+use crate::index::{Rows, Tree};
+use crate::kernel::product::{LocalKernel, ProductKernel};
+use crate::numeric::simd::*;
+use crate::response::Slots;
+use crate::runtime::pool::Workers;
+use crate::weights::{Accuracy, Method, Weighting, Weights};
+
+const TOLERANCE: f64 = 1e-4;
+
+fn resolution(kernel: &ProductKernel, method: Method) -> Resolution<'_> {
+    let weighting = Weighting { kernel, method, tilted: kernel.continuous(), widening: None };
+    Resolution { weighting, tolerance: TOLERANCE }
+}
+
+/// Four bins of y, which cover [0, 1].
+fn y_bins() -> Slots {
+    Slots::new(0.125, 0.25, vec![0, 1, 2, 3], 1)
+}
+
+fn layout(rows: &Rows, resolution: Resolution) -> Layout {
+    let limits = Limits { rows_per_block: 1.0, max_blocks: 1 << 16 };
+    Layout::new(Plan::new(&rows.thinned(3), 3.0, resolution, &y_bins(), limits).bins())
+}
+
+#[test]
+fn moments_hold_every_row_and_add_up_over_partitions() {
+    let workers = &Workers::unwatched(2);
+    for bandwidths in [&[][..], &[0.1], &[0.3, 0.4], &[1e4, 0.1]] {
+        let (rows, kernel) = (uniform_rows(6000, bandwidths.len() + 1), gaussian(bandwidths));
+        let layout = layout(&rows, resolution(&kernel, Method::Reweighted));
+        let [whole, first, second] = [0..6000, 0..1001, 1001..6000].map(|part| {
+            reduce(&rows.select(&part.collect::<Vec<_>>()), &layout, &y_bins(), workers).unwrap()
+        });
+        assert!(whole.unbinned.count() < 3000, "{bandwidths:?}");
+        assert_eq!(whole.unbinned.count(), first.unbinned.count() + second.unbinned.count());
+        let surrogates = surrogate_rows(&layout, &y_bins(), &whole);
+        assert!((surrogates.sample_weights.unwrap().iter().sum::<f64>() - 6000.0).abs() < 1e-8);
+        let [whole, first, second] = [&whole, &first, &second]
+            .map(|reduced| reduced.blocks.as_flattened().iter().flat_map(|lanes| lanes.0));
+        assert!(whole.zip(first.zip(second)).all(|(sum, (a, b))| (sum - a - b).abs() < 1e-9));
+
+        let mut order = order_by_bin(&rows, &layout, &y_bins(), &kernel, workers).unwrap();
+        order.sort_unstable();
+        assert!(order.into_iter().eq(0..6000));
+    }
+}
+
+#[test]
+fn bins_give_each_bin_of_y_the_weight_that_its_rows_have() {
+    let workers = &Workers::unwatched(1);
+    let cases = [&[0.1][..], &[0.2, 0.3], &[1e4, 0.1]];
+    for (bandwidths, method) in
+        cases.into_iter().flat_map(|h| [(h, Method::NadarayaWatson), (h, Method::Reweighted)])
+    {
+        let (d, kernel) = (bandwidths.len(), gaussian(bandwidths));
+        let mut rows = uniform_rows(30_000, d + 1);
+        rows.columns[d] =
+            rows.columns[d].iter().zip(&rows.columns[d - 1]).map(|(y, x)| y * x).collect();
+        let resolution = resolution(&kernel, method);
+        let layout = layout(&rows, resolution);
+        let reduced = reduce(&rows, &layout, &y_bins(), workers).unwrap();
+        let sample = BinnedSample::new(layout, reduced, resolution, workers).unwrap();
+        let tree = Tree::build(&rows, &kernel, workers).unwrap();
+        let accuracy = |tolerance| Accuracy {
+            negligible: negligible_for_values(tolerance),
+            precision: tilt_precision(tolerance),
+        };
+        let (mut weights, mut expansion) = (Weights::default(), Expansion::default());
+        for place in [0.35, 0.5, 0.62] {
+            let local = LocalKernel { kernel: kernel.clone(), x: vec![place; d] };
+            let needed =
+                expansion.compute(&sample, &mut weights, resolution, &local, accuracy(TOLERANCE));
+            assert!(needed.unwrap() <= 1.0, "{bandwidths:?} at {place}");
+            let mut moments = [Lanes::ZERO; 4];
+            expansion.add_moments(&sample, 0..4, &mut moments);
+            let mut gaps = moments.map(|moments| moments.0[0] / weights.near.total);
+            for (y, own) in weights.near.rows_from(&sample.tree, sample.first_unbinned(), d) {
+                for (y, weight) in y.0.into_iter().zip(own.0) {
+                    gaps[(4.0 * y) as usize] += weight / weights.near.total;
+                }
+            }
+            weights.compute(&tree, resolution.weighting, &local.x, accuracy(0.0), &[]).unwrap();
+            for (y, weight) in rows.columns[d].iter().zip(by_row(&weights.near, &tree)) {
+                gaps[(4.0 * y) as usize] -= weight / weights.near.total;
+            }
+            assert!(gaps.iter().all(|gap| gap.abs() < 0.3 * TOLERANCE), "{bandwidths:?}: {gaps:?}");
+        }
+    }
+}
+
+#[test]
+fn a_bin_that_is_too_wide_is_found_out() {
+    let (rows, kernel, workers) = (uniform_rows(500, 2), gaussian(&[0.05]), &Workers::unwatched(1));
+    let intervals = vec![Interval { low: 0.0, high: 1.0, nodes: LANES }];
+    let layout = Layout::new(vec![Bin { intervals, levels: Vec::new(), y_bins: 0..4 }]);
+    let resolution = resolution(&kernel, Method::NadarayaWatson);
+    let reduced = reduce(&rows, &layout, &y_bins(), workers).unwrap();
+    let sample = BinnedSample::new(layout, reduced, resolution, workers).unwrap();
+    assert_eq!(failing_bins(&sample, resolution, &[Vec::new()], 1.0, workers), Ok(vec![true]));
+}
