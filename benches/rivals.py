@@ -4,8 +4,10 @@ All but the forest compute the plain Nadaraya-Watson estimate, which is less wor
 """
 
 import functools
+import itertools
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 from scipy.optimize import minimize
 
 SQRT_2PI = np.sqrt(2 * np.pi)
@@ -78,6 +80,31 @@ def numpy_pairs(X, y, h_x, h_y, X_new, y_new):
         np.exp(np.maximum(w, -300, out=w), out=w)
         out[i : i + 8] = np.einsum("ij,ij->i", w, _gauss(y_new[i : i + 8], y, h_y)) / w.sum(1)
     return out / (h_y * SQRT_2PI)
+
+
+def numpy_binned_pairs(X, y, h_x, h_y, X_new, y_new):
+    """The same for two or three predictors, by linear binning and a separable convolution."""
+    per_bandwidth = 3 if X.shape[1] == 2 else 2
+    step = np.append(h_x, h_y) / per_bandwidth
+    rows = np.c_[X, y] / step
+    origin = rows.min(0) - 1
+    rows, queries = rows - origin, np.c_[X_new, y_new] / step - origin
+    cells, shape = rows.astype(int), rows.max(0).astype(int) + 3
+    strides = np.cumprod(np.r_[1, shape[:0:-1]])[::-1]
+    within, first, counts = rows - cells, cells @ strides, 0
+    for corner in itertools.product((0, 1), repeat=len(step)):
+        sides = (w if up else 1 - w for w, up in zip(within.T, corner, strict=True))
+        share = functools.reduce(np.multiply, sides)
+        counts = counts + np.bincount(first + np.dot(corner, strides), share, shape.prod())
+    # Binning and interpolation add the rest of the kernel's variance.
+    joint, width = counts.reshape(shape), np.sqrt(per_bandwidth**2 - 1 / 3)
+    for axis, size in enumerate(shape):
+        kernel = _gauss(np.arange(size), np.arange(size), width) / (width * SQRT_2PI)
+        kernel[kernel < 1e-30] = 0
+        joint = np.moveaxis(np.tensordot(kernel, joint, (1, axis)), 0, axis)
+    read = functools.partial(map_coordinates, order=1, mode="nearest")
+    with np.errstate(invalid="ignore"):
+        return read(joint, queries.T) / read(joint.sum(-1), queries[:, :-1].T) / step[-1]
 
 
 @functools.cache

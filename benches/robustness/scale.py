@@ -27,6 +27,18 @@ def promise():
         yield {"data": name} | {f"tol={t:g}": f"{s:.2g} ({m})" for t, (s, m) in worst.items()}
 
 
+def promise_in_two():
+    """The same with two predictors, at the default tol"""
+    for name in awkward.NAMES:
+        X, y, weights, (h_x, h_y), at = awkward.table(name, 300_000, 2)
+        row = {"data": name}
+        for method in ("nw", "rnw"):
+            options = {"method": method, "bandwidth": (1.5 * h_x, h_y)}
+            shares = shares_of_promise(X, y, weights, at, (1e-4,), **options)
+            row[method] = max(share for _, _, share in shares)
+        yield row
+
+
 def search():
     """Held-out log density lost to the search on all of 20,000 rows"""
     for d in (1, 4):
@@ -77,6 +89,6 @@ def growth():
 
 
 if __name__ == "__main__":
-    for section in (promise, search, million, growth):
+    for section in (promise, promise_in_two, search, million, growth):
         if section.__name__ in sys.argv or len(sys.argv) == 1:
             print_table(section.__doc__, section())

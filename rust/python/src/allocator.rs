@@ -1,6 +1,6 @@
 //! The system's allocator, asking Linux for huge pages as NumPy does.
 //!
-//! Copying ten million rows into fresh small pages takes five times as long.
+//! It pays for its `unsafe`: a fit on millions of rows is mostly page faults without it.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};

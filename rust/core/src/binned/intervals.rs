@@ -135,5 +135,7 @@ fn cut(rows: &[(f64, f64)], widths: &[f64]) -> Vec<Interval> {
         }
         start += count - 1;
     }
+    // A run can end within a heap, which the next then holds too.
+    intervals.dedup();
     intervals
 }

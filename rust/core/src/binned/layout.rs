@@ -94,7 +94,7 @@ struct Grid {
 }
 
 pub struct Layout {
-    /// In ascending order of their levels.
+    /// Distinct, and ascending by their levels and then by their intervals.
     pub bins: Vec<Bin>,
     /// Each bin's first block, then the number of blocks.
     starts: Vec<usize>,
