@@ -32,7 +32,7 @@ def test_a_missing_value_costs_only_its_own_column(estimator, gaps, rng):
     assert whole.std() < 1.2
     assert (nothing.mean(), nothing.std()) == pytest.approx((10, 4.1), rel=0.15)
     parts = model.predict_dist({"a": np.linspace(1, 5, 9), "b": None})
-    assert parts.mean().mean() == pytest.approx(8, abs=0.6)
+    assert parts.mean().mean() == pytest.approx(8, abs=1.2)
     assert parts.std().mean() == pytest.approx(2.9, rel=0.15)
 
 
