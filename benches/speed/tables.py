@@ -21,13 +21,13 @@ SHAPES = {
 }
 
 
-def seconds(work, budget=1.0):
-    """The least time of as many runs as fit in the budget, and the last result."""
+def seconds(work, budget=0.5):
+    """The least CPU time of as many runs as fit in the budget, and the last result."""
     times = []
     while sum(times) < budget:
-        start = time.perf_counter()
+        start = time.process_time()
         result = work()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return min(times), result
 
 
@@ -46,7 +46,9 @@ def cost_of_gaps(estimator, rows, columns):
     X, y = simulate(rows + QUERIES, columns, rng)
     result = {"estimator": estimator.__name__, "rows": rows, "columns": columns}
     for name, table in {"full": X, "gaps": X.mask(rng.random(X.shape) < 0.1)}.items():
-        result[f"fit {name}, s"], model = seconds(partial(estimator().fit, table[:rows], y[:rows]))
+        result[f"fit {name}, s"], model = seconds(
+            partial(estimator(n_jobs=1).fit, table[:rows], y[:rows])
+        )
         predict = partial(model.predict, table[rows:], quantiles=[0.05, 0.5, 0.95])
         result[f"predict {name}, s"], _ = seconds(predict, budget=0.3)
     for step in "fit", "predict":
@@ -56,7 +58,7 @@ def cost_of_gaps(estimator, rows, columns):
 
 def cost_of_containers():
     X, y = simulate(1000, 5, np.random.default_rng(0))
-    model = ConditionalKDE().fit(X, y)
+    model = ConditionalKDE(n_jobs=1).fit(X, y)
     rows = {
         "list of one row": X[:1].to_numpy().tolist(),
         "dictionary": X.iloc[0].to_dict(),

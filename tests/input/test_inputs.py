@@ -184,8 +184,10 @@ def test_tiny_samples_get_sensible_stable_bandwidths(rule, y):
     model = ConditionalKDE(bandwidth=rule).fit(x, y)
     assert 0.02 < model.bandwidth_y_ < 20
     assert np.isfinite(model.predict_dist([1.5, 60, 1000]).logpdf([[0.1], [60]])).all()
-    nudged = ConditionalKDE(bandwidth=rule).fit(x, y + 1e-9 * np.sin(x))
-    assert_allclose(nudged.bandwidth_y_, model.bandwidth_y_, rtol=0.01)
+    # This method has the same search, and does not take exact ties for counts or point masses.
+    plain = ConditionalKDE("local_linear", bandwidth=rule)
+    tied, nudged = (plain.fit(x, y + nudge * np.sin(x)).bandwidth_y_ for nudge in (0, 1e-9))
+    assert_allclose(nudged, tied, rtol=0.01)
 
 
 def test_a_level_with_one_row_survives_leaving_it_out():
