@@ -17,7 +17,7 @@ from condens._bandwidth.rules import reference_factor
 from condens._errors import NoEstimateError
 from condens._saving.saved import State
 from condens._types import Floats
-from condens.finance._real_world.gjr import GJR
+from condens.finance._real_world.gjr import GJR, LOG_VARIANCE_ERROR
 from condens.finance._real_world.history import History
 
 MIN_PERIODS = 4
@@ -37,12 +37,17 @@ class OverlappingReturns:
     replicates = 1999
 
     def resamples(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-        """Independent draws, about as informative as the overlapping sample."""
+        """Independent draws, about as informative as the overlapping sample.
+
+        Each is also stretched, by another guess at today's variance.
+        """
         # Overlap makes n returns worth about 1.5 n / h; a block bootstrap is too narrow.
         size = round(1.5 * self.effective_size)
         cumulative = np.cumsum(self.weights)[:-1]
-        for _ in range(count):
-            yield self.points[np.searchsorted(cumulative, rng.random(size))]
+        mean = self.weights @ self.points
+        for stretch in rng.lognormal(sigma=LOG_VARIANCE_ERROR / 2, size=count):
+            drawn = self.points[np.searchsorted(cumulative, rng.random(size))]
+            yield mean + stretch * (drawn - mean)
 
     def state(self) -> State:
         return {
