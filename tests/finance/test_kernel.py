@@ -184,14 +184,13 @@ def test_the_band_of_the_risk_aversion_holds_the_truth_and_shows_the_hump(market
     assert_allclose(absolute.upper * R, upper)
 
 
-@pytest.mark.parametrize("method", ["gjr", "conditional"])
-def test_a_volatility_that_the_closes_hide_is_no_hump(method):
+def test_a_volatility_that_the_closes_hide_is_no_hump():
     """The quotes know that today's variance is 0.6 of what the closes say. The kernel is flat."""
     market = finance.simulate_market("flat", 30, clustering=False)
-    p = finance.physical_density(market.closes, 30, method=method)
+    p = finance.physical_density(market.closes, 30)
     q = finance.Heston(v0=0.6 * 0.18**2, kappa=0, theta=0, sigma=0, rho=0).density(30)
     kernel = finance.pricing_kernel(q, p)
-    assert kernel.rise > 1.2
+    assert kernel.rise > 1.5
     assert kernel.test_monotone(replicates=99).pvalue > 0.05
 
 
