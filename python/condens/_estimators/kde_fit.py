@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
@@ -24,7 +24,7 @@ from condens._response.support import Support
 from condens._response.tail import Tail
 from condens._runtime.progress import Watch
 from condens._saving.saved import State
-from condens._types import Floats
+from condens._types import Floats, Integers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,8 +116,8 @@ class KernelFit(Fit):
         if support.is_discrete:
             rest = Cells(rest, support.limits)
         elif self.is_log or support.caps:
-            warp = "log" if self.is_log else None
-            rest = Transformed(rest, warp=warp, bounds=support.limits_at(coded))
+            bounds = support.limits_at(coded)
+            rest = Transformed(rest, warp="log" if self.is_log else None, bounds=bounds)
         masses = dict(
             zip(support.point_masses.tolist(), self._probabilities(points, n_jobs), strict=True)
         )
@@ -130,7 +130,7 @@ class KernelFit(Fit):
         if self.labels is None:
             return weights
         at_masses = self.labels.weights(points, given=self.given, n_jobs=n_jobs)
-        at_masses.data[np.isin(at_masses.indices, self.rest.kept)] = 0
+        at_masses.data[np.isin(at_masses.indices, cast(Integers, self.rest.kept))] = 0
         at_masses.eliminate_zeros()
         remaining = (1 - at_masses.sum(axis=1)).clip(0)
         return csr_array(at_masses + diags_array(remaining) @ weights)
@@ -145,7 +145,7 @@ class KernelFit(Fit):
             support=self.support,
             rest=refit(self.rest, ProportionRefit if self.support.is_discrete else Refit),
             log_shift=log_shift(self.rest.model.settings) if self.is_log else None,
-            labels=self.labels and refit(self.labels, ProportionRefit),
+            labels=refit(self.labels, ProportionRefit) if self.labels else None,
         )
 
     def _probabilities(self, points: Floats, n_jobs: int | None) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -22,7 +22,8 @@ from condens._saving.saved import State
 from condens._types import ONE_THREAD, Floats, Integers
 
 
-class RestMap(NamedTuple):
+@dataclass(frozen=True)
+class RestMap:
     """From y to the response of the model of the rest. It is NaN at a point mass."""
 
     point_masses: Floats
@@ -40,7 +41,8 @@ class RestMap(NamedTuple):
         return (logs - self.log_shift).clip(*self.bounds)
 
 
-class LabelMap(NamedTuple):
+@dataclass(frozen=True)
+class LabelMap:
     """From y to the number of its point mass."""
 
     support: Support
