@@ -104,7 +104,8 @@ class Boosting(NamedTuple):
 
 
 def suits(sample: Sample) -> bool:
-    return len(sample) >= MIN_ROWS and sample.points.shape[1] > 0
+    """In one column, the smoothers find all that trees could."""
+    return len(sample) >= MIN_ROWS and sample.points.shape[1] > 1
 
 
 def boost(

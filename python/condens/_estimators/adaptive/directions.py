@@ -2,8 +2,9 @@
 
 f(x) = Σⱼ aⱼ exp(-|(x - cⱼ)L|²/2), with some rows as centres cⱼ. The matrix L turns and stretches
 the columns, so f can follow a slanted ridge that neither a product kernel nor a tree can. It comes
-from a few steps of descent on the squared error (Poggio and Girosi 1990, "Networks for approximation
-and learning"), and the aⱼ by a Nyström ridge regression (Rudi, Camoriano and Rosasco 2015).
+from a few steps of descent on the squared error (Poggio and Girosi 1990, "Networks for
+approximation and learning"), and the aⱼ from a Nyström ridge regression (Rudi, Camoriano and
+Rosasco 2015).
 
 Invariant: L has many entries and would flatter the rows that chose it. So each half of the rows is
 scored under an L that the other half chose, and the prediction is the mean of the two fits.

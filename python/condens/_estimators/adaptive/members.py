@@ -11,7 +11,7 @@ import numpy as np
 from condens._estimators.adaptive.boosting import boost
 from condens._estimators.adaptive.kernel_member import KernelCandidate, KernelMember, Trend
 from condens._estimators.adaptive.local import MIN_SCALE, local_log_scale
-from condens._estimators.adaptive.locations import Locations
+from condens._estimators.adaptive.locations import MAX_SMALL_ROWS, Locations
 from condens._estimators.adaptive.member import Candidate, Member, Target
 from condens._types import Floats
 
@@ -47,15 +47,17 @@ class Problem:
     def is_outdone(self, location: int) -> bool:
         return self.locations.is_large and self.locations.excess_loss(location) > MAX_EXCESS_LOSS
 
+    def hides_ties(self) -> bool:
+        """On many rows, a spike on each repeated y would win the likelihood but say little of x."""
+        noise = np.median(self.residual_sizes(self.locations.best))
+        is_fine = np.median(self.target.half_widths) < FINE_ROUNDING * noise
+        return len(self.target.values) > MAX_SMALL_ROWS and bool(is_fine)
+
     def kernel_candidate(self, trend: Trend | None, *predictions: int) -> Candidate:
         """`predictions` are the columns that may stand for the many that the kernel cannot see."""
         sample = self.locations.sample
-        noise = np.median(self.residual_sizes(self.locations.best))
-        if np.median(self.target.half_widths) < FINE_ROUNDING * noise:
-            # A spike on each repeated value would win the likelihood, and say little about x.
-            sample = replace(sample, tie=math.ulp(0))
         return KernelCandidate(
-            sample,
+            replace(sample, tie=math.ulp(0)) if trend is None and self.hides_ties() else sample,
             self.target,
             trend,
             columns=self.locations.density_columns(*predictions),

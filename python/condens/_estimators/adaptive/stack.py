@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self, cast
 
 import numpy as np
@@ -27,6 +28,8 @@ from condens._estimators.adaptive.warp import Warp
 from condens._saving.saved import State
 from condens._types import Floats
 
+# A member is dropped if its share is under this, or under that of this many rows.
+MIN_SHARE, MIN_SHARE_ROWS = 0.02, 0.6
 # Members with a share in this range are tuned again.
 RETUNED_SHARES = (0.1, 0.95)
 
@@ -106,20 +109,11 @@ class Stack:
 def _those_that_pay(
     candidates: dict[str, Candidate], sample_weight: Floats
 ) -> dict[str, Candidate]:
-    """Members are dropped, the most dispensable first, while the likelihood does not fall."""
-
-    def log_likelihood(kept: dict[str, Candidate]) -> float:
-        densities = np.array([candidate.densities for candidate in kept.values()])
-        return float(sample_weight @ np.log(best_shares(densities, sample_weight) @ densities))
-
-    least = log_likelihood(candidates)
-    while len(candidates) > 1:
-        subsets = [{k: v for k, v in candidates.items() if k != name} for name in candidates]
-        likelihoods = [log_likelihood(subset) for subset in subsets]
-        if max(likelihoods) < least:
-            break
-        candidates = subsets[np.argmax(likelihoods)]
-    return candidates
+    """Without the members whose share is hardly more than the prior gave them."""
+    densities = np.array([candidate.densities for candidate in candidates.values()])
+    shares = best_shares(densities, sample_weight)
+    least = min(max(MIN_SHARE, MIN_SHARE_ROWS / sample_weight.sum()), shares.max())
+    return dict(compress(candidates.items(), shares >= least))
 
 
 def _tune_together(candidates: list[Candidate], sample_weight: Floats) -> Floats:
