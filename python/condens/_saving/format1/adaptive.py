@@ -18,7 +18,9 @@ def adaptive_fit(old: State) -> State:
     for derived in "_core", "shares_", "point_masses_":
         del old[derived]
     recipe = old.pop("_recipe")
-    nothing_derived: State = {"periods": {}, "flags": {}, "level_counts": {}, "substitutes": {}}
+    nothing_derived: State = {
+        kind: {} for kind in ("periods", "flags", "level_counts", "substitutes", "differences")
+    }
     return {
         "embedding": recipe["embedding"] | {"derived": nothing_derived},
         "response": _response(recipe),
