@@ -35,10 +35,11 @@ MAX_SMALL_ROWS, MAX_SMALL_COLUMNS = 4096, 12
 MAX_KERNEL_COLUMNS, FEW_KERNEL_COLUMNS = 20, 8
 # On a large table, the search for fine structure sees this many, and a density this many.
 FINE_COLUMNS, DENSITY_COLUMNS = 6, 4
+POWER = 1
 
 
 class Locations:
-    """`additive`, `local` and `best` are columns of `features`.
+    """`additive` and `best` are columns of `features`.
 
     On a large table the trees do the wide work, and kernels see few columns. Predictions then serve
     as inputs too. On a small one they do not: a held-out prediction leans away from its own row's
@@ -59,21 +60,26 @@ class Locations:
 
         self.additive_fitter = AdditiveFitter(sample)
         smooth = self.additive_fitter.mean(target)
-        self._keep(smooth)
+        curves = self.features.add(smooth)
         sizes = abs(target - smooth.held_out)
         self.noise = float(np.median(sizes)) + MIN_SCALE
         self.importances = effect_variances(smooth, sample)
-        if len(self.embedded) > DENSITY_COLUMNS:
-            self.importances += effect_variances(self.additive_fitter.mean(sizes), sample)
-        self._offer(fit_least_squares(sample, target, warps))
+        typical_sizes = self.additive_fitter.mean(sizes)
+        self.importances += effect_variances(typical_sizes, sample)
+
+        # The simplest comes first, so that each of the others has to earn its place.
+        self._keep(fit_least_squares(sample, target, warps))
+        if self._pays_overall(smooth.held_out):
+            self._kept.append(curves)
         self.additive = self._with_fine_structure(self._blend())
 
-        tree_gains = self._offer_trees() if self.has_trees else np.zeros(len(self.embedded))
-        self.importances += tree_gains
+        if self.has_trees:
+            tree_gains = self._offer_trees(typical_sizes.held_out)
+            self.importances += tree_gains
         self._offer_directions()
         if self.is_large:
             self._offer_correction(largest(tree_gains, FINE_COLUMNS))
-        self.local = self._offer_plane()
+        self._offer_plane()
         self.best = self._blend()
 
     @property
@@ -108,10 +114,14 @@ class Locations:
             self._offer(FittedRegression(fine, fine.held_out(self.sample, self.n_jobs)))
         return location if len(self._kept) == kept else self._blend()
 
-    def _offer_trees(self) -> Floats:
-        """Returns what the splits on each embedded column gained."""
+    def _offer_trees(self, typical_sizes: Floats) -> Floats:
+        """Noisy rows count for less. Returns what the splits on each embedded column gained."""
+        precisions = (1 + typical_sizes.clip(0) / (0.3 * self.noise)) ** -POWER
+        weighted = self.sample.take(
+            np.arange(len(precisions)), self.sample.sample_weight * precisions
+        )
         fit, gains = boosting.boost(
-            self.sample,
+            weighted,
             self.target,
             "location",
             columns=self.with_predictions(self.embedded, self.additive),
@@ -151,7 +161,7 @@ class Locations:
         )
         self._offer_local(correction)
 
-    def _offer_plane(self) -> int | None:
+    def _offer_plane(self) -> None:
         plane = local_plane(
             self.sample,
             self.target,
@@ -159,24 +169,26 @@ class Locations:
             noise=self.noise,
             n_jobs=self.n_jobs,
         )
-        return self._offer_local(plane)
+        self._offer_local(plane)
 
-    def _offer_local(self, local: Local) -> int | None:
-        """On a small table it is always kept, for a member of its own."""
-        if self.is_large:
+    def _offer_local(self, local: Local) -> None:
+        """On many rows it is first tried at a few, since all of them would cost much."""
+        if len(self.sample) > PROBED_ROWS:
             probe, rows = self.sample.thin(PROBED_ROWS)
             if not self._is_promising(rows, local.held_out(probe, self.n_jobs)):
-                return None
-        return self._keep(FittedRegression(local, local.held_out(self.sample, self.n_jobs)))
+                return
+        self._offer(FittedRegression(local, local.held_out(self.sample, self.n_jobs)))
 
     def _offer(self, fit: FittedRegression) -> None:
-        judged, rows = self.sample.thin(JUDGED_ROWS)
-        if self._pays(rows, fit.held_out[rows], judged.sample_weight):
+        if self._pays_overall(fit.held_out):
             self._keep(fit)
 
-    def _keep(self, fit: FittedRegression) -> int:
+    def _keep(self, fit: FittedRegression) -> None:
         self._kept.append(self.features.add(fit))
-        return self._kept[-1]
+
+    def _pays_overall(self, predictions: Floats) -> bool:
+        judged, rows = self.sample.thin(JUDGED_ROWS)
+        return self._pays(rows, predictions[rows], judged.sample_weight)
 
     def _is_promising(self, rows: Integers, predictions: Floats) -> bool:
         return self._pays(rows, predictions, self.sample.take(rows).sample_weight)

@@ -81,11 +81,11 @@ def additive(problem: Problem) -> Candidate | None:
 
 
 def local(problem: Problem) -> Candidate | None:
-    """A local-linear location and a local scale. It suits interactions in a few columns."""
+    """The blend of all locations, and a local scale. It suits interactions in a few columns."""
     locations = problem.locations
-    if locations.local is None or locations.is_large:
+    if locations.is_large:
         return None
-    location = locations.local if locations.has_trees else locations.best
+    location = locations.best
     log_scale = local_log_scale(
         locations.sample,
         problem.residual_sizes(location),
