@@ -125,7 +125,7 @@ def test_no_regression_sees_a_row_s_own_group():
         gap=0,
         groups=who,
     )
-    predictions = Locations(sample, y[order], warps=[], n_jobs=1).sample.points[:, 4:]
+    predictions = Locations(sample, y[order], n_jobs=1).sample.points[:, 4:]
     assert np.std(predictions - y[order, None], axis=0).min() > 0.95 * y.std()
 
 

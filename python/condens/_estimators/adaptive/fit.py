@@ -72,9 +72,10 @@ class AdaptiveFit(Fit):
             times=training.times,
             gap=dependence.gap,
             groups=dependence.groups,
+            warps=embedding.warps,
         )
         response, sample, target = Response.fit(support, sample, training.y[order], n_jobs)
-        fit_stack = partial(Stack.fit, warps=embedding.warps, tolerance=tolerance, n_jobs=n_jobs)
+        fit_stack = partial(Stack.fit, tolerance=tolerance, n_jobs=n_jobs)
         stack, features = fit_stack(sample, target)
         return cls(
             description=description,

@@ -6,9 +6,8 @@ Each slope is shrunk as far as the evidence says, as in `additive_fitter`.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 from condens._estimators.adaptive.additive import Additive
 from condens._estimators.adaptive.additive_fitter import AdditiveFitter
@@ -44,18 +43,20 @@ class LeastSquares:
         return cls(warps, Additive.restore(state["lines"]))
 
 
-def fit_least_squares(sample: Sample, target: Floats, warps: Sequence[Warp]) -> FittedRegression:
-    """`warps` made the first columns of `sample`."""
-    bent = {}
-    for column, warp in enumerate(warps):
-        if warp.bend[0] < warp.bend[1]:
-            in_units = replace(warp, origin=0.0, unit=1.0)
-            values = in_units.inverse(sample.points[:, column])
-            spread = float(values.std()) or 1.0
-            bent[column] = replace(warp, origin=-float(values.mean()) / spread, unit=1 / spread)
-    straight = replace(sample, points=_straightened(sample.points, bent))
-    lines, held_out = AdditiveFitter(straight, max_knots=2).mean(target)
-    return FittedRegression(LeastSquares(bent, lines), held_out)
+class LeastSquaresFitter:
+    def __init__(self, sample: Sample) -> None:
+        self._warps = {}
+        for column, warp in enumerate(sample.warps):
+            if warp.bend[0] < warp.bend[1]:
+                values = replace(warp, origin=0.0, unit=1.0).inverse(sample.points[:, column])
+                centre, spread = float(values.mean()), float(values.std()) or 1.0
+                self._warps[column] = replace(warp, origin=-centre / spread, unit=1 / spread)
+        straight = replace(sample, points=_straightened(sample.points, self._warps))
+        self._fitter = AdditiveFitter(straight, max_knots=2)
+
+    def mean(self, target: Floats) -> FittedRegression:
+        lines, held_out = self._fitter.mean(target)
+        return FittedRegression(LeastSquares(self._warps, cast(Additive, lines)), held_out)
 
 
 def _straightened(points: Floats, warps: dict[int, Warp]) -> Floats:

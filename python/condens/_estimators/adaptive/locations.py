@@ -7,7 +7,6 @@ that error.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
@@ -18,24 +17,22 @@ from condens._estimators.adaptive.additive import Additive
 from condens._estimators.adaptive.additive_fitter import AdditiveFitter
 from condens._estimators.adaptive.features import Features, FittedRegression
 from condens._estimators.adaptive.fine import fine_correction
-from condens._estimators.adaptive.least_squares import fit_least_squares
+from condens._estimators.adaptive.least_squares import LeastSquaresFitter
 from condens._estimators.adaptive.linear import Linear
 from condens._estimators.adaptive.local import MIN_SCALE, Local, local_correction, local_plane
 from condens._estimators.adaptive.sample import Sample
-from condens._estimators.adaptive.warp import Warp
 from condens._types import Floats, Integers
 
 # The blend is judged on this many rows, and a costly regression is first tried on this many.
 JUDGED_ROWS, PROBED_ROWS = 20_000, 4096
 # A regression must raise the log likelihood by this much for each row, and by this much in all.
-MIN_GAIN, MIN_TOTAL_GAIN = 0.002, 1.0
+MIN_GAIN, MIN_TOTAL_GAIN = 0.002, 3.0
 # A table with more rows or columns than this is large, if it has enough rows for trees.
 MAX_SMALL_ROWS, MAX_SMALL_COLUMNS = 4096, 12
 # Kernels see at most this many columns of a small table, and of a large one.
 MAX_KERNEL_COLUMNS, FEW_KERNEL_COLUMNS = 20, 8
 # On a large table, the search for fine structure sees this many, and a density this many.
 FINE_COLUMNS, DENSITY_COLUMNS = 6, 4
-POWER = 1
 
 
 class Locations:
@@ -46,9 +43,7 @@ class Locations:
     y, and with few rows a later fit could learn that.
     """
 
-    def __init__(
-        self, sample: Sample, target: Floats, *, warps: Sequence[Warp], n_jobs: int | None
-    ) -> None:
+    def __init__(self, sample: Sample, target: Floats, *, n_jobs: int | None) -> None:
         self.features = Features(sample)
         self.target = target
         self.n_jobs = n_jobs
@@ -68,7 +63,7 @@ class Locations:
         self.importances += effect_variances(typical_sizes, sample)
 
         # The simplest comes first, so that each of the others has to earn its place.
-        self._keep(fit_least_squares(sample, target, warps))
+        self._keep(LeastSquaresFitter(sample).mean(target))
         if self._pays_overall(smooth.held_out):
             self._kept.append(curves)
         self.additive = self._with_fine_structure(self._blend())
@@ -116,7 +111,7 @@ class Locations:
 
     def _offer_trees(self, typical_sizes: Floats) -> Floats:
         """Noisy rows count for less. Returns what the splits on each embedded column gained."""
-        precisions = (1 + typical_sizes.clip(0) / (0.3 * self.noise)) ** -POWER
+        precisions = 1 / (typical_sizes.clip(0) + 0.3 * self.noise)
         weighted = self.sample.take(
             np.arange(len(precisions)), self.sample.sample_weight * precisions
         )

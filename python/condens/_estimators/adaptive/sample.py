@@ -6,6 +6,7 @@ time. Kernels hide those rows one query at a time, and other regressions fold by
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from scipy.ndimage import maximum_filter1d
 from scipy.sparse.csgraph import connected_components
 
 from condens._bandwidth.subsample import Subsample, subsample
+from condens._estimators.adaptive.warp import Warp
 from condens._types import Booleans, Floats, Integers
 
 
@@ -36,6 +38,8 @@ class Sample:
     gap: int
     y: Floats | None = None
     """The response as it was given. A subsample keeps its rare huge values."""
+    warps: Sequence[Warp] = ()
+    """Those that made the first columns."""
     tie: float = 0.0
     """Kernels also hide the rows whose y is closer than this to a row's own."""
     subsamples: dict[int, Subsample] = field(default_factory=dict)
@@ -52,6 +56,7 @@ class Sample:
         times: Floats,
         gap: int,
         groups: Integers | None = None,
+        warps: Sequence[Warp] = (),
     ) -> tuple[Sample, Integers]:
         """The rows in an order that their values fix, and that order. Copies share a group."""
         keys = np.zeros(len(y))
@@ -60,7 +65,7 @@ class Sample:
         order = np.lexsort((sample_weight, y, keys))
         copies = np.empty(len(y), dtype=np.intp)
         copies[order] = np.cumsum(~_repeats_previous(keys[order], y[order]))
-        sample = cls(points, unordered, sample_weight, copies, times, gap, y).take(order)
+        sample = cls(points, unordered, sample_weight, copies, times, gap, y, warps).take(order)
         if groups is not None:
             sample = replace(sample, groups=_merge_groups(sample.groups, groups[order]))
         return sample, order
@@ -83,7 +88,8 @@ class Sample:
         )
 
     def only(self, columns: Integers) -> Sample:
-        return replace(self, points=self.points[:, columns], unordered=self.unordered[columns])
+        points, unordered = self.points[:, columns], self.unordered[columns]
+        return replace(self, points=points, unordered=unordered, warps=())
 
     def with_column(self, numbers: Floats) -> Sample:
         points = np.column_stack([self.points, numbers])

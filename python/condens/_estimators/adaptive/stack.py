@@ -6,7 +6,6 @@ combining density estimators via stacking"). Each member is then tuned again as 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Self, cast
@@ -24,7 +23,6 @@ from condens._estimators.adaptive.regressions import restore_regressions, save_r
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.shares import best_shares
 from condens._estimators.adaptive.tuning import SCORED_ROWS
-from condens._estimators.adaptive.warp import Warp
 from condens._saving.saved import State
 from condens._types import Floats
 
@@ -47,15 +45,11 @@ class Stack:
         sample: Sample,
         target: Target,
         *,
-        warps: Sequence[Warp],
         tolerance: float,
         n_jobs: int | None,
     ) -> tuple[Self, Features]:
-        """The stack, and the training rows with its regressions' held-out predictions.
-
-        `warps` made the first columns of `sample`.
-        """
-        locations = Locations(sample, target.values, warps=warps, n_jobs=n_jobs)
+        """The stack, and the training rows with its regressions' held-out predictions."""
+        locations = Locations(sample, target.values, n_jobs=n_jobs)
         problem = Problem(locations, target, tolerance)
         candidates = {name: found for name, fit in MEMBERS.items() if (found := fit(problem))}
         sample_weight = sample.thin(SCORED_ROWS)[0].sample_weight
