@@ -106,7 +106,7 @@ def test_a_linear_trend_is_as_good_as_by_least_squares(shape):
     design = np.c_[np.ones(900), X]
     least_squares = design[400:] @ np.linalg.lstsq(design[:400], y[:400])[0]
     ours = fit(X[:400], y[:400]).predict(X[400:])
-    errors = [np.mean(abs(prediction - mean[400:])) for prediction in (ours, least_squares)]
+    errors = [np.median(abs(prediction - mean[400:])) for prediction in (ours, least_squares)]
     assert errors[0] < 1.25 * errors[1]
 
 

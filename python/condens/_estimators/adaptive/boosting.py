@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 MIN_ROWS = 500
 # Up to this many rows there are four folds. Beyond it two lose little, and cost a third as much.
 MANY_ROWS = 100_000
-LEARNING_RATE = 0.12
+LEARNING_RATE = 0.08
 MAX_ROUNDS, PATIENCE = 1000, 15
 # Rarer levels are pooled.
 MIN_LEVEL_ROWS = 10
@@ -44,6 +44,7 @@ _SETTINGS = {
     "grow_policy": "lossguide",
     "max_depth": 0,
     "eta": LEARNING_RATE,
+    "subsample": 0.7,
     "colsample_bytree": 0.7,
 }
 _SETTINGS_BY_QUANTITY: dict[Quantity, dict[str, object]] = {

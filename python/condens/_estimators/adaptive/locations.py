@@ -25,8 +25,9 @@ from condens._types import Floats, Integers
 
 # The blend is judged on this many rows, and a costly regression is first tried on this many.
 JUDGED_ROWS, PROBED_ROWS = 20_000, 4096
-# A regression must raise the log likelihood by this much for each row, and by this much in all.
-MIN_GAIN, MIN_TOTAL_GAIN = 0.002, 3.0
+# A regression must raise the log likelihood by this much for each row. In all, it must also repay
+# what its tuning gains by chance: as in AIC, 1 for each column, up to this many.
+MIN_GAIN, MAX_CHANCE_GAIN = 0.002, 8
 # A table with more rows or columns than this is large, if it has enough rows for trees.
 MAX_SMALL_ROWS, MAX_SMALL_COLUMNS = 4096, 12
 # Kernels see at most this many columns of a small table, and of a large one.
@@ -48,9 +49,9 @@ class Locations:
         self.target = target
         self.n_jobs = n_jobs
         self.embedded = np.arange(sample.points.shape[1])
-        self.has_trees = boosting.suits(sample)
+        has_trees = boosting.suits(sample)
         is_small = len(sample) <= MAX_SMALL_ROWS and len(self.embedded) <= MAX_SMALL_COLUMNS
-        self.is_large = self.has_trees and not is_small
+        self.is_large = has_trees and not is_small
         self._kept: list[int] = []
 
         self.additive_fitter = AdditiveFitter(sample)
@@ -68,7 +69,7 @@ class Locations:
             self._kept.append(curves)
         self.additive = self._with_fine_structure(self._blend())
 
-        if self.has_trees:
+        if has_trees:
             tree_gains = self._offer_trees(typical_sizes.held_out)
             self.importances += tree_gains
         self._offer_directions()
@@ -80,6 +81,10 @@ class Locations:
     @property
     def sample(self) -> Sample:
         return self.features.sample
+
+    @property
+    def trees_pay(self) -> bool:
+        return any(isinstance(kept, boosting.Boosted) for kept in self.features.regressions)
 
     @property
     def kernel_columns(self) -> Integers:
@@ -194,7 +199,8 @@ class Locations:
         errors = np.column_stack([kept, predictions]) - self.target[rows, None]
         _, before = _best_average(errors[:, :-1], weights, self.noise)
         _, after = _best_average(errors, weights, self.noise)
-        return before - after > max(MIN_GAIN, MIN_TOTAL_GAIN / weights.sum())
+        by_chance = min(len(self.embedded), MAX_CHANCE_GAIN)
+        return before - after > max(MIN_GAIN, by_chance / weights.sum())
 
     def _blend(self) -> int:
         judged, rows = self.sample.thin(JUDGED_ROWS)

@@ -98,7 +98,7 @@ def local(problem: Problem) -> Candidate | None:
 def boosted(problem: Problem) -> Candidate | None:
     """The blend of all locations, and a boosted log scale. It suits large and wide tables."""
     locations = problem.locations
-    if not locations.has_trees:
+    if not (locations.is_large or locations.trees_pay):
         return None
     baseline = problem.additive_log_scale(locations.best)
     fit, _ = boost(
