@@ -21,7 +21,8 @@ from condens._estimators.adaptive.normal_equations import Grams, weighted_grams
 from condens._estimators.adaptive.sample import Fold, Sample
 from condens._types import Floats, Integers
 
-FOLDS = 20
+# Beyond this many rows, it matters little how many of them a fold hides.
+FOLDS, FEW_FOLDS, MANY_ROWS = 20, 4, 100_000
 MIN_KNOTS, MAX_KNOTS = 6, 24
 # The design has about this many knots in all, and this many levels.
 MAX_DESIGN_KNOTS, MAX_DESIGN_LEVELS = 400, 200
@@ -64,7 +65,7 @@ class AdditiveFitter:
         designs = [self._terms[j].design(sample.points[:, j]) for j in self._designed]
         self._design = sparse.hstack([constant, *designs], format="csr")
         self._sample_weight = sample.sample_weight
-        self._folds = sample.folds(FOLDS)
+        self._folds = sample.folds(FOLDS if len(sample) <= MANY_ROWS else FEW_FOLDS)
         self._grams = self._weighted_grams(self._sample_weight, self._folds)
 
     def mean(self, target: Floats) -> FittedRegression:

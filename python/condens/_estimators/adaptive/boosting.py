@@ -32,6 +32,8 @@ MIN_ROWS = 500
 MANY_ROWS = 100_000
 LEARNING_RATE = 0.08
 MAX_ROUNDS, PATIENCE = 1000, 15
+# More rows than these would hardly change a scale, or the choice of when to stop.
+MAX_SCALE_ROWS, MAX_STOPPING_ROWS = 100_000, 50_000
 # Rarer levels are pooled.
 MIN_LEVEL_ROWS = 10
 # A probability is kept this far from 0 and 1 before its log odds are taken.
@@ -147,16 +149,17 @@ def boost(
         visible = np.delete(np.arange(len(sample)), fold.hidden)
         if not len(visible):
             return ()
-        scored = rows.slice(fold.scored)
+        if quantity == "log scale":
+            visible = _every_few(visible, MAX_SCALE_ROWS)
         booster = hessboost.train(
             settings,
             rows.slice(visible),
             MAX_ROUNDS,
-            evals=[(scored, "scored")],
+            evals=[(rows.slice(_every_few(fold.scored, MAX_STOPPING_ROWS)), "scored")],
             early_stopping_rounds=PATIENCE,
             verbose_eval=False,
         )
-        held_out[fold.scored] = booster.predict(scored, output_margin=True)
+        held_out[fold.scored] = booster.predict(rows.slice(fold.scored), output_margin=True)
         return booster.model_info().trees[: booster.best_iteration + 1]
 
     trees = [tree for own in map_on_threads(grow, folds, n_jobs) for tree in own]
@@ -176,6 +179,10 @@ def boost(
     return Boosting(
         fit, gains * 2 * LEARNING_RATE / max(len(folds) - 1, 1) / sample.sample_weight.sum()
     )
+
+
+def _every_few(rows: Integers, max_rows: int) -> Integers:
+    return rows[:: -(-len(rows) // max_rows)]
 
 
 def _log_odds(probabilities: Floats) -> Floats:

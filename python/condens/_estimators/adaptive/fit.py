@@ -11,6 +11,7 @@ import numpy as np
 from condens._backend.laws import Law, Mixture, Normal, Pooled
 from condens._bandwidth.dependence import Dependence
 from condens._estimators.adaptive.embedding import Embedding
+from condens._estimators.adaptive.enough_rows import enough_rows
 from condens._estimators.adaptive.extrapolation import Extrapolation
 from condens._estimators.adaptive.gate import Gate
 from condens._estimators.adaptive.imputation import Imputer, bridge_completions
@@ -74,7 +75,8 @@ class AdaptiveFit(Fit):
             groups=dependence.groups,
             warps=embedding.warps,
         )
-        response, sample, target = Response.fit(support, sample, training.y[order], n_jobs)
+        sample, y = enough_rows(sample, training.y[order], n_jobs)
+        response, sample, target = Response.fit(support, sample, y, n_jobs)
         fit_stack = partial(Stack.fit, tolerance=tolerance, n_jobs=n_jobs)
         stack, features = fit_stack(sample, target)
         return cls(
