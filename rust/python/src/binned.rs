@@ -6,7 +6,7 @@ use condens_core::binned::{self, Bin, Interval, Layout, Reduced};
 use condens_core::index::Rows;
 use condens_core::model::{Model, PartitionedPlan};
 use condens_core::numeric::simd::{LANES, Lanes};
-use condens_core::response::Slots;
+use condens_core::response::YBins;
 use numpy::{PyArray1, PyArray3, PyArrayMethods, PyReadonlyArray3};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -29,7 +29,7 @@ pub struct PlainLayout {
 }
 
 impl PlainLayout {
-    fn of(bins: &[Bin], y_bins: &Slots) -> Self {
+    fn of(bins: &[Bin], y_bins: &YBins) -> Self {
         let intervals =
             |bin: &Bin| bin.intervals.iter().map(|i| (i.low, i.high, i.nodes)).collect();
         Self {
@@ -42,7 +42,7 @@ impl PlainLayout {
         }
     }
 
-    fn build(self) -> (Layout, Slots) {
+    fn build(self) -> (Layout, YBins) {
         let parts = self.intervals.into_iter().zip(self.levels).zip(self.y_bins);
         let bins = parts.map(|((intervals, levels), (first, end))| Bin {
             intervals: intervals
@@ -52,7 +52,7 @@ impl PlainLayout {
             levels,
             y_bins: first..end,
         });
-        (Layout::new(bins.collect()), Slots::new(self.y_origin, self.y_width, self.y_centres, 1))
+        (Layout::new(bins.collect()), YBins::new(self.y_origin, self.y_width, self.y_centres, 1))
     }
 }
 

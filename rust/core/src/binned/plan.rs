@@ -9,7 +9,7 @@ use super::intervals::Resolution;
 use super::layout::{BATCH, Bin, Interval, Layout};
 use crate::index::Rows;
 use crate::numeric::simd::*;
-use crate::response::Slots;
+use crate::response::YBins;
 
 /// A bin needs this many of the pilot's rows.
 const MIN_PILOT_ROWS: usize = 4;
@@ -58,7 +58,7 @@ impl Plan {
         pilot: &Rows,
         stride: f64,
         resolution: Resolution,
-        y_bins: &Slots,
+        y_bins: &YBins,
         limits: Limits,
     ) -> Self {
         let cells = Layout::new(all_cells(pilot, resolution));

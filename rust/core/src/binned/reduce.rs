@@ -10,7 +10,7 @@ use crate::index::{Rows, kd_order};
 use crate::kernel::product::ProductKernel;
 use crate::numeric::chebyshev::{doublings, powers};
 use crate::numeric::simd::*;
-use crate::response::Slots;
+use crate::response::YBins;
 use crate::runtime::pool::Workers;
 use crate::{Result, reserved};
 
@@ -27,7 +27,7 @@ pub struct Reduced {
     pub unbinned: Rows,
 }
 
-pub fn reduce(rows: &Rows, layout: &Layout, y_bins: &Slots, workers: &Workers) -> Result<Reduced> {
+pub fn reduce(rows: &Rows, layout: &Layout, y_bins: &YBins, workers: &Workers) -> Result<Reduced> {
     let job = Job { rows, layout, y_bins };
     let has_small_bins = layout.bins.iter().all(|bin| bin.intervals.len() <= 1);
     let (blocks, unbinned) =
@@ -41,7 +41,7 @@ pub fn reduce(rows: &Rows, layout: &Layout, y_bins: &Slots, workers: &Workers) -
 pub fn order_by_bin(
     rows: &Rows,
     layout: &Layout,
-    y_bins: &Slots,
+    y_bins: &YBins,
     kernel: &ProductKernel,
     workers: &Workers,
 ) -> Result<Vec<u32>> {
@@ -56,7 +56,7 @@ pub fn order_by_bin(
 struct Job<'a> {
     rows: &'a Rows,
     layout: &'a Layout,
-    y_bins: &'a Slots,
+    y_bins: &'a YBins,
 }
 
 /// The rows in order of their first block, with the unbinned ones last.

@@ -8,13 +8,13 @@ use super::layout::{Bin, Layout};
 use super::reduce::Reduced;
 use crate::index::Rows;
 use crate::numeric::simd::*;
-use crate::response::Slots;
+use crate::response::YBins;
 
 /// Responses whose coordinates vary less than this are one value, to within rounding.
 const MIN_VARIANCE: f64 = 1e-8;
 
 /// The unbinned rows, then the surrogates.
-pub fn surrogate_rows(layout: &Layout, y_bins: &Slots, reduced: &Reduced) -> Rows {
+pub fn surrogate_rows(layout: &Layout, y_bins: &YBins, reduced: &Reduced) -> Rows {
     let Reduced { blocks, unbinned } = reduced;
     let mut columns = unbinned.columns.clone();
     let mut weights: Vec<_> =

@@ -4,7 +4,7 @@ use crate::index::tests::{by_row, gaussian, uniform_rows};
 use crate::index::{Rows, Tree};
 use crate::kernel::product::{LocalKernel, ProductKernel};
 use crate::numeric::simd::*;
-use crate::response::Slots;
+use crate::response::YBins;
 use crate::runtime::pool::Workers;
 use crate::weights::{Accuracy, Method, Weighting, Weights};
 
@@ -16,8 +16,8 @@ fn resolution(kernel: &ProductKernel, method: Method) -> Resolution<'_> {
 }
 
 /// Four bins of y, which cover [0, 1].
-fn y_bins() -> Slots {
-    Slots::new(0.125, 0.25, vec![0, 1, 2, 3], 1)
+fn y_bins() -> YBins {
+    YBins::new(0.125, 0.25, vec![0, 1, 2, 3], 1)
 }
 
 fn layout(rows: &Rows, resolution: Resolution) -> Layout {

@@ -99,7 +99,7 @@ impl TransformedLaw<'_> {
         let mut knots = knots(&mut *self.inner);
         knots.iter_mut().for_each(|knot| *knot = self.place(*knot));
         let span = knots[0]..knots[knots.len() - 1];
-        let walls = self.folds.walls.iter().map(|wall| wall.place);
+        let walls = self.folds.walls.iter().map(|wall| wall.position);
         knots.extend(walls.chain(self.family.warp.joints()).filter(|kink| span.contains(kink)));
         knots.sort_by(f64::total_cmp);
         knots

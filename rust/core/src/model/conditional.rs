@@ -14,7 +14,7 @@ use crate::kernel::Quantity;
 use crate::kernel::product::LocalKernel;
 use crate::law::{ConditionalLaw, Estimator, GRID, Law, Need};
 use crate::numeric::simd::Lanes;
-use crate::response::{Mixture, Response};
+use crate::response::{KernelMixture, Response};
 use crate::weights::{Accuracy, Method, Weighting, Weights, Widening};
 use crate::{Error, Result};
 
@@ -72,7 +72,7 @@ pub struct Conditional<'a> {
     local: LocalKernel,
     weights: Weights,
     expansion: Expansion,
-    mixture: Mixture<'a>,
+    mixture: KernelMixture<'a>,
     source: Option<Source<'a>>,
     /// Whether the near rows are summed where they are, and not copied into the mixture.
     sums_in_place: bool,
@@ -94,7 +94,7 @@ impl<'a> Conditional<'a> {
             local: LocalKernel::default(),
             weights: Weights::default(),
             expansion: Expansion::default(),
-            mixture: Mixture::new(&model.response),
+            mixture: KernelMixture::new(&model.response),
             source: None,
             sums_in_place: false,
             is_deferred: false,
@@ -139,7 +139,7 @@ impl<'a> Conditional<'a> {
         let Some(source) = self.source else { return };
         self.mixture.clear(self.weights.near.total);
         if let Source::Bins(binned) = source {
-            self.expansion.add_moments(binned, y_bins.clone(), self.mixture.slot_moments());
+            self.expansion.add_moments(binned, y_bins.clone(), self.mixture.bin_moments());
         }
         let rows = source.rows(&self.weights.near, self.local.x.len());
         let copied = if self.sums_in_place { 0 } else { rows.len() };
@@ -149,16 +149,16 @@ impl<'a> Conditional<'a> {
 
     /// The bins of y that `quantity` at y depends on.
     fn y_bins_for(&self, quantity: Quantity, y: f64) -> Range<usize> {
-        let Response { slots, reach, .. } = &self.model.response;
+        let Response { y_bins, cutoff, .. } = &self.model.response;
         if quantity != Quantity::Pdf {
-            return 0..slots.count();
+            return 0..y_bins.count();
         }
         // No reflection of a row is nearer to y than the row itself.
         let before = |y: f64| {
-            let widths = (y - slots.origin) / slots.width;
-            slots.centres.partition_point(|&centre| f64::from(centre) < widths)
+            let widths = (y - y_bins.origin) / y_bins.width;
+            y_bins.centres.partition_point(|&centre| f64::from(centre) < widths)
         };
-        let radius = reach + 0.5 * slots.width;
+        let radius = cutoff + 0.5 * y_bins.width;
         before(y - radius)..before(y + radius)
     }
 
@@ -214,7 +214,10 @@ impl ConditionalLaw for Conditional<'_> {
             self.is_deferred = matches!(need, Need::Values(1) | Need::Logs(1));
         }
         if !self.is_deferred {
-            self.mix(0..model.response.slots.count(), !self.sums_in_place && need != Need::Moments);
+            self.mix(
+                0..model.response.y_bins.count(),
+                !self.sums_in_place && need != Need::Moments,
+            );
         }
         let precision = match need {
             Need::Values(_) => log_precision(tolerance).max(VALUE_PRECISION),
@@ -259,7 +262,7 @@ impl Law for Conditional<'_> {
 
     fn span(&self) -> (f64, f64) {
         let (low, high) = self.model.y_range();
-        (low - self.model.response.reach, high + self.model.response.reach)
+        (low - self.model.response.cutoff, high + self.model.response.cutoff)
     }
 
     fn support(&mut self) -> (f64, f64) {

@@ -9,7 +9,7 @@ use crate::error_budget::{self, LOCAL_LINEAR_CAUTION, MIN_BINNED_TOLERANCE, MOME
 use crate::index::{Rows, Tree, kd_order};
 use crate::kernel::product::ProductKernel;
 use crate::law::Need;
-use crate::response::{Response, Slots};
+use crate::response::{Response, YBins};
 use crate::runtime::pool::Workers;
 use crate::weights::{Accuracy, Method, Weighting};
 use crate::{Error, Result};
@@ -101,7 +101,7 @@ impl Model {
         let response = settings.response(&pilot.columns[settings.kernel.columns()]);
         let mut binned = None;
         if may_bin {
-            let (resolution, y_bins) = (settings.resolution(), &response.slots);
+            let (resolution, y_bins) = (settings.resolution(), &response.y_bins);
             let plan = Plan::new(&pilot, stride as f64, resolution, y_bins, LIMITS);
             if plan.covered() >= MIN_BINNED_SHARE * n as f64 {
                 let layout = Layout::new(plan.bins());
@@ -128,7 +128,7 @@ impl Model {
     /// A model of rows that were reduced elsewhere.
     pub fn of_bins(
         layout: Layout,
-        y_bins: Slots,
+        y_bins: YBins,
         reduced: Reduced,
         settings: Settings,
         workers: &Workers,
@@ -139,7 +139,7 @@ impl Model {
         // Surrogates lie inside their bins, and so fall short of the predictors' ends.
         let predictors = settings.kernel.columns();
         ranges[..predictors].copy_from_slice(&binned.tree.ranges[..predictors]);
-        let response = Response { slots: y_bins, ..settings.response(&[]) };
+        let response = Response { y_bins, ..settings.response(&[]) };
         let (binned, tree) = (Some(binned), OnceLock::new());
         Ok(Self {
             settings,
@@ -166,7 +166,7 @@ impl Model {
         let (kernel, workers) = (&self.settings.kernel, &Workers::unwatched(1));
         let order = match &self.binned {
             Some(binned) => {
-                order_by_bin(&self.rows, &binned.layout, &self.response.slots, kernel, workers)?
+                order_by_bin(&self.rows, &binned.layout, &self.response.y_bins, kernel, workers)?
             }
             None => kd_order(&self.rows, kernel, workers)?,
         };

@@ -8,7 +8,7 @@ use super::fit::{Model, Settings};
 use crate::Result;
 use crate::binned::{BinnedSample, Layout, Limits, Plan, failing_bins, reduce};
 use crate::index::Rows;
-use crate::response::Slots;
+use crate::response::YBins;
 use crate::runtime::pool::Workers;
 
 /// Errors count this many times in the check of all rows,
@@ -24,7 +24,7 @@ const MAX_BLOCKS_PER_COLUMN: usize = 1 << 18;
 
 pub struct PartitionedPlan {
     pub plan: Plan,
-    pub y_bins: Slots,
+    pub y_bins: YBins,
     settings: Settings,
     levels: Vec<Vec<f64>>,
     /// Whether failing bins are split. If not, they are removed.
@@ -41,7 +41,7 @@ impl PartitionedPlan {
         settings: Settings,
         workers: &Workers,
     ) -> Result<Self> {
-        let y_bins = settings.response(&pilot.columns[settings.kernel.columns()]).slots;
+        let y_bins = settings.response(&pilot.columns[settings.kernel.columns()]).y_bins;
         let continuous = settings.kernel.continuous();
         let mut resolution = settings.resolution();
         if continuous > 1 {
@@ -83,7 +83,7 @@ impl PartitionedPlan {
     fn try_on_pilot(&mut self, mut pilot: Rows, workers: &Workers) -> Result<()> {
         // The weights at x do not depend on y, so all rows go into one bin of it.
         pilot.columns[self.settings.kernel.columns()].fill(0.0);
-        let one_y_bin = Slots::new(0.0, self.settings.y_bandwidth, vec![0], 1);
+        let one_y_bin = YBins::new(0.0, self.settings.y_bandwidth, vec![0], 1);
         loop {
             let mut bins = self.plan.bins();
             for bin in &mut bins {

@@ -17,7 +17,7 @@ pub struct Image {
 /// A bound or a mirror image of one. Beyond it, folding a value into the bounds changes direction.
 #[derive(Clone, Copy)]
 pub struct Wall {
-    pub place: f64,
+    pub position: f64,
     /// The bound that it folds onto.
     pub bound: f64,
     /// -1 below the lower bound, and 1 above the upper.
@@ -35,9 +35,9 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    pub fn new(lower: f64, upper: f64, reach: f64) -> Self {
+    pub fn new(lower: f64, upper: f64, cutoff: f64) -> Self {
         let length = upper - lower;
-        let folds = if length.is_finite() { 2 * (0.5 * reach / length) as usize + 2 } else { 1 };
+        let folds = if length.is_finite() { 2 * (0.5 * cutoff / length) as usize + 2 } else { 1 };
         let mut images = vec![Image { sign: 1.0, offset: 0.0, side: 0.0 }];
         let mut walls = Vec::new();
         for (side, near, far) in [(-1.0, lower, upper), (1.0, upper, lower)] {
@@ -48,7 +48,7 @@ impl Bounds {
                     _ => (1.0, shift + side * length, far),
                 };
                 images.push(Image { sign, offset, side });
-                walls.push(Wall { place: near + shift, bound, side, turn: 2.0 * sign * side });
+                walls.push(Wall { position: near + shift, bound, side, turn: 2.0 * sign * side });
             }
         }
         Self { lower, upper, images, walls }
@@ -82,7 +82,7 @@ impl Bounds {
     /// Where an unbounded value lands.
     pub fn fold(&self, y: f64) -> f64 {
         let turns =
-            self.walls.iter().map(|wall| wall.turn * (wall.side * (y - wall.place)).max(0.0));
+            self.walls.iter().map(|wall| wall.turn * (wall.side * (y - wall.position)).max(0.0));
         y + turns.sum::<f64>()
     }
 }

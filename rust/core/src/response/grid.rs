@@ -28,7 +28,7 @@ impl KernelMatrix {
                 for image in &response.bounds.images {
                     let y = Lanes::padded(y).load(simd) * image.sign + image.offset - points.origin;
                     let band = points
-                        .band(y.reduce_min() - response.reach, y.reduce_max() + response.reach);
+                        .band(y.reduce_min() - response.cutoff, y.reduce_max() + response.cutoff);
                     for positions in &points.positions[band.clone()] {
                         let mut block = [Lanes::ZERO; LANES];
                         for (entry, position) in block.iter_mut().zip(positions.0) {

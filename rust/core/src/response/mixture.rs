@@ -29,7 +29,7 @@ const MAX_LIGHT_WEIGHT: f64 = 10.0;
 const MIN_KINKED_WEIGHT: f64 = 1e3;
 
 /// Buffers that one thread reuses from point to point.
-pub struct Mixture<'a> {
+pub struct KernelMixture<'a> {
     response: &'a Response,
     /// For each bin, Σ weight × tᵏ, where t is a row's coordinate in it. Empty if no bin is in use.
     moments: Vec<Lanes>,
@@ -44,10 +44,10 @@ pub struct Mixture<'a> {
     row_matrix: KernelMatrix,
 }
 
-impl<'a> Mixture<'a> {
+impl<'a> KernelMixture<'a> {
     pub fn new(response: &'a Response) -> Self {
         let mut nodes = WeightedPoints::default();
-        nodes.origin = response.slots.origin;
+        nodes.origin = response.y_bins.origin;
         Self {
             response,
             moments: Vec::new(),
@@ -72,9 +72,9 @@ impl<'a> Mixture<'a> {
     }
 
     /// The moments of the bins, to add to.
-    pub fn slot_moments(&mut self) -> &mut [Lanes] {
-        let slots = &self.response.slots;
-        self.moments.resize(slots.count() * slots.vectors(), Lanes::ZERO);
+    pub fn bin_moments(&mut self) -> &mut [Lanes] {
+        let y_bins = &self.response.y_bins;
+        self.moments.resize(y_bins.count() * y_bins.vectors(), Lanes::ZERO);
         &mut self.moments
     }
 
@@ -99,13 +99,13 @@ impl<'a> Mixture<'a> {
     }
 
     fn compress<'r>(&mut self, rows: impl ExactSizeIterator<Item = (&'r Lanes, &'r Lanes)>) {
-        let slots = &self.response.slots;
+        let y_bins = &self.response.y_bins;
         // With fewer rows than bins, sorting the rows costs less than clearing the bins.
-        if rows.len() * LANES >= slots.count() {
-            self.slot_moments();
+        if rows.len() * LANES >= y_bins.count() {
+            self.bin_moments();
         }
         let (moments, unbinned) = (&mut self.moments[..], &mut self.unbinned);
-        vectorised!(|simd| match slots.vectors() {
+        vectorised!(|simd| match y_bins.vectors() {
             1 => scatter::<_, 1>(simd, self.response, rows, moments, unbinned),
             _ => scatter::<_, 2>(simd, self.response, rows, moments, unbinned),
         });
@@ -120,17 +120,17 @@ impl<'a> Mixture<'a> {
     }
 
     fn place_nodes(&mut self) {
-        let slots = &self.response.slots;
+        let y_bins = &self.response.y_bins;
         if self.nodes.positions.is_empty() {
-            self.nodes.positions = slots.nodes();
+            self.nodes.positions = y_bins.nodes();
         }
         self.nodes.weights.resize(self.moments.len(), Lanes::ZERO);
         let (moments, weights) = (&self.moments, &mut self.nodes.weights);
-        vectorised!(|simd| match slots.vectors() {
-            1 => to_nodes::<_, 1>(simd, slots.interpolation, moments, weights),
-            _ => to_nodes::<_, 2>(simd, slots.interpolation, moments, weights),
+        vectorised!(|simd| match y_bins.vectors() {
+            1 => to_nodes::<_, 1>(simd, y_bins.interpolation, moments, weights),
+            _ => to_nodes::<_, 2>(simd, y_bins.interpolation, moments, weights),
         });
-        self.nodes.index(slots.vectors());
+        self.nodes.index(y_bins.vectors());
     }
 
     /// Values under this share of one kernel's largest have lost their leading digits.
@@ -214,7 +214,8 @@ impl<'a> Mixture<'a> {
         let mut first = 0.0;
         let mut second = (square - correction * correction).max(0.0) + bandwidth * bandwidth;
         for wall in &bounds.walls {
-            let beyond = parts.map(|points| points.overshoot(self.response, wall.place, wall.side));
+            let beyond =
+                parts.map(|points| points.overshoot(self.response, wall.position, wall.side));
             let shift = wall.turn * (beyond[0] + beyond[1]) / self.total;
             first += shift;
             second += 2.0 * (wall.bound - centre) * shift;
@@ -224,10 +225,10 @@ impl<'a> Mixture<'a> {
 
     /// The ends of the support, in a compressed mixture.
     pub fn support(&self) -> (f64, f64) {
-        let Response { kernel, bounds, reach, .. } = self.response;
+        let Response { kernel, bounds, cutoff, .. } = self.response;
         match (self.unbinned.first(), self.unbinned.last()) {
             (Some(first), Some(last)) if !kernel.is_gaussian() => {
-                (bounds.lower.max(first.0 - reach), bounds.upper.min(last.0 + reach))
+                (bounds.lower.max(first.0 - cutoff), bounds.upper.min(last.0 + cutoff))
             }
             _ => (bounds.lower, bounds.upper),
         }
@@ -235,12 +236,12 @@ impl<'a> Mixture<'a> {
 
     /// Adds, in no order, points that cut a compressed mixture's mass into smooth pieces.
     pub fn add_knots(&self, knots: &mut Vec<f64>) {
-        let Response { kernel, bandwidth, bounds, slots, tolerance, reach } = self.response;
+        let Response { kernel, bandwidth, bounds, y_bins, tolerance, cutoff } = self.response;
         let in_bins =
-            (self.moments.iter().step_by(slots.vectors()).enumerate()).map(|(bin, moments)| {
-                (slots.origin + slots.centre(bin), reach + 0.5 * slots.width, moments.0[0])
+            (self.moments.iter().step_by(y_bins.vectors()).enumerate()).map(|(bin, moments)| {
+                (y_bins.origin + y_bins.centre(bin), cutoff + 0.5 * y_bins.width, moments.0[0])
             });
-        let parts = in_bins.chain(self.rows.iter().map(|(y, weight)| (y, *reach, weight)));
+        let parts = in_bins.chain(self.rows.iter().map(|(y, weight)| (y, *cutoff, weight)));
         let (mut heavy, mut light) = (Vec::new(), Vec::new());
         for (y, half, weight) in parts.filter(|part| part.2 != 0.0) {
             let spans = if weight.abs() < MAX_LIGHT_WEIGHT * tolerance * self.total {
@@ -262,7 +263,7 @@ impl<'a> Mixture<'a> {
                 .rows
                 .iter()
                 .filter(|point| point.1 > MIN_KINKED_WEIGHT * tolerance * self.total);
-            let kinks = heavy.flat_map(|(y, _)| [y - reach, y, y + reach]);
+            let kinks = heavy.flat_map(|(y, _)| [y - cutoff, y, y + cutoff]);
             knots.extend(kinks.map(|y| bounds.fold(y).clamp(bounds.lower, bounds.upper)));
         }
     }
@@ -313,7 +314,7 @@ fn scatter<'r, S: Simd, const VECTORS: usize>(
     loop {
         let mut count = 0;
         for (located, (y, weights)) in batch.iter_mut().zip(&mut rows) {
-            let (bins, coordinates) = response.slots.locate(y.load(simd));
+            let (bins, coordinates) = response.y_bins.locate(y.load(simd));
             let doublings = doublings(coordinates);
             let fourths = doublings[2].load(simd);
             let factors = [*weights, (weights.load(simd) * fourths * fourths).into()];

@@ -1,6 +1,6 @@
 //! The response's side of the estimator: f(y | x) = Σ wᵢ K((y - Yᵢ)/h)/h, given the weights at x.
 //!
-//! [`kernel`] is the interface to any kernel on y, for one value at a time. [`Mixture`] serves a
+//! [`kernel`] is the interface to any kernel on y, for one value at a time. [`KernelMixture`] serves a
 //! continuous response where many values, quantiles or moments are wanted at one x: it pools the
 //! rows into bins of y, after which a value costs the same for any number of rows.
 
@@ -15,9 +15,9 @@ mod tests;
 mod y_bins;
 
 pub use bounds::{Bounds, Image};
-pub use mixture::Mixture;
+pub use mixture::KernelMixture;
 pub use plain::plain_densities;
-pub use y_bins::Slots;
+pub use y_bins::YBins;
 
 use crate::error_budget::{self, MIN_BINNED_TOLERANCE};
 use crate::kernel::{Kernel, Quantity};
@@ -28,10 +28,10 @@ pub struct Response {
     pub kernel: Kernel,
     pub bandwidth: f64,
     pub bounds: Bounds,
-    pub slots: Slots,
+    pub y_bins: YBins,
     pub tolerance: f64,
     /// In data units. Beyond it a kernel counts as zero.
-    pub reach: f64,
+    pub cutoff: f64,
 }
 
 impl Response {
@@ -43,7 +43,7 @@ impl Response {
         tolerance: f64,
         pilot: &[f64],
     ) -> Self {
-        let reach = bandwidth * kernel.reach(error_budget::y_cutoff(tolerance));
+        let cutoff = bandwidth * kernel.reach(error_budget::y_cutoff(tolerance));
         // The error goes as a bin's width to the power of its nodes, so a fine tolerance takes 16.
         let (vectors, width) = if tolerance < MIN_BINNED_TOLERANCE {
             (2, 1.5)
@@ -53,12 +53,12 @@ impl Response {
         // A compact kernel has kinks, which no polynomial follows.
         let pilot = if kernel.is_gaussian() { pilot } else { &[] };
         Self {
-            slots: Slots::plan(pilot, width * bandwidth, vectors),
-            bounds: Bounds::new(lower, upper, reach),
+            y_bins: YBins::plan(pilot, width * bandwidth, vectors),
+            bounds: Bounds::new(lower, upper, cutoff),
             kernel,
             bandwidth,
             tolerance,
-            reach,
+            cutoff,
         }
     }
 

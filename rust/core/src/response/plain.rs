@@ -3,7 +3,7 @@
 //! Each stretch of rows is a mixture of its own, so the rows are read once and never copied whole.
 //! Fitting a model to them takes four times as long as a plain FFT does (`benches.speed.density`).
 
-use super::{Mixture, Response};
+use super::{KernelMixture, Response};
 use crate::Result;
 use crate::kernel::Kernel;
 use crate::numeric::simd::*;
@@ -30,7 +30,7 @@ pub fn plain_densities(
     let total = sample_weights.map_or(rows.len() as f64, |weights| weights.iter().sum());
 
     let length = MIN_STRETCH.max(MIN_ROWS_PER_POINT * y.len());
-    let buffers = || (Mixture::new(&response), Vec::new(), Vec::new());
+    let buffers = || (KernelMixture::new(&response), Vec::new(), Vec::new());
     let stretches = rows.chunks(length).enumerate();
     let parts = workers.map(rows.len(), stretches, buffers, |buffers, (stretch, rows)| {
         let (mixture, values, weights) = buffers;

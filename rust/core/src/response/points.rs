@@ -58,7 +58,7 @@ impl WeightedPoints {
             return 0.0;
         }
         let y = y - self.origin;
-        let band = self.band(y - response.reach, y + response.reach);
+        let band = self.band(y - response.cutoff, y + response.cutoff);
         let passed = match (quantity, self.group) {
             (Quantity::Cdf, Some(_)) => self.before[band.start],
             (Quantity::Sf, Some(_)) => self.after[band.end],

@@ -32,9 +32,13 @@ fn exact((rows, weights): &(Vec<f64>, Vec<f64>), bounds: (f64, f64), y: f64) -> 
     sums.map(|sum| sum / weights.iter().sum::<f64>())
 }
 
-fn mix<'a>(response: &'a Response, rows: &(Vec<f64>, Vec<f64>), compress: bool) -> Mixture<'a> {
+fn mix<'a>(
+    response: &'a Response,
+    rows: &(Vec<f64>, Vec<f64>),
+    compress: bool,
+) -> KernelMixture<'a> {
     let vectors = |values: &[f64]| values.chunks(LANES).map(Lanes::padded).collect::<Vec<_>>();
-    let mut mixture = Mixture::new(response);
+    let mut mixture = KernelMixture::new(response);
     mixture.clear(rows.1.iter().sum());
     mixture.finish(vectors(&rows.0).iter().zip(&vectors(&rows.1)), compress);
     mixture
@@ -45,7 +49,7 @@ fn every_route_keeps_the_tolerance() {
     let (rows, y) = (sample(400), grid());
     for (tolerance, bounds) in [0.0, 1e-4].into_iter().flat_map(|t| BOUNDS.map(|b| (t, b))) {
         let response = Response::new(Kernel::Gaussian, BANDWIDTH, bounds, tolerance, &rows.0);
-        assert!(response.slots.count() > 0);
+        assert!(response.y_bins.count() > 0);
         let (plain, mut compressed) = (mix(&response, &rows, false), mix(&response, &rows, true));
         let mut on_grid = vec![0.0; y.len()];
         compressed.densities(&y, &mut on_grid);

@@ -12,7 +12,7 @@ const MAX_BINS_FROM_MEDIAN: f64 = 8192.0;
 /// An interval is a bin if it and two neighbours on each side hold this many pilot rows.
 const MIN_PILOT_ROWS: u32 = 4;
 
-pub struct Slots {
+pub struct YBins {
     pub origin: f64,
     pub width: f64,
     /// Each bin's centre, in widths from the origin. Ascending.
@@ -23,7 +23,7 @@ pub struct Slots {
     lookup: Vec<u32>,
 }
 
-impl Slots {
+impl YBins {
     /// Bins wherever `pilot` is not sparse, with `vectors` of nodes in each.
     pub fn plan(pilot: &[f64], width: f64, vectors: usize) -> Self {
         if pilot.is_empty() {
