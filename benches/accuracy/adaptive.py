@@ -1,17 +1,30 @@
-"""The adaptive estimator's accuracy. Arguments name the sections to run; by default, all."""
+"""The adaptive estimator's accuracy.
+
+python -m benches.accuracy.adaptive [tables | uci | twelve | others | hard | masses]
+"""
 
 import sys
-from unittest.mock import patch
+import warnings
 
 import numpy as np
 from condens import AdaptiveConditionalKDE, ConditionalKDE
-from condens._estimators.adaptive import members, recipe, scales, smoother, trend
-from scipy.stats import norm
+from scipy.stats import gmean, norm
 
+from benches.accuracy import real_tables
 from benches.accuracy.peers import METHODS
 from benches.accuracy.real_data import OTHERS, TWELVE
 from benches.accuracy.scores import held_out
 from benches.harness import print_table
+
+# The best test negative log likelihoods that we found published. The manual has the caveats.
+PUBLISHED = {
+    "concrete": 2.21,
+    "energy": 0.15,
+    "kin8nm": -1.29,
+    "power": 2.28,
+    "protein": 1.73,
+    "yacht": -0.73,
+}
 
 
 def _cells(names, values):
@@ -37,53 +50,42 @@ def others():
     return _against_peers(OTHERS)
 
 
-def _without_member(index):
-    stack = members._stack
-
-    def fewer(candidates, masses):
-        candidates[index].densities = np.zeros(len(masses))
-        shares, densities = stack(candidates, masses)
-        shares[index] = 1e-100
-        return shares / shares.sum(), densities
-
-    return patch.object(members, "_stack", fewer)
+def score_table(name, rows=None):
+    """The CRPS, and the coverage of the central 90% interval."""
+    X, y, X_test, y_test = real_tables.load(name)
+    model = AdaptiveConditionalKDE().fit(X[:rows], y[:rows])
+    quantiles = model.predict(X_test, quantiles=real_tables.LEVELS)
+    coverage = np.mean((quantiles[:, 0] <= y_test) & (y_test <= quantiles[:, -1]))
+    return real_tables.crps(quantiles, y_test, y), coverage
 
 
-def _without_shrinkage(*arguments, **options):
-    return smoother.Search(*arguments, **options | {"most_shrinkage": 0.0})
-
-
-ABLATIONS = {
-    "nothing": patch.dict({}),
-    "the raw member": _without_member(0),
-    "the additive member": _without_member(1),
-    "the local member": _without_member(2),
-    "the scales": patch.object(trend, "_scales", lambda logs, local: np.ones((2, len(local)))),
-    "the blend of locations": patch.object(trend, "_best_blend", lambda *_: 1.0),
-    "the warps": patch.object(scales.Warp, "bent_over", lambda warp, values: warp),
-    "the likelihood in the choice of warp": patch.object(recipe, "CLEAR_GAIN", np.inf),
-    "the widening": patch.object(smoother, "NEIGHBOURS", 1e-9),
-    "the shrinkage of centres": patch.object(members, "Search", _without_shrinkage),
-    "the joint tuning": patch.object(members, "JOINT_SHARES", (1, 0)),
-    "the prior on bandwidths": patch.object(smoother, "PARSIMONY", 0),
-    "the pruning of columns": patch.object(smoother, "WIDE", np.inf),
-    "the heavy tail": patch.object(recipe, "TAIL_ROWS", 1e-12),
-    "the tilt": patch.object(recipe, "METHOD", "nw"),
-}
-
-
-def ablation():
-    """Mean held-out log density without each step"""
-    for step, removal in ABLATIONS.items():
-        with removal:
-            means = [
-                np.mean([held_out(METHODS["adaptive"], name)[0] for name in sets])
-                for sets in (TWELVE, OTHERS)
-            ]
-            means.append(np.mean(_regrets(AdaptiveConditionalKDE(), 200, 12, _product)))
-        yield {"without": step} | _cells(
-            ("twelve", "others", "loss with irrelevant columns"), means
+def tables():
+    """CRPS on the wide tables"""
+    results = []
+    for name in real_tables.NAMES:
+        crps, coverage = score_table(name)
+        scores = {"adaptive": crps} | real_tables.PEER_SCORES[name]
+        results.append(
+            [*scores.values(), crps / min(real_tables.PEER_SCORES[name].values()), coverage]
         )
+        heads = [*scores, "over the best peer", "coverage"]
+        yield {"table": name} | _cells(heads, results[-1])
+    yield {"table": "**geometric mean**"} | _cells(heads, gmean(results))
+
+
+def uci():
+    """Negative log likelihood on the standard UCI splits"""
+    for name, published in PUBLISHED.items():
+        losses = [
+            -AdaptiveConditionalKDE().fit(X, y).score(X_test, y_test)
+            for X, y, X_test, y_test in real_tables.uci_splits(name)
+        ]
+        error = np.std(losses, ddof=1) / np.sqrt(len(losses))
+        heads = "adaptive", "standard error", "best published"
+        yield {"data": name, "splits": len(losses)} | {
+            head: f"{value:.2f}"
+            for head, value in zip(heads, (np.mean(losses), error, published), strict=True)
+        }
 
 
 def _wave(X):
@@ -109,7 +111,7 @@ def _regrets(model, n, columns, law_at, record=np.asarray):
 
 
 def hard():
-    """Log density lost against the truth, with its standard error"""
+    """Log density lost against the truth"""
     models = {"adaptive": AdaptiveConditionalKDE(), "RNW": ConditionalKDE()}
     for case, arguments in {
         "1,000 rows": (1000, 2, _wave),
@@ -120,11 +122,11 @@ def hard():
         "an interaction, and ten irrelevant columns": (1000, 12, _product),
     }.items():
         regrets = {name: _regrets(model, *arguments) for name, model in models.items()}
-        cell = "{:.3f} ({:.3f})".format
-        yield {"case": case} | {
-            name: cell(np.mean(values), np.std(values, ddof=1) / np.sqrt(len(values)))
-            for name, values in regrets.items()
-        }
+        row = {"case": case}
+        for name, values in regrets.items():
+            error = np.std(values, ddof=1) / np.sqrt(len(values))
+            row |= _cells([name, f"{name}, standard error"], [np.mean(values), error])
+        yield row
 
 
 def masses():
@@ -150,6 +152,7 @@ def masses():
 
 
 if __name__ == "__main__":
-    for section in (twelve, others, ablation, hard, masses):
+    warnings.filterwarnings("ignore", "unseen categories")
+    for section in (tables, uci, twelve, others, hard, masses):
         if section.__name__ in sys.argv or len(sys.argv) == 1:
             print_table(section.__doc__, section())
