@@ -36,14 +36,15 @@ def compare(name, n, samples):
     ratios = errors.mean(axis=0) / plain.mean()
     # The delta method, for a ratio of means from the same samples.
     spreads = (errors - ratios * plain).std(axis=0, ddof=1) / plain.mean() / np.sqrt(samples)
-    cells = [f"{ratio:.2f} ({spread:.2f})" for ratio, spread in zip(ratios, spreads, strict=True)]
-    cells[0] = f"{1e3 * plain.mean():.1f} ({1e3 * plain.std(ddof=1) / np.sqrt(samples):.1f})"
-    return {"design": name, "n": n} | dict(zip([*METHODS, "adaptive"], cells, strict=True))
+    row = {"design": name, "n": n, "NW, in thousandths": f"{1e3 * plain.mean():.1f}"}
+    others = zip([*METHODS, "adaptive"][1:], ratios[1:], strict=True)
+    row |= {method: f"{ratio:.2f}" for method, ratio in others}
+    return row | {"largest standard error": f"{spreads.max():.2f}"}
 
 
 if __name__ == "__main__":
-    samples = int(sys.argv[1]) if len(sys.argv) > 1 else 100
+    samples = int(sys.argv[1]) if len(sys.argv) > 1 else 20
     print_table(
-        "NW's error in thousandths, and the others' relative to it, with standard errors",
+        "NW's error, and the others' relative to it",
         (compare(name, n, samples) for name in DESIGNS for n in (200, 1000)),
     )

@@ -4,6 +4,7 @@
 - `imputation` deals with the values that a row lacks.
 - `response` decides about y: its point masses, its warp and a heavy tail.
 - `features` chains regressions. Each appends its prediction to the points, as a new column.
+- `locations` fits the regressions for the location of y, and blends those that pay.
 - `members` lists the members, `member` is their protocol, and `stack` finds their shares.
 - `extrapolation` and `overfit` say where the members are too sure.
 - `fit` joins these. `twins` mixes two fits if rows depend on each other, by a `gate`.

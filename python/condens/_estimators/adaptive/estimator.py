@@ -20,8 +20,9 @@ from condens._types import Floats
 class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
     """The density of y given x, with nothing to tune. This is the estimator to predict with.
 
-    It stacks three kernel estimators: one of y itself, and two of its residuals about
-    a fitted location and scale. Cross-validation chooses their columns, bandwidths and shares.
+    It blends several regressions for the location of y, among them boosted trees, and mixes kernel
+    densities of y and of its residuals. Cross-validation chooses which of them are kept, and their
+    columns, bandwidths and shares.
 
     Parameters
     ----------
@@ -47,7 +48,7 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
     feature_importances_ : ndarray of shape (columns,)
         How much each column matters. They add up to 1.
     shares_ : dict
-        The share of each member: "raw", "additive" and "local".
+        The share of each member: "raw", "additive", "local" and "boosted".
     response_ : {"continuous", "discrete"}
     point_masses_ : ndarray
         The values of a continuous y that have a probability of their own, such as 0 or a cap.
