@@ -15,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from condens._bandwidth.clumps import find_clumps
 from condens._bandwidth.criteria import ContinuousCriterion, Criterion
-from condens._bandwidth.dependence import Dependence, find_clumps
+from condens._bandwidth.dependence import Dependence
 from condens._bandwidth.fine_structure import fine_scale, zoom
 from condens._bandwidth.loss import LeaveOutLoss
 from condens._bandwidth.sample import SearchSample

@@ -6,6 +6,7 @@ each side (Burman, Chow and Nolan, 1994), or the row's whole *group*, makes ever
 
 Twins mislead only if they are near in x, so every test here needs the predictors to show them.
 Nothing here fits a density, and rows that are independent are ruled out by the cheapest tests.
+These tests read the order of the rows. Twins in any order are left to `clumps`.
 """
 
 from __future__ import annotations
@@ -15,46 +16,27 @@ from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 from scipy.ndimage import maximum, minimum
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
-from condens._bandwidth.rules import in_spreads
+from condens._bandwidth.autocorrelation import (
+    SIGNIFICANT,
+    SIGNIFICANT_AT_ANY_LAG,
+    autocorrelations,
+    centred_ranks,
+    count_turns,
+    first_quiet_lag,
+    has_memory,
+)
 from condens._input.training import Training
 from condens._types import Floats, Integers
 
 # The order is judged from this many rows at the end, and only if there are this many.
 RECENT_ROWS, MIN_ROWS = 10_000, 20
-# An autocorrelation counts if it is over this many standard errors, and is gone under this many.
-SIGNIFICANT, QUIET = 3.0, 2.0
-SIGNIFICANT_AT_ANY_LAG = 4.5
-# A column that changes direction at most this often is sorted, or a curve in one that is.
-MAX_TURNS = 4
-# A column with memory is rougher over this many rows than over one, by at least this factor.
-MEMORY_LAG, MIN_ROUGHENING = 5, 1.25
 # Residuals are from this many nearest rows, in this many columns, and in alternate stretches.
 NEIGHBOURS, MAX_RESIDUAL_COLUMNS, STRETCHES = 8, 6, 16
 # A panel in order of time has this many subjects, and an autocorrelation that spikes by this much.
 MIN_SUBJECTS, MIN_SPIKE = 10, 0.15
-
-# Clumps are many: each has at most this share of the rows.
-MAX_CLUMP_SHARE = 0.1
-# Numbers with fewer values than this are levels, and new rows will have the same ones.
-MIN_VALUES = 8
-# A clump ends where the distance to the next row jumps by this factor, and by more than chance
-# would give: the j-th neighbour is tested at the level CHANCE / j², which adds up to 16%.
-MIN_JUMP, CHANCE = 1.5, 0.1
-# The rows come in clumps if this share have a twin, or this share have three (by chance, 4%).
-MIN_WITH_ONE, MIN_WITH_THREE = 0.5, 0.22
-# All rows are looked at only if this share of this many have a twin.
-MIN_PROBED, PROBE_ROWS = 0.3, 48
-# Twins are sought among this many rows more than twice those of a large clump.
-SPARE_NEIGHBOURS = 8
-# Not a seed that users choose, whose simulated columns would then equal the dither.
-DITHER_SEED = 0x5EED_D17E
 
 
 class Dependence(NamedTuple):
@@ -169,30 +151,6 @@ def _panel_in_rounds(
     return None
 
 
-def autocorrelations(values: Floats) -> Floats:
-    """Of centred values, from lag 0 to half of their length."""
-    n = len(values)
-    length = next_fast_len(n + n // 2, real=True)
-    covariances = irfft(np.abs(rfft(values, length)) ** 2, length)[: n // 2 + 1]
-    return covariances / (covariances[0] or 1.0)
-
-
-def first_quiet_lag(values: Floats) -> int:
-    """Where the rank autocorrelation is gone, up to a quarter of the rows. 0 if there is none."""
-    n, ranks = len(values), centred_ranks(values)
-    if ranks[1:] @ ranks[:-1] <= SIGNIFICANT / math.sqrt(n) * (ranks @ ranks):
-        return 0
-    correlations = autocorrelations(ranks)[: (n - 1) // 4 + 1]
-    quiet = np.flatnonzero(correlations <= QUIET / math.sqrt(n))
-    return int(quiet[0]) if quiet.size else len(correlations) - 1
-
-
-def centred_ranks(values: Floats) -> Floats:
-    """Centred mid-ranks, from -1/2 to 1/2. Missing values share the highest."""
-    _, of_row, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2)[of_row] / len(values) - 0.5
-
-
 def _as_numbers(codes: Floats, response: Floats) -> Floats:
     """Unordered levels, ranked by their mean response."""
     _, of_row, counts = np.unique(codes, return_inverse=True, return_counts=True)
@@ -201,28 +159,6 @@ def _as_numbers(codes: Floats, response: Floats) -> Floats:
 
 def _is_in_runs(codes: Floats) -> bool:
     return 1 < len(np.unique(codes)) == 1 + np.count_nonzero(np.diff(codes))
-
-
-def count_turns(values: Floats) -> int:
-    """How often the values change direction."""
-    steps = np.sign(np.diff(values))
-    return int(np.count_nonzero(np.diff(steps[steps != 0])))
-
-
-def has_memory(column: Floats, is_sorted: bool, runs: int = 1) -> bool:
-    """Whether neighbours in order are alike in a way that sorting does not explain."""
-    error = SIGNIFICANT / math.sqrt(len(column))
-    is_persistent = column[1:] @ column[:-1] > error * (column @ column)
-    if not is_persistent or count_turns(column) <= MAX_TURNS * runs:
-        return False
-
-    # Sorting leaves a smooth trend plus white noise, whose second differences ignore the lag.
-    # The largest are left out, since they may be the steps between runs.
-    def roughness(lag: int) -> float:
-        bends = np.abs(column[2 * lag :] - 2 * column[lag:-lag] + column[: -2 * lag])
-        return float(np.sort(bends)[: len(bends) * 9 // 10].mean())
-
-    return not is_sorted or roughness(MEMORY_LAG) > (MIN_ROUGHENING + error) * roughness(1)
 
 
 def _subjects(values: Floats) -> int:
@@ -251,69 +187,3 @@ def _residuals(columns: list[Floats], response: Floats) -> Floats:
         _, nearest = KDTree(points[~scored]).query(points[scored], NEIGHBOURS)
         residuals[scored] = off_plane[scored] - off_plane[~scored][nearest].mean(axis=1)
     return residuals
-
-
-def find_clumps(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> Integers | None:
-    """A group for each row, if x comes in many small clumps of copies or near-copies.
-
-    `columns` are continuous and complete, and `widths` are a fit's bandwidths for them, so that
-    columns which it ignores cannot hide the clumps. Among independent rows in D dimensions, the
-    distances to the j-th and the next neighbour make (dⱼ / dⱼ₊₁)^(jD) uniform (Levina and Bickel,
-    2004). A row is in a clump if that is improbably small for some j.
-
-    It suits up to some ten thousand rows.
-    """
-    points = _unrounded(columns, widths)
-    n = len(points)
-    if n * MAX_CLUMP_SHARE < 4:
-        return None
-    probes = points[np.argsort(points[:, 0])[np.linspace(0, n - 1, PROBE_ROWS).astype(np.intp)]]
-    distances = np.sort(cdist(probes, points))[:, 1 : int(n * MAX_CLUMP_SHARE) + 1]
-    doubling = np.median(distances[:, -1] / distances[:, distances.shape[1] // 2 - 1])
-    dimensions = math.log(2) / math.log(np.clip(doubling, 2 ** (1 / points.shape[1]), 2))
-    twins = _count_twins(distances, dimensions)
-    if np.mean(twins > 0) < MIN_PROBED:
-        return None
-
-    reach = min(2 * int(np.quantile(twins, 0.9)) + SPARE_NEIGHBOURS, distances.shape[1])
-    twins, nearest = _twins(points, reach, dimensions)
-    if np.mean(twins >= 1) < MIN_WITH_ONE and np.mean(twins >= 3) < MIN_WITH_THREE:
-        return None
-    # A column that varies within subjects splits them, so measure each by its steps within them.
-    for _ in range(2):
-        points = points / np.median(np.abs(points[nearest[:, :2]] - points[:, None]), axis=(0, 1))
-        twins, nearest = _twins(points, reach, dimensions)
-    rows, ranks = np.nonzero(np.arange(reach) < twins[:, None])
-    links = coo_array((np.ones(len(rows)), (rows, nearest[rows, ranks])), shape=(n, n))
-    groups = connected_components(links, directed=False)[1].astype(np.intp)
-    return groups if np.bincount(groups).max() < n / 2 else None
-
-
-def _twins(points: Floats, reach: int, dimensions: float) -> tuple[Integers, Integers]:
-    """How many twins each row has, and its `reach` nearest rows, of which they are the first."""
-    distances, nearest = KDTree(points).query(points, reach + 1)
-    return _count_twins(distances[:, 1:], dimensions), nearest[:, 1:]
-
-
-def _unrounded(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> Floats:
-    """The rows in bandwidths, spread over the cells that rounding has put them in.
-
-    Rows that agree only through rounding then lie no closer than independent ones do.
-    """
-    rng, spread = np.random.default_rng(DITHER_SEED), []
-    for values, width in zip(columns, widths, strict=True):
-        steps = np.sort(np.diff(np.unique(values)))
-        if len(steps) + 1 >= MIN_VALUES:
-            # A few values off the lattice, such as imputed ones, must not set its step.
-            step = steps[len(steps) // 20]
-            dither = rng.random(len(values)) * step / max(width, step)
-            spread.append(in_spreads(values, np.median(values), max(width, step)) + dither)
-    return np.column_stack(spread) if spread else np.empty((0, 0))
-
-
-def _count_twins(distances: Floats, dimensions: float) -> Integers:
-    """How many of each row's neighbours, which are in order of distance, precede the first jump."""
-    j = np.arange(1, distances.shape[1])
-    least = np.maximum((j * j / CHANCE) ** (1 / (j * dimensions)), MIN_JUMP)
-    is_jump = distances[:, 1:] > least * distances[:, :-1]
-    return np.where(is_jump.any(axis=1), is_jump.argmax(axis=1) + 1, 0)

@@ -12,7 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from condens._bandwidth.dependence import SIGNIFICANT_AT_ANY_LAG, autocorrelations, centred_ranks
+from condens._bandwidth.autocorrelation import (
+    SIGNIFICANT_AT_ANY_LAG,
+    autocorrelations,
+    centred_ranks,
+)
 from condens._bandwidth.sample import SearchSample
 from condens._input.training import Training
 from condens._types import Floats

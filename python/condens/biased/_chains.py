@@ -75,7 +75,7 @@ def inflation(influence: Floats, samples: Sequence[slice], times: Floats) -> Inf
 
 def _time(chain: Floats) -> tuple[float, float]:
     """τ, and the degrees of freedom of the variance that it gives."""
-    from condens._bandwidth.dependence import autocorrelations
+    from condens._bandwidth.autocorrelation import autocorrelations
 
     if not (extent := np.ptp(chain)):
         return 1.0, math.inf
@@ -91,7 +91,7 @@ def _time(chain: Floats) -> tuple[float, float]:
 
 def _memory(columns: list[Floats]) -> Floats:
     """Each column's lag-one rank autocorrelation over its error, or 0 if sorting explains it."""
-    from condens._bandwidth.dependence import centred_ranks
+    from condens._bandwidth.autocorrelation import centred_ranks
 
     scores = np.zeros(len(columns))
     if len(columns[0]) < MIN_ROWS:
@@ -124,7 +124,7 @@ def _longest_sorted_stretch(columns: list[Floats]) -> slice | None:
 
 def _has_memory_of_its_own(values: Floats) -> bool:
     """Whether a column in a sorted stretch is more than a curve with independent noise."""
-    from condens._bandwidth.dependence import centred_ranks, count_turns, has_memory
+    from condens._bandwidth.autocorrelation import centred_ranks, count_turns, has_memory
 
     if len(values) < MIN_SORTED_ROWS or count_turns(values) < MIN_TURNS * len(values):
         return False

@@ -13,7 +13,8 @@ from functools import partial
 
 import numpy as np
 
-from condens._bandwidth.dependence import Dependence, find_clumps, find_dependence
+from condens._bandwidth.clumps import find_clumps
+from condens._bandwidth.dependence import Dependence, find_dependence
 from condens._estimators.adaptive.clusters import find_clusters
 from condens._estimators.adaptive.fit import AdaptiveFit
 from condens._estimators.adaptive.gate import Gate

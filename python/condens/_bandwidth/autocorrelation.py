@@ -1,0 +1,68 @@
+"""How alike the values of a sequence are to those that follow them.
+
+Among n independent values, each autocorrelation is close to normal with variance 1/n (Bartlett,
+1946). On ranks that holds for any law, and no outlier can set it.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
+
+from condens._types import Floats
+
+# An autocorrelation counts if it is over this many standard errors, and is gone under this many.
+SIGNIFICANT, QUIET = 3.0, 2.0
+SIGNIFICANT_AT_ANY_LAG = 4.5
+# A column that changes direction at most this often is sorted, or a curve in one that is.
+MAX_TURNS = 4
+# A column with memory is rougher over this many rows than over one, by at least this factor.
+MEMORY_LAG, MIN_ROUGHENING = 5, 1.25
+
+
+def autocorrelations(values: Floats) -> Floats:
+    """Of centred values, from lag 0 to half of their length."""
+    n = len(values)
+    length = next_fast_len(n + n // 2, real=True)
+    covariances = irfft(np.abs(rfft(values, length)) ** 2, length)[: n // 2 + 1]
+    return covariances / (covariances[0] or 1.0)
+
+
+def first_quiet_lag(values: Floats) -> int:
+    """Where the rank autocorrelation is gone, up to a quarter of the rows. 0 if there is none."""
+    n, ranks = len(values), centred_ranks(values)
+    if ranks[1:] @ ranks[:-1] <= SIGNIFICANT / math.sqrt(n) * (ranks @ ranks):
+        return 0
+    correlations = autocorrelations(ranks)[: (n - 1) // 4 + 1]
+    quiet = np.flatnonzero(correlations <= QUIET / math.sqrt(n))
+    return int(quiet[0]) if quiet.size else len(correlations) - 1
+
+
+def centred_ranks(values: Floats) -> Floats:
+    """Centred mid-ranks, from -1/2 to 1/2. Missing values share the highest."""
+    _, of_row, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[of_row] / len(values) - 0.5
+
+
+def count_turns(values: Floats) -> int:
+    """How often the values change direction."""
+    steps = np.sign(np.diff(values))
+    return int(np.count_nonzero(np.diff(steps[steps != 0])))
+
+
+def has_memory(column: Floats, is_sorted: bool, runs: int = 1) -> bool:
+    """Whether neighbours in order are alike in a way that sorting does not explain."""
+    error = SIGNIFICANT / math.sqrt(len(column))
+    is_persistent = column[1:] @ column[:-1] > error * (column @ column)
+    if not is_persistent or count_turns(column) <= MAX_TURNS * runs:
+        return False
+
+    # Sorting leaves a smooth trend plus white noise, whose second differences ignore the lag.
+    # The largest are left out, since they may be the steps between runs.
+    def roughness(lag: int) -> float:
+        bends = np.abs(column[2 * lag :] - 2 * column[lag:-lag] + column[: -2 * lag])
+        return float(np.sort(bends)[: len(bends) * 9 // 10].mean())
+
+    return not is_sorted or roughness(MEMORY_LAG) > (MIN_ROUGHENING + error) * roughness(1)

@@ -1,0 +1,98 @@
+"""Clumps of copies or near-copies among the predictors, whatever the order of the rows.
+
+Among independent rows in D dimensions, the distances to the j-th and the next neighbour make
+(dⱼ / dⱼ₊₁)^(jD) uniform (Levina and Bickel, 2004). A row is in a clump if that is improbably small
+for some j. The rows before that jump are its twins.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from condens._bandwidth.rules import in_spreads
+from condens._types import Floats, Integers
+
+# Clumps are many: each has at most this share of the rows.
+MAX_CLUMP_SHARE = 0.1
+# Numbers with fewer values than this are levels, and new rows will have the same ones.
+MIN_VALUES = 8
+# A clump ends where the distance to the next row jumps by this factor, and by more than chance
+# would give: the j-th neighbour is tested at the level CHANCE / j², which adds up to 16%.
+MIN_JUMP, CHANCE = 1.5, 0.1
+# The rows come in clumps if this share have a twin, or this share have three (by chance, 4%).
+MIN_WITH_ONE, MIN_WITH_THREE = 0.5, 0.22
+# All rows are looked at only if this share of this many have a twin.
+MIN_PROBED, PROBE_ROWS = 0.3, 48
+# Twins are sought among this many rows more than twice those of a large clump.
+SPARE_NEIGHBOURS = 8
+# Not a seed that users choose, whose simulated columns would then equal the dither.
+DITHER_SEED = 0x5EED_D17E
+
+
+def find_clumps(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> Integers | None:
+    """A group for each row, if x comes in many small clumps of copies or near-copies.
+
+    `columns` are continuous and complete, and `widths` are a fit's bandwidths for them, so that
+    columns which it ignores cannot hide the clumps. It suits up to some ten thousand rows.
+    """
+    points = _unrounded(columns, widths)
+    n = len(points)
+    if n * MAX_CLUMP_SHARE < 4:
+        return None
+    probes = points[np.argsort(points[:, 0])[np.linspace(0, n - 1, PROBE_ROWS).astype(np.intp)]]
+    distances = np.sort(cdist(probes, points))[:, 1 : int(n * MAX_CLUMP_SHARE) + 1]
+    doubling = np.median(distances[:, -1] / distances[:, distances.shape[1] // 2 - 1])
+    dimensions = math.log(2) / math.log(np.clip(doubling, 2 ** (1 / points.shape[1]), 2))
+    twins = _count_twins(distances, dimensions)
+    if np.mean(twins > 0) < MIN_PROBED:
+        return None
+
+    reach = min(2 * int(np.quantile(twins, 0.9)) + SPARE_NEIGHBOURS, distances.shape[1])
+    twins, nearest = _twins(points, reach, dimensions)
+    if np.mean(twins >= 1) < MIN_WITH_ONE and np.mean(twins >= 3) < MIN_WITH_THREE:
+        return None
+    # A column that varies within subjects splits them, so measure each by its steps within them.
+    for _ in range(2):
+        points = points / np.median(np.abs(points[nearest[:, :2]] - points[:, None]), axis=(0, 1))
+        twins, nearest = _twins(points, reach, dimensions)
+    rows, ranks = np.nonzero(np.arange(reach) < twins[:, None])
+    links = coo_array((np.ones(len(rows)), (rows, nearest[rows, ranks])), shape=(n, n))
+    groups = connected_components(links, directed=False)[1].astype(np.intp)
+    return groups if np.bincount(groups).max() < n / 2 else None
+
+
+def _twins(points: Floats, reach: int, dimensions: float) -> tuple[Integers, Integers]:
+    """How many twins each row has, and its `reach` nearest rows, of which they are the first."""
+    distances, nearest = KDTree(points).query(points, reach + 1)
+    return _count_twins(distances[:, 1:], dimensions), nearest[:, 1:]
+
+
+def _unrounded(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> Floats:
+    """The rows in bandwidths, spread over the cells that rounding has put them in.
+
+    Rows that agree only through rounding then lie no closer than independent ones do.
+    """
+    rng, spread = np.random.default_rng(DITHER_SEED), []
+    for values, width in zip(columns, widths, strict=True):
+        steps = np.sort(np.diff(np.unique(values)))
+        if len(steps) + 1 >= MIN_VALUES:
+            # A few values off the lattice, such as imputed ones, must not set its step.
+            step = steps[len(steps) // 20]
+            dither = rng.random(len(values)) * step / max(width, step)
+            spread.append(in_spreads(values, np.median(values), max(width, step)) + dither)
+    return np.column_stack(spread) if spread else np.empty((0, 0))
+
+
+def _count_twins(distances: Floats, dimensions: float) -> Integers:
+    """How many of each row's neighbours, which are in order of distance, precede the first jump."""
+    j = np.arange(1, distances.shape[1])
+    least = np.maximum((j * j / CHANCE) ** (1 / (j * dimensions)), MIN_JUMP)
+    is_jump = distances[:, 1:] > least * distances[:, :-1]
+    return np.where(is_jump.any(axis=1), is_jump.argmax(axis=1) + 1, 0)
