@@ -163,7 +163,10 @@ def extrapolation(state, unclipped, scale):
         shift += clear * excess
         doubt += np.hypot(clear / 4, (outer - chord) / 2) * abs(excess)
         ranges = max(ranges, abs(excess) / (high - low))
-    return shift, np.hypot(doubt, ranges * scale / 2)
+    low, high = state["response"]["warp"]["bend"]
+    to_long_tail = (shift > 0 and high > 0) or (shift < 0 and low < 0)
+    most = np.inf if low == high else 1 + to_long_tail * abs(shift) / 2
+    return shift, min(np.hypot(doubt, ranges * scale / 2), most)
 
 
 def trend_of(parts):

@@ -26,7 +26,7 @@ def summarise(
     *,
     title: str,
     facts: Mapping[str, object],
-    by_column: Mapping[str, Iterable[float]],
+    by_column: Mapping[str, Iterable[object]],
     dependence: str,
     gap: int,
 ) -> Summary:

@@ -131,7 +131,8 @@ def test_queries_beyond_a_skewed_column_stay_moderate():
     dist = fit(x, y).predict_dist([-1e100, -5, 0, 1.5 * x.max(), 1e100])
     assert (abs(dist.mean()[:3]) < 1).all()
     assert (y.max() / 2 < dist.mean()[3:]).all()
-    assert (dist.mean() + dist.std() < 20 * y.max()).all()
+    assert (dist.mean() + dist.std() < 20 * y.max())[:4].all()
+    assert 20 * y.max() < dist.mean()[4] < 1e100  # The trend is followed, and stays finite.
     assert (dist.logpdf(-10.0) > -40).all()
 
 

@@ -106,12 +106,13 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
         result, or leave it as the last value of a notebook cell.
         """
         fit = self._fitted()
+        importances = column_importances(fit, check_jobs(self.n_jobs))
         shares = zip(fit.stack.members, fit.stack.shares, strict=True)
         return summarise(
             fit,
             title=type(self).__name__,
             facts={f"Share of {name}": share for name, share in shares},
-            by_column={"importance": column_importances(fit, check_jobs(self.n_jobs))},
+            by_column={"importance": [f"{share:.1%}" for share in importances]},
             dependence=fit.dependence,
             gap=fit.gap,
         )

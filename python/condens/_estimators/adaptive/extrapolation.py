@@ -14,6 +14,7 @@ from __future__ import annotations
 import numpy as np
 
 from condens._estimators.adaptive.additive import Additive
+from condens._estimators.adaptive.warp import Warp
 from condens._types import Floats
 
 # The outer slope is taken over this share of a column's range.
@@ -24,12 +25,16 @@ OWN_DOUBT, DISAGREEMENT_DOUBT = 0.25, 0.5
 FLAT_DOUBT = 0.5
 # An excess of more ranges than this counts as this many, which keeps every square finite.
 MAX_RANGES = 1e6
+# On a log scale, doubt would inflate the mean without end. There it is at most one deviation of the
+# warped response, plus this share of any shift towards the long tail.
+LOG_DOUBT = 0.5
 
 
 class Extrapolation:
     """Its arrays have a row for the lower ends of the numbers, and one for the upper ends."""
 
-    def __init__(self, additive: Additive, lower: Floats, upper: Floats) -> None:
+    def __init__(self, additive: Additive, lower: Floats, upper: Floats, y_warp: Warp) -> None:
+        self._bend = np.array(y_warp.bend)
         self._ranges = upper - lower
         step = OUTER_SHARE * self._ranges
         probes = np.zeros((4, len(additive.columns)))
@@ -47,4 +52,8 @@ class Extrapolation:
         shift = np.sum(np.where(is_above, self._slopes[1], self._slopes[0]) * excess, axis=1)
         doubt = np.sum(np.where(is_above, self._doubts[1], self._doubts[0]) * abs(excess), axis=1)
         ranges = np.max(abs(excess) / self._ranges, axis=1, initial=0)
-        return shift, np.hypot(doubt, FLAT_DOUBT * ranges * scales)
+        doubt = np.hypot(doubt, FLAT_DOUBT * ranges * scales)
+        if self._bend.any():
+            outwards = np.outer(np.sign(self._bend), shift).max(axis=0, initial=0)
+            doubt = np.minimum(doubt, 1 + LOG_DOUBT * outwards)
+        return shift, doubt

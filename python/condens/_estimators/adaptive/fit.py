@@ -133,7 +133,8 @@ class AdaptiveFit(Fit):
 
     @cached_property
     def _extrapolation(self) -> Extrapolation:
-        return Extrapolation(self.stack.additive, self.embedding.lower, self.embedding.upper)
+        lower, upper = self.embedding.lower, self.embedding.upper
+        return Extrapolation(self.stack.additive, lower, upper, self.response.warp)
 
     @cached_property
     def _imputer(self) -> Imputer:
