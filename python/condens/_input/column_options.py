@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -61,7 +61,7 @@ def bounds_by_position(
     """From a mapping, a pair for each column, or one pair for all columns that have no period."""
     if isinstance(bounds, Mapping):
         pairs = {position: pair for position, _, pair in by_position("bounds", bounds, names)}
-    elif np.iterable(bounds) and (len(bounds) != 2 or any(map(np.iterable, bounds))):
+    elif isinstance(bounds, Collection) and (len(bounds) != 2 or any(map(np.iterable, bounds))):
         if len(bounds) != len(names):
             raise ValueError(
                 f"bounds must be (lower, upper), or such a pair for each of {len(names)} "
