@@ -107,11 +107,11 @@ def test_the_cdf_of_one_column_adds_up_its_density(name):
 
 @pytest.mark.parametrize("columns", [1, 2, 3])
 def test_many_rows_keep_the_tolerance(columns):
-    rows, weights = sample(30_000, columns)
+    rows, weights = sample(100_000 if columns == 3 else 20_000, columns)
     names, widths = ["above", "line", "line"][:columns], [0.1] * columns
     domains = [DOMAINS[name] for name in names]
     density = PlainDensity(rows, widths, sample_weight=weights, domains=domains, tolerance=1e-4)
-    points = np.random.default_rng(1).exponential(0.6, (20, columns))
+    points = np.random.default_rng(1).exponential(0.6, (10, columns))
     points[0] = 3
     expected = logsumexp(
         log_kernels(rows, names, widths, points), b=weights / weights.sum(), axis=1

@@ -30,8 +30,8 @@ PRECISION = 1e-10
 MIN_COMPRESSED = 200
 # A compressed sum under this share of one kernel's largest value has too few digits.
 FAINT = 1e-4
-# Bins pay from this many rows, and exist for up to this many columns.
-MIN_BINNED, MAX_BINNED_COLUMNS = 20_000, 4
+# By the number of columns, the rows from which bins pay. With more columns they never did.
+MIN_BINNED_ROWS = {1: 20_000, 2: 20_000, 3: 100_000}
 # The core's logarithm of a compact kernel is under this where the kernel is zero.
 LOG_ZERO = -1e5
 NO_PREDICTORS = np.empty((1, 0))
@@ -74,10 +74,8 @@ class KernelSum:
         self.tolerance = tolerance
         self._threads = (n_jobs, None)
         self._rows = len(self.columns[0])
-        is_smooth = tolerance > 0 and kernel == "gaussian"
-        self.is_binned = (
-            is_smooth and self._rows >= MIN_BINNED and len(columns) <= MAX_BINNED_COLUMNS
-        )
+        has_many_rows = self._rows >= MIN_BINNED_ROWS.get(len(columns), math.inf)
+        self.is_binned = has_many_rows and tolerance > 0 and kernel == "gaussian"
 
     def pdf(self, points: Floats, threads: Threads = ALL_CORES) -> Floats:
         if self._compresses(points):
