@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -51,7 +51,7 @@ class Settings:
 
     def state(self) -> dict[str, Any]:
         """Plain values, which the core reads and `Settings(**state)` takes."""
-        return asdict(self) | {"discrete": [tuple(kernel) for kernel in self.discrete]}
+        return vars(self) | {"discrete": [tuple(kernel) for kernel in self.discrete]}
 
 
 class Rows(NamedTuple):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
+from scipy.fft import next_fast_len
 
 from condens._types import Floats
 
@@ -22,11 +22,12 @@ MAX_TURNS = 4
 MEMORY_LAG, MIN_ROUGHENING = 5, 1.25
 
 
-def autocorrelations(values: Floats) -> Floats:
-    """Of centred values, from lag 0 to half of their length."""
-    n = len(values)
-    length = next_fast_len(n + n // 2, real=True)
-    covariances = irfft(np.abs(rfft(values, length)) ** 2, length)[: n // 2 + 1]
+def autocorrelations(values: Floats, max_lag: int | None = None) -> Floats:
+    """Of centred values, from lag 0 to `max_lag`, which is by default half of their length."""
+    max_lag = len(values) // 2 if max_lag is None else max_lag
+    length = next_fast_len(len(values) + max_lag, real=True)
+    spectrum = np.fft.rfft(values, length)
+    covariances = np.fft.irfft(spectrum * spectrum.conj(), length)[: max_lag + 1]
     return covariances / (covariances[0] or 1.0)
 
 
@@ -35,7 +36,7 @@ def first_quiet_lag(values: Floats) -> int:
     n, ranks = len(values), centred_ranks(values)
     if ranks[1:] @ ranks[:-1] <= SIGNIFICANT / math.sqrt(n) * (ranks @ ranks):
         return 0
-    correlations = autocorrelations(ranks)[: (n - 1) // 4 + 1]
+    correlations = autocorrelations(ranks, (n - 1) // 4)
     quiet = np.flatnonzero(correlations <= QUIET / math.sqrt(n))
     return int(quiet[0]) if quiet.size else len(correlations) - 1
 

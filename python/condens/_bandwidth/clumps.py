@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from condens._bandwidth.rules import in_spreads
+from condens._bandwidth.rules import in_spreads, median
 from condens._types import Floats, Integers
 
 # Clumps are many: each has at most this share of the rows.
@@ -46,12 +46,12 @@ def find_clumps(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> 
     n = len(points)
     if n * MAX_CLUMP_SHARE < 4:
         return None
-    probes = points[np.argsort(points[:, 0])[np.linspace(0, n - 1, PROBE_ROWS).astype(np.intp)]]
-    distances = np.sort(cdist(probes, points))[:, 1 : int(n * MAX_CLUMP_SHARE) + 1]
-    doubling = np.median(distances[:, -1] / distances[:, distances.shape[1] // 2 - 1])
-    dimensions = math.log(2) / math.log(np.clip(doubling, 2 ** (1 / points.shape[1]), 2))
+    distances = _probe_distances(points, int(n * MAX_CLUMP_SHARE))
+    # In D dimensions, twice as many neighbours lie within 2^(1/D) times the distance.
+    doubling = median(distances[:, -1] / distances[:, distances.shape[1] // 2 - 1])
+    dimensions = 1 / math.log2(min(max(doubling, 2 ** (1 / points.shape[1])), 2))
     twins = _count_twins(distances, dimensions)
-    if np.mean(twins > 0) < MIN_PROBED:
+    if np.count_nonzero(twins) < MIN_PROBED * PROBE_ROWS:
         return None
 
     reach = min(2 * int(np.quantile(twins, 0.9)) + SPARE_NEIGHBOURS, distances.shape[1])
@@ -68,6 +68,14 @@ def find_clumps(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> 
     return groups if np.bincount(groups).max() < n / 2 else None
 
 
+def _probe_distances(points: Floats, neighbours: int) -> Floats:
+    """From a few rows, spread along the first column, to their nearest rows in order."""
+    places = np.arange(PROBE_ROWS) * (len(points) - 1) // (PROBE_ROWS - 1)
+    squares = cdist(points[points[:, 0].argsort()[places]], points, "sqeuclidean")
+    squares.partition(neighbours)
+    return np.sqrt(np.sort(squares[:, : neighbours + 1])[:, 1:])
+
+
 def _twins(points: Floats, reach: int, dimensions: float) -> tuple[Integers, Integers]:
     """How many twins each row has, and its `reach` nearest rows, of which they are the first."""
     distances, nearest = KDTree(points).query(points, reach + 1)
@@ -81,12 +89,14 @@ def _unrounded(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> F
     """
     rng, spread = np.random.default_rng(DITHER_SEED), []
     for values, width in zip(columns, widths, strict=True):
-        steps = np.sort(np.diff(np.unique(values)))
+        ordered = np.sort(values)
+        steps = ordered[1:] - ordered[:-1]
+        steps = np.sort(steps[steps > 0])
         if len(steps) + 1 >= MIN_VALUES:
             # A few values off the lattice, such as imputed ones, must not set its step.
             step = steps[len(steps) // 20]
-            dither = rng.random(len(values)) * step / max(width, step)
-            spread.append(in_spreads(values, np.median(values), max(width, step)) + dither)
+            centre, unit = ordered[len(values) // 2], max(width, step)
+            spread.append(in_spreads(values, centre, unit) + rng.random(len(values)) * step / unit)
     return np.column_stack(spread) if spread else np.empty((0, 0))
 
 

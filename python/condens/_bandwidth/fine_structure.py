@@ -60,8 +60,8 @@ def fine_scale(x: Floats, signals: list[Floats], coarse: float) -> FineScale | N
         return None
     for signal in signals:
         means = (np.bincount(of_row, signal) / counts)[:n]
-        correlations = autocorrelations(centred_ranks(means))
-        falls = correlations[lags] - max(correlations[far // 2 : far + 1].mean(), 0)
+        correlations = autocorrelations(centred_ranks(means), far)
+        falls = correlations[lags] - max(correlations[far // 2 :].mean(), 0)
         scores = np.cumsum(falls) * np.sqrt(n / lags)
         if scores.max() > SIGNIFICANT_AT_ANY_LAG:
             return FineScale(spacing * lags[scores.argmax()] / 2, spacing * n / len(x) / 3)

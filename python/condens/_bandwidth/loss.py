@@ -93,15 +93,14 @@ class LeaveOutLoss:
         self.evaluations += 1
         self._on_evaluation()
         slopes = estimates.gradient()
-        # Penalties and decays go as 1/width².
-        by_discrete = -2 * slopes.log_rates(smoothing)
-        by_column = np.bincount(
-            self.sample.training.schema.expansion.sources,
-            np.append(slopes.log_bandwidths, by_discrete),
-        )
+        by_core_column = slopes.log_bandwidths
+        if smoothing.discrete:
+            # Penalties and decays go as 1/width².
+            by_core_column = np.append(by_core_column, -2 * slopes.log_rates(smoothing))
+        by_column = np.bincount(self.sample.training.schema.expansion.sources, by_core_column)
         cost, cost_slopes = self.cost(log_widths)
         sign = self.criterion.sign
-        gradient = np.append(sign * by_column + cost_slopes, sign * slopes.statistic[0])
+        gradient = np.concatenate([sign * by_column + cost_slopes, sign * slopes.statistic[:1]])
         return sign * estimates.mean() + cost, gradient
 
     def cost(self, log_widths: Floats) -> tuple[float, Floats]:
@@ -119,12 +118,15 @@ class LeaveOutLoss:
             gradient=False,
             threads=self._threads,
         )
-        return np.nan_to_num(self.criterion.y - means.values)
+        return np.where(np.isnan(means.values), 0.0, self.criterion.y - means.values)
 
     def _smoothing(self, log_widths: Floats) -> Smoothing:
         expansion = self.sample.training.schema.expansion
+        widths = self.sample.core_widths(log_widths).tolist()
+        if len(widths) == len(expansion.sources):
+            return Smoothing(widths)
         _, discrete = expansion.smoothing(*self.sample.in_units(log_widths))
-        return Smoothing(self.sample.core_widths(log_widths).tolist(), discrete)
+        return Smoothing(widths, discrete)
 
 
 def _knees(sample: SearchSample, columns: list[Floats]) -> Floats:

@@ -22,15 +22,27 @@ def weighted_quantiles(
     if sample_weight is None:
         # A sort is several times faster than NumPy's selection of a few quantiles.
         places = np.ceil(np.multiply(levels, len(values))).astype(np.intp) - 1
-        return np.sort(values)[places.clip(0)]
+        return np.sort(values)[np.maximum(places, 0)]
     return np.quantile(values, np.asarray(levels), weights=sample_weight, method="inverted_cdf")
 
 
+def median(values: Floats) -> float:
+    """Of values with no NaN. It is `np.median`, at a fraction of that function's cost per call."""
+    ordered = np.sort(values)
+    return float(ordered[(len(values) - 1) // 2] / 2 + ordered[len(values) // 2] / 2)
+
+
+def _mean(values: Floats, sample_weight: Floats | None) -> float:
+    if sample_weight is None:
+        return float(values.sum()) / len(values)
+    return float(np.average(values, weights=sample_weight))
+
+
 def standard_deviation(values: Floats, sample_weight: Floats | None = None) -> float:
-    centred = values - np.average(values, weights=sample_weight)
+    centred = values - _mean(values, sample_weight)
     # Squares of the values themselves could overflow.
     unit = float(np.abs(centred).max()) or 1.0
-    return unit * math.sqrt(np.average(np.square(centred / unit), weights=sample_weight))
+    return unit * math.sqrt(_mean(np.square(centred / unit), sample_weight))
 
 
 def centre_and_spread(values: Floats, sample_weight: Floats | None = None) -> tuple[float, float]:
@@ -40,15 +52,18 @@ def centre_and_spread(values: Floats, sample_weight: Floats | None = None) -> tu
     further out take their place. It is 0 only if the values are constant.
     """
     outermost = min(max(0.01, 1.5 / effective_size(sample_weight, len(values))), 0.25)
-    tails = np.array([0.25, max(0.05, outermost), outermost])
-    quantiles = weighted_quantiles(values, [0.5, *tails, *(1 - tails)], sample_weight)
-    centre, (lower, upper) = float(quantiles[0]), np.split(quantiles[1:], 2)
-    spreads = (lower - upper) / [2 * NormalDist().inv_cdf(tail) for tail in tails]
+    tails = [0.25, max(0.05, outermost), outermost]
+    levels = [0.5, *tails, *(1 - tail for tail in tails)]
+    centre, *ends = weighted_quantiles(values, levels, sample_weight).tolist()
+    spreads = [
+        (lower - upper) / (2 * NormalDist().inv_cdf(tail))
+        for tail, lower, upper in zip(tails, ends[:3], ends[3:], strict=True)
+    ]
     plain = standard_deviation(values, sample_weight)
     robust = next((spread for spread in spreads if spread > 1e-4 * spreads[-1]), plain)
     # Where one row has nearly all the weight, the deviation can be less than its rounding.
     spread = float(min(robust, plain))
-    if not (extent := float(np.ptp(values))):
+    if not (extent := float(values.max() - values.min())):
         return centre, 0.0
     return centre, max(spread, math.ulp(centre)) if spread else extent
 

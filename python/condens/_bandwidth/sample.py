@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from condens._bandwidth.rules import centre_and_spread, in_spreads, standard_deviation
+from condens._bandwidth.rules import centre_and_spread, in_spreads, median, standard_deviation
 from condens._bandwidth.subsample import relevance_of, rescale, subsample
 from condens._input.columns import Column
 from condens._input.training import Training
@@ -45,7 +45,9 @@ class SearchSample:
             sample_weight=training.sample_weight,
             discrete=range(schema.expansion.n_continuous, len(schema.expansion.sources)),
         )
-        few = replace(training.take(drawn.rows), sample_weight=drawn.sample_weight)
+        few = training
+        if len(drawn.rows) < len(training.y):
+            few = replace(training.take(drawn.rows), sample_weight=drawn.sample_weight)
         spreads = [
             _spread(column, values, few.sample_weight) or spread_or_one(whole)
             for column, values, whole in zip(
@@ -88,7 +90,7 @@ class SearchSample:
         columns = expansion.rows(self.training.predictors)
         for place, source in enumerate(expansion.sources[: expansion.n_continuous]):
             columns[place] = in_spreads(
-                columns[place], np.median(columns[place]), self.spreads[source]
+                columns[place], median(columns[place]), self.spreads[source]
             )
         return columns
 

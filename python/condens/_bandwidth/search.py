@@ -136,7 +136,9 @@ def minimise(
     projected = np.clip(point - result.get("jac", 0), lower, upper) - point
     is_flat = np.abs(projected).max() < FLAT_SLOPE * max(1, abs(loss))
     inside, _ = space.parameters(point)
-    parameters = np.select([point <= lower, point >= upper], [space.lower, space.upper], inside)
+    parameters = np.where(
+        point <= lower, space.lower, np.where(point >= upper, space.upper, inside)
+    )
     at_kink = has_kinks and result.message.startswith("ABNORMAL")
     return Minimum(
         parameters, loss, bool(result.success or is_flat or at_kink), result.message, result.nfev
