@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from condens import AdaptiveConditionalKDE
-from condens._estimators.adaptive.local import Local
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -29,11 +28,8 @@ def case(request):
 
 @pytest.mark.parametrize("tol", [1e-4, 0])
 def test_the_law_keeps_its_tolerance(case, tol, monkeypatch):
-    # Local regressions pass over faint rows whatever `tol` is. test_smoother.py checks them.
-    def local(state, point):
-        return Local.restore(state).predict(point[None], 1)[0]
-
-    monkeypatch.setitem(adaptive_oracle.REGRESSIONS, "local", local)
+    # Local regressions pass over faint rows whatever `tol` is, and the formulas do not.
+    monkeypatch.setattr("condens._estimators.adaptive.smoother.NEGLIGIBLE", 1e-16)
     X, y, bounds, model, queries = case
     model = model if tol else AdaptiveConditionalKDE(y_bounds=bounds, tol=0).fit(X, y)
     grid, allowed = np.linspace(y.min() - 1, y.max() + 1, 61), tol or 1e-9

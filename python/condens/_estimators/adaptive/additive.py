@@ -108,4 +108,4 @@ class Additive:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(**state | {"terms": [Term(**term) for term in state["terms"]]})
+        return cls(**dict(state, terms=[Term(**term) for term in state["terms"]]))

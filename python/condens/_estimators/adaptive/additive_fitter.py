@@ -32,6 +32,7 @@ INTERCEPT_PENALTY = 1e-6
 # The penalties that are tried for a backfitted column.
 LEVEL_PENALTIES = np.geomspace(1e-3, 1e5, 33)[:, None]
 BACKFITTING_SWEEPS = 3
+LOGISTIC_STEPS = 8
 
 
 class Solution(NamedTuple):
@@ -76,7 +77,8 @@ class AdditiveFitter:
     def probability(self, outcome: Floats) -> FittedRegression:
         """Logistic regression, by iteratively reweighted least squares."""
         log_odds = np.zeros(len(outcome))
-        for folds in [[]] * 7 + [self._folds]:
+        for step in range(1, LOGISTIC_STEPS + 1):
+            folds = self._folds if step == LOGISTIC_STEPS else []
             probability = expit(log_odds)
             variance = np.maximum(probability * (1 - probability), 1e-4)
             working = log_odds + (outcome - probability) / variance
@@ -116,7 +118,8 @@ class AdditiveFitter:
     ) -> tuple[Solution, Floats]:
         """The fit to all rows, and the held-out predictions at the rows of `folds`."""
         # Neither the design nor the backfitted columns must take the other's effects for noise.
-        rest, level_penalties = target, []
+        rest = target
+        level_penalties: list[float] = []
         for _ in range(2 if self._backfitted else 1):
             system = grams.whole + np.diag(self._penalties(grams.whole, rest, weights, noise))
             if self._backfitted:
@@ -160,7 +163,8 @@ class AdditiveFitter:
         """One for each coefficient. The variance of the noise is estimated unless it is given."""
         blocks = self._block_of
         count = self._sample_weight.sum()
-        cross, squares = self._cross(weights * target), weights @ target**2
+        cross = self._cross(weights * target)
+        squares = float(weights @ target**2)
         penalties, shares = np.ones(len(blocks)), np.zeros(len(blocks))
         for _ in range(20):
             penalties[0] = INTERCEPT_PENALTY
@@ -170,7 +174,7 @@ class AdditiveFitter:
             shares, previous = 1 - penalties * np.diag(inverse), shares
             freedom = np.bincount(blocks, shares)
             unexplained = squares - float(coefficients @ (cross + penalties * coefficients))
-            variance = noise or max(unexplained, 1e-12) / max(count - freedom.sum(), 1)
+            variance = noise or max(unexplained, 1e-12) / max(float(count - freedom.sum()), 1)
             sizes = np.bincount(blocks, coefficients**2) / variance + 4 * PENALTY_PRIOR / count
             penalties = ((freedom + PENALTY_PRIOR) / sizes).clip(1e-4, 1e7)[blocks]
             if abs(shares - previous).sum() < 1e-3 * count**0.5:
@@ -193,7 +197,7 @@ class AdditiveFitter:
 
 
 def _choose_terms(sample: Sample, max_knots: int) -> list[Term]:
-    numbers = np.count_nonzero(~sample.unordered)
+    numbers = int(np.count_nonzero(~sample.unordered))
     wanted = max(int(len(sample) ** 0.5 / 1.5), MIN_KNOTS)
     count = min(wanted, max_knots, max(2, MAX_DESIGN_KNOTS // max(numbers, 1)))
     return [

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,7 +97,7 @@ class Boosted:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(**state | {"trees": Trees(**state["trees"])})
+        return cls(**dict(state, trees=Trees(**state["trees"])))
 
 
 class Boosting(NamedTuple):
@@ -160,7 +160,7 @@ def boost(
             verbose_eval=False,
         )
         held_out[fold.scored] = booster.predict(rows.slice(fold.scored), output_margin=True)
-        return booster.model_info().trees[: booster.best_iteration + 1]
+        return booster.model_info().trees[: (booster.best_iteration or 0) + 1]
 
     trees = [tree for own in map_on_threads(grow, folds, n_jobs) for tree in own]
     gains = np.zeros(len(columns))
@@ -208,7 +208,7 @@ def _inputs(
 
 
 def _as_arrays(trees: list[TreeInfo], factor: float) -> Trees:
-    def joined(name: str) -> NDArray[np.generic]:
+    def joined(name: str) -> NDArray[Any]:
         return np.concatenate([getattr(tree, name) for tree in trees] or [[]])
 
     sizes = np.array([len(tree.left) for tree in trees], dtype=np.intp)

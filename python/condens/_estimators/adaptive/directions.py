@@ -71,7 +71,7 @@ class Directions:
     def predict(self, points: Floats, n_jobs: int | None) -> Floats:
         inputs = points.take(self.columns, axis=1)
         with Watch("directions", n_jobs) as threads:
-            return sum(half(inputs, threads) for half in self.halves) / len(self.halves)
+            return np.mean([half(inputs, threads) for half in self.halves], axis=0)
 
     def save(self) -> State:
         halves = [(half.metric, half.centres, half.coefficients) for half in self.halves]

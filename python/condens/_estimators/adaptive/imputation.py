@@ -13,7 +13,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from condens._estimators.adaptive.embedding import Embedding
-from condens._estimators.adaptive.member import Component
+from condens._estimators.adaptive.member import Component, local_trend
 from condens._estimators.fit import Description
 from condens._types import Booleans, Floats, Integers
 
@@ -112,7 +112,7 @@ def bridge_completions(
     Completions that mostly coincide, as those of a few levels do, stay as they are.
     """
     pooled = (counts > 1).repeat(counts)
-    locations = sum(share * own.location for share, own in zip(shares, components, strict=True))
+    locations, _ = local_trend(components, shares)
     steps = np.diff(np.sort(locations[pooled].reshape(-1, COMPLETIONS)))
     widths = np.zeros(len(pooled))
     widths[pooled] = BRIDGE * np.median(steps, axis=1).repeat(COMPLETIONS)

@@ -101,7 +101,7 @@ class KernelMember:
     @classmethod
     def restore(cls, state: State) -> Self:
         trend = state["trend"] and Trend(*state["trend"])
-        return cls(**state | {"trend": trend, "density": Smoother.restore(state["density"])})
+        return cls(**dict(state, trend=trend, density=Smoother.restore(state["density"])))
 
 
 class KernelCandidate:

@@ -67,7 +67,7 @@ class Local:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(**state | {"smoother": Smoother.restore(state["smoother"])})
+        return cls(**dict(state, smoother=Smoother.restore(state["smoother"])))
 
 
 def local_plane(

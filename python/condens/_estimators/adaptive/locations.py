@@ -195,7 +195,7 @@ class Locations:
 
     def _pays(self, rows: Integers, predictions: Floats, weights: Floats) -> bool:
         """Whether the blend's loss at some rows would fall clearly with these predictions."""
-        kept = self.sample.points[np.ix_(rows, self._kept)]
+        kept = self.sample.points[rows][:, self._kept]
         errors = np.column_stack([kept, predictions]) - self.target[rows, None]
         _, before = _best_average(errors[:, :-1], weights, self.noise)
         _, after = _best_average(errors, weights, self.noise)

@@ -149,7 +149,7 @@ def _grow(smoother: Smoother, sample: Sample, responses: Floats) -> Smoother:
 
     # The share of the rows that are active at a typical point, were the columns normal.
     radii = 2.5 * np.exp(rescaled(len(sample))[0])
-    share = np.prod(radii * np.sqrt(2 + radii**2) / (1 + radii**2))
+    share = float(np.prod(radii * np.sqrt(2 + radii**2) / (1 + radii**2)))
     more, rows = sample.thin(int(MAX_ACTIVE_ROWS / max(share, 1 / len(sample))))
     log_bandwidths, log_factor = rescaled(len(more))
     return replace(
