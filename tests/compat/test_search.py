@@ -135,3 +135,12 @@ def test_efficient_searches_a_sample_and_keeps_a_given_bandwidth():
     assert sampled.search["rows"] < 3010
     np.testing.assert_allclose(sampled.bw, build("cv_ml").bw, rtol=0.35)
     assert build([0.3, 0.7], settings).bw.tolist() == [0.3, 0.7]
+
+
+def test_a_likelihood_that_rises_all_the_way_to_separate_groups():
+    rng = np.random.default_rng(0)
+    x, group = rng.normal(size=500), rng.integers(0, 3, 500)
+    y = np.sin(2 * x) + group + 0.3 * rng.normal(size=500)
+    model = KDEMultivariateConditional(y, [x, group], "c", "cu", "cv_ml")
+    assert model.search["converged"]
+    assert model.bw[2] < 1e-9

@@ -68,7 +68,10 @@ class Space(NamedTuple):
         point = parameters.astype(float)
         precisions = np.exp(2 * (self.knees - point[self.is_predictor]))
         point[self.is_predictor] = np.log1p(precisions) / -2
-        point[self.is_share] = np.arcsin(np.sqrt(point[self.is_share]))
+        if self.is_share.any():
+            lower, upper = self.lower[self.is_share], self.upper[self.is_share]
+            fractions = (point[self.is_share] - lower) / np.where(lower < upper, upper - lower, 1)
+            point[self.is_share] = np.arcsin(np.sqrt(fractions))
         return point
 
     def parameters(self, point: Floats) -> tuple[Floats, Floats]:
@@ -78,9 +81,10 @@ class Space(NamedTuple):
         parameters[self.is_predictor] = self.knees - np.log(precisions) / 2
         slopes[self.is_predictor] = 1 + 1 / precisions
         if self.is_share.any():
-            shares = np.minimum(np.maximum(np.sin(point) ** 2, self.lower), self.upper)
-            parameters = np.where(self.is_share, shares, parameters)
-            slopes = np.where(self.is_share, np.sin(2 * point), slopes)
+            lower, upper = self.lower[self.is_share], self.upper[self.is_share]
+            angles = point[self.is_share]
+            parameters[self.is_share] = lower + (upper - lower) * np.sin(angles) ** 2
+            slopes[self.is_share] = (upper - lower) * np.sin(2 * angles)
         return parameters, slopes
 
     def on_bound(self, parameters: Floats, margin: float = 0.0) -> Booleans:
