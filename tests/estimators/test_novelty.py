@@ -1,6 +1,7 @@
 """Novelty, and the warning that it sets off."""
 
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -67,6 +68,18 @@ def test_new_subjects_are_ordinary_rows(rng):
     X = traits[who] + rng.normal(size=(500, 2)) / 1000
     model = ConditionalKDE().fit(X, X.sum(axis=1) + rng.normal(size=100)[who])
     assert np.mean(model.novelty(traits[100:]) > 1) < 0.05
+
+
+@pytest.mark.parametrize(("far_subjects", "warns"), [(1, False), (20, True)])
+def test_the_visits_of_a_far_subject_count_once(rng, far_subjects, warns):
+    who = np.arange(400) // 10
+    model = ConditionalKDE().fit(who + 0.5, who + rng.normal(size=400), groups=who)
+    new = np.where(who < far_subjects, 45.0, who)
+    assert model.novelty(new).max() == pytest.approx(5.5)
+    with pytest.warns(ExtrapolationWarning) if warns else nullcontext():
+        model.predict_dist(new)
+    with pytest.warns(ExtrapolationWarning):
+        model.predict_dist([45.0])
 
 
 def test_plots_across_a_gap_do_not_warn(rng):

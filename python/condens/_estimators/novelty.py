@@ -9,6 +9,7 @@ Only continuous columns count (Meyer and Pebesma, 2021, have a like index).
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,6 +34,8 @@ MAX_ROWS = 5000
 FAR, VERY_FAR = 2.0, 30.0
 # Far rows are reported if ordinary rows would give as many with a smaller chance than this.
 SIGNIFICANCE = 0.05
+# A few large groups, such as sites, count as this many, or else hardly any batch would be reported.
+MIN_BLOCKS = 20
 # Of a larger batch, this many rows are checked, with all that lie outside the training range.
 CHECKED_ROWS = 2000
 
@@ -90,8 +93,10 @@ class Novelty:
                 is_checked |= (values < known.min()) | (values > known.max())
             checked = coded[is_checked]
         novelty = self(schema, checked, n_jobs)
+        # A far subject brings all of its visits, which are one piece of evidence.
+        far = math.ceil(np.count_nonzero(novelty > FAR) / self._rows_per_block)
         # If new rows are like the old, this is the chance that so many are further out than all.
-        chance = (len(coded) / (len(coded) + self.size)) ** np.count_nonzero(novelty > FAR)
+        chance = (len(coded) / (len(coded) + self.size)) ** far
         if chance < SIGNIFICANCE or novelty.max(initial=0) > VERY_FAR:
             warn(
                 f"X has rows that are far from the training rows (novelty up to {novelty.max():.3g}"
@@ -99,6 +104,12 @@ class Novelty:
                 "AdaptiveConditionalKDE, which follows a trend",
                 ExtrapolationWarning,
             )
+
+    @cached_property
+    def _rows_per_block(self) -> float:
+        if self.blocks is None:
+            return 1.0
+        return max(len(self.blocks) / max(len(np.unique(self.blocks)), MIN_BLOCKS), 1.0)
 
     @cached_property
     def _nearest(self) -> NearestRows:
