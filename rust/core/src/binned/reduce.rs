@@ -132,18 +132,22 @@ impl<'a> Job<'a> {
                 y_doublings[vector] = doublings(coordinates);
             }
             self.layout.locate(self.rows, batch.clone(), &mut found);
+            // Knowing all of a batch's blocks first lets the processor fetch several at once.
+            for (found, &y_bin) in found[..batch.len()].iter_mut().zip(y_bins.as_flattened()) {
+                *found = found.and_then(|(bin, coordinate)| {
+                    let (start, covered) = &targets[bin as usize];
+                    let block = (start + y_bin).wrapping_sub(covered.start) as u32;
+                    covered.contains(&y_bin).then_some((block, coordinate))
+                });
+            }
             for (index, (row, &found)) in batch.zip(&found).enumerate() {
-                let y_bin = y_bins.as_flattened()[index];
-                let target = found.map(|(bin, coordinate)| (&targets[bin as usize], coordinate));
-                let Some(((start, covered), coordinate)) =
-                    target.filter(|((_, covered), _)| covered.contains(&y_bin))
-                else {
+                let Some((block, coordinate)) = found else {
                     unbinned.push(row as u32);
                     continue;
                 };
                 let y_powers = powers(simd, &y_doublings[index / LANES], index % LANES);
                 let mut term = y_powers * self.rows.sample_weight(row);
-                for sum in &mut blocks[start + y_bin - covered.start] {
+                for sum in &mut blocks[block as usize] {
                     *sum = (sum.load(simd) + term).into();
                     term *= coordinate;
                 }

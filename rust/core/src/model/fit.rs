@@ -93,10 +93,8 @@ impl Model {
         if n <= MAX_ALWAYS_EXACT {
             settings.tolerance = 0.0;
         }
-        // Several columns make more cells, which it takes a larger pilot to count.
         let may_bin = settings.allow_bins() && Plan::may_pay(n, &ranges, settings.resolution());
-        let pilot_per_root = if may_bin && settings.kernel.continuous() > 1 { 64 } else { 16 };
-        let stride = (n.isqrt() / pilot_per_root).max(1);
+        let stride = pilot_stride(n, may_bin && settings.kernel.continuous() > 1);
         let pilot = rows.thinned(stride);
         let response = settings.response(&pilot.columns[settings.kernel.columns()]);
         let mut binned = None;
@@ -200,4 +198,11 @@ impl Model {
         };
         Accuracy { negligible, precision: error_budget::tilt_precision(tolerance) }
     }
+}
+
+/// The pilot holds one row in this many. Tuned for speed alone.
+fn pilot_stride(rows: usize, bins_several_columns: bool) -> usize {
+    let stride = (rows.isqrt() / 16).max(1);
+    // Several columns make more cells, which it takes a larger pilot to count.
+    if bins_several_columns { stride.min((stride / 4).max(16)) } else { stride }
 }
