@@ -11,6 +11,7 @@ import pandas as pd
 from condens import (
     AdaptiveConditionalKDE,
     ConditionalKDE,
+    DensityChain,
     KernelDensity,
     biased,
     compat,
@@ -64,6 +65,10 @@ QUESTIONS = {
     "kde-frame": lambda m: [*law(m, FRAME), m.weights(FRAME).toarray(), m.bandwidth_x_],
     "kde-dask": lambda m: law(m, [0.2, 0.7]),
     "adaptive": lambda m: [*law(m, FRAME), m.feature_importances_],
+    "kde-counts": lambda m: [*law(m, [1, 2]), m.predict_dist([1, 2]).pmf(1)],
+    "kde-claims": lambda m: [*law(m, [1, 2]), *m.bandwidth_, m.bandwidth_.mass_x],
+    "chain": lambda m: [m.predict([1, 2]), m.predict_dist([1, 2]).logpdf([1, 0.5])],
+    "distributions": lambda parts: [parts[0].cdf(GRID), parts[1].pdf([1, 0.5]), parts[2].x],
     "compat-plain": lambda m: [m.pdf(), m.cdf(), m.imse(m.bw)],
     "compat-conditional": lambda m: [m.pdf(), m.cdf(), m.bw],
     "compat-regression": lambda m: [*m.fit(), m.bw],
@@ -113,6 +118,14 @@ def models():
     yield "kde-dask", ConditionalKDE(bandwidth=(0.5, 0.5), tol=1e-3).fit(*many)
     censored = (y - 1).clip(0)
     yield "adaptive", AdaptiveConditionalKDE(y_bounds=(0, np.inf)).fit(frame, censored, 1 + weights)
+    counts = np.floor(x * noise).astype(int)
+    claims = ConditionalKDE(y_scale="log").fit(x, censored)
+    chain = DensityChain().fit(x, np.column_stack([counts, censored]))
+    yield "kde-counts", ConditionalKDE().fit(x, counts)
+    yield "kde-claims", claims
+    yield "chain", chain
+    parts = claims.predict_dist([1, 2]), chain.predict_dist([1, 2]), claims.bandwidth_
+    yield "distributions", parts
     yield "compat-plain", compat.KDEMultivariate([x, weights], "co", "cv_ml")
     yield (
         "compat-conditional",

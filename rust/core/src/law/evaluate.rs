@@ -16,6 +16,10 @@ const MAX_TASK_VALUES: usize = 2048;
 pub const GRID: usize = 32;
 /// A pass over all of a law's panels costs as much as a visit to this many training rows.
 const SCAN_COST: usize = 20_000;
+/// A panel that is narrower than this share of its y holds too few doubles for a polynomial.
+const MIN_RELATIVE_WIDTH: f64 = 1e-11;
+/// It is cut into this many pieces, on which the density counts as flat.
+const COARSE_PIECES: u32 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Function {
@@ -298,15 +302,23 @@ fn measure(law: &mut dyn Law, fractions: &[f64]) -> Result<Measure> {
     let mut panels = Vec::with_capacity(y.len() + 2 * knots.len());
     for (ends, densities) in knots.windows(2).zip(densities.chunks(fractions.len())) {
         let (from, to) = (ends[0], ends[1]);
-        panels.extend(ends);
-        if to - from < 1e-12 * from.abs() {
-            // Where doubles are too coarse to sample the density, the cdf still has the probability.
-            let at_end =
-                atoms.iter().find(|atom| atom.y == to).map_or(0.0, |atom| atom.probability);
-            let rise = law.value(Quantity::Cdf, to)? - law.value(Quantity::Cdf, from)?;
-            panels.extend(fractions.iter().map(|_| rise - at_end));
-        } else {
+        if to - from >= MIN_RELATIVE_WIDTH * from.abs() {
+            panels.extend(ends);
             panels.extend(densities.iter().map(|density| density * (to - from)));
+            continue;
+        }
+        // Where doubles are too coarse to sample the density, the cdf still has the probability.
+        let mut cuts: Vec<f64> = (0..COARSE_PIECES)
+            .map(|piece| from + (to - from) * f64::from(piece) / f64::from(COARSE_PIECES))
+            .chain([to])
+            .collect();
+        cuts.dedup();
+        for piece in cuts.windows(2) {
+            let rise = law.value(Quantity::Cdf, piece[1])? - law.value(Quantity::Cdf, piece[0])?;
+            let atom = atoms.iter().find(|atom| atom.y == piece[1]);
+            let probability = rise - atom.map_or(0.0, |atom| atom.probability);
+            panels.extend(piece);
+            panels.extend(fractions.iter().map(|_| probability));
         }
     }
     Ok(Measure { atoms, panels })
