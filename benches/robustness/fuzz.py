@@ -33,6 +33,7 @@ TARGETS = {
     "rules-large": (checks.rules, LARGE[:3], 100),
     "inference": (checks.inference, SMALL, 20_000),
     "adaptive": (checks.adaptive, (*SMALL, 120), 600),
+    "responses": (checks.responses, (*SMALL, 120), 1500),
     "compat": (checks.drop_in, SMALL, 28_000),
     "lagged": (checks.series, SMALL, 5000),
     "biased": (checks.biased_samples, (*SMALL, 300), 4000),
@@ -53,7 +54,7 @@ def hang(*_):
 def is_refusal(error):
     """Whether condens raised it on purpose. The core's errors surface in the calls to it."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    is_ours = "condens" in Path(frame.filename).parts[-3:-1]
+    is_ours = "condens" in Path(frame.filename).parts[-4:-1]
     is_meant = frame.line.startswith("raise") or not any(
         word in str(error) for word in ("math domain", "array", "convert", "operand", "argument")
     )

@@ -122,6 +122,28 @@ def rules(data):
     check_model(model, data)
 
 
+def responses(data):
+    """Counts, booleans, zeros, caps and amounts, in either estimator."""
+    y, ranks = data.y, data.y.argsort().argsort() / data.n
+    caps = np.quantile(y, np.where(data.X[:, 0] > np.median(data.X[:, 0]), 0.9, 0.4))
+    data.y = data.pick(
+        np.floor(data.pick(2, 5, 150) * ranks ** data.pick(1, 8)) + data.pick(0, 0, -3, 1e12),
+        np.floor(1 / (1 - ranks) ** data.pick(0.5, 4)) - 1,
+        np.where(ranks < data.pick(0.02, 0.5, 0.9), 0, abs(y)),
+        np.minimum(y, caps),
+        abs(y) * np.exp(data.pick(1, 30) * ranks),
+    )
+    options = {"y_bounds": data.bounds(), "response": data.pick("auto", "auto", "discrete")}
+    if data.pick(True, False, False):
+        model = AdaptiveConditionalKDE(**options)
+    else:
+        rule = data.pick("cv_ml", "cv_ml", "cv_ls", "normal_reference")
+        scale, kernel = data.pick("auto", "auto", "log"), data.pick("gaussian", "biweight")
+        model = ConditionalKDE(bandwidth=rule, y_scale=scale, kernel=kernel, **options)
+    model.fit(data.X, data.pick(data.y, data.y, data.y, ranks > 0.8), data.weights())
+    check_model(model, data)
+
+
 def inference(data):
     model = ConditionalKDE(**kde_options(data)).fit(data.X, data.y, data.weights())
     at, grid = data.queries(2, model.categorical), grid_of(data)[::4]

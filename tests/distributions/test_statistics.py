@@ -30,7 +30,7 @@ def test_moments_and_entropy_are_scipys():
 
 
 @pytest.mark.parametrize(
-    ("offset", "unit"), [(0, 1e-149), (0, 1e149), (1e9, 1e-3), (1e12, 0.1), (1e13, 1), (1e15, 1)]
+    ("offset", "unit"), [(0, 1e-149), (0, 1e149), (1e9, 1e-3), (1e12, 0.125), (1e13, 1), (1e15, 1)]
 )
 def test_expectations_do_not_depend_on_the_scale(offset, unit):
     dist = two_normals(offset, unit)

@@ -183,6 +183,8 @@ def _choose_scale(training: Training, support: Support, options: Options) -> tup
 def _require_positive(rest: Training) -> None:
     if rest.y.min() <= 0:
         raise ValueError(f"y_scale='log' needs a positive y, but y has {rest.y.min():g}")
+    if np.log(rest.y.min()) == np.log(rest.y.max()):
+        raise ValueError("y varies too little to have different logarithms: pass y_scale='linear'")
 
 
 def _rest(training: Training, support: Support) -> Training:

@@ -13,6 +13,9 @@ use crate::Result;
 use crate::kernel::Quantity;
 use crate::response::Bounds;
 
+/// A panel of the inner law is cut into at most this many.
+const MAX_PIECES: f64 = 32.0;
+
 pub struct Transformed {
     /// A family without atoms.
     pub inner: Arc<dyn Family>,
@@ -99,6 +102,13 @@ impl TransformedLaw<'_> {
         let mut knots = knots(&mut *self.inner);
         knots.iter_mut().for_each(|knot| *knot = self.place(*knot));
         let span = knots[0]..knots[knots.len() - 1];
+        // A panel that is smooth in t is smooth in y only if the warp bends little over it.
+        let length = self.family.warp.smooth_length();
+        for panel in 1..knots.len() {
+            let (from, width) = (knots[panel - 1], knots[panel] - knots[panel - 1]);
+            let pieces = (width / length).round().min(MAX_PIECES);
+            knots.extend((1..pieces as u32).map(|piece| from + width * f64::from(piece) / pieces));
+        }
         let walls = self.folds.walls.iter().map(|wall| wall.position);
         knots.extend(walls.chain(self.family.warp.joints()).filter(|kink| span.contains(kink)));
         knots.sort_by(f64::total_cmp);

@@ -54,6 +54,15 @@ impl Warp {
         }
     }
 
+    /// The change in t over which the warp's slope changes by a factor of e at most.
+    pub fn smooth_length(&self) -> f64 {
+        match self {
+            _ if self.is_linear() => f64::INFINITY,
+            Self::Asinh(asinh) => asinh.stretch.recip(),
+            _ => 1.0,
+        }
+    }
+
     /// The inverse, with what every t shares worked out once.
     pub fn inverse(&self) -> Inverse {
         match *self {
