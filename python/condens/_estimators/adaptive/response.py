@@ -129,11 +129,17 @@ class Response:
             Transformed(residual, location.clip(lower, upper), scale, self.warp, limits)
             for location, scale, residual in components
         ]
-        location, scale = local_trend(components, shares)
-        location = location.clip(lower, upper)
-        tail = sinh_normal(0.0, 1.0, ((lower - location) / scale, (upper - location) / scale))
-        laws.append(Transformed(tail, location, scale, self.warp, limits))
+        laws.append(self._local_tail(*local_trend(components, shares), limits))
         return Mixture(laws, [*((1 - self.tail_share) * s for s in shares), self.tail_share])
+
+    def _local_tail(self, location: Floats, scale: Floats, limits: tuple[PerRow, PerRow]) -> Law:
+        """It is heavy on the scale of y. Unwarping it as well would make its moments huge."""
+        warped = [location, location - scale, location + scale]
+        centre, below, above = (self.warp.inverse(t) for t in warped)
+        centre = centre.clip(*limits)
+        spread = np.maximum((above - below) / 2, np.spacing(np.abs(centre)))
+        lower, upper = ((limit - centre) / spread for limit in limits)
+        return Transformed(sinh_normal(0.0, 1.0, (lower, upper)), centre, spread, bounds=limits)
 
     def save(self) -> State:
         return {
