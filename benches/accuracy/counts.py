@@ -68,12 +68,13 @@ def accuracy():
             model = AdaptiveConditionalKDE().fit(X, y)
             scores.append(model.score(X_test, y_test))
             ratios.append(model.predict(X).mean() / y.mean())
+        gain = np.mean(scores) - max(counts.regression, counts.boosting)
         yield {
             "set": name,
             "regression": f"{counts.regression:.3f}",
             "boosting": f"{counts.boosting:.3f}",
             "adaptive": f"{np.mean(scores):.3f}",
-            "gain on the better": f"{np.mean(scores) - max(counts.regression, counts.boosting):+.3f}",
+            "gain on the better": f"{gain:+.3f}",
             "mean ratio": f"{np.mean(ratios):.3f}",
         }
 

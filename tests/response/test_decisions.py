@@ -211,3 +211,12 @@ def test_every_rule_finds_the_zeros(kind, rule):
 def test_a_scale_that_cannot_be_had_is_refused(options, y, message):
     with pytest.raises(ValueError, match=message):
         ConditionalKDE(**options).fit([0, 1, 2], y)
+
+
+def test_the_mean_of_a_heavy_tail_does_not_run_away():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 3))
+    # The scale of the logarithm grows with its location, until y saturates.
+    logs = X[:, 0] + np.exp(0.4 * X[:, 0]) * rng.exponential(1.3, 1500)
+    y = np.exp(9 * np.tanh(logs / 9))
+    assert AdaptiveConditionalKDE().fit(X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.3)

@@ -22,6 +22,12 @@ def warp(state, values):
     return warped, slope / state["unit"] / state["stretch"]
 
 
+def unwarp(state, t):
+    curved = t * state["stretch"] + state["shift"]
+    inside = np.clip(curved, *np.arcsinh(state["bend"]))
+    return state["origin"] + state["unit"] * (np.sinh(inside) + (curved - inside) * np.cosh(inside))
+
+
 def kernel_weights(smoother, point):
     """Each row's weight under the widened kernel."""
     *log_bandwidths, log_fall, _, _ = smoother["parameters"]
@@ -220,11 +226,12 @@ def mixture(response, parts, point, y, quantity):
         centres = np.clip(location, *walls) + offsets
         members += share * oracle.mixture(quantity, weights, centres, width, t, bounds=walls)
     location, scale = trend_of(parts)
-    location = np.clip(location, *walls)
-    tail = sinh_normal(quantity, (t - location) / scale, (np.array(walls) - location) / scale)
+    centre, below, above = (unwarp(response["warp"], location + z * scale) for z in (0, -1, 1))
+    centre, spread = np.clip(centre, *limits), (above - below) / 2
+    tail = sinh_normal(quantity, (y - centre) / spread, (np.array(limits) - centre) / spread)
+    members *= slope * (y == y.clip(*limits)) if is_pdf else 1
     share = response["tail_share"]
-    rest = (1 - share) * members + share * tail / (scale if is_pdf else 1)
-    rest *= slope * (y == y.clip(*limits)) if is_pdf else 1
+    rest = (1 - share) * members + share * tail / (spread if is_pdf else 1)
 
     remaining, masses = 1, {}
     for value, probability in zip(support["point_masses"], response["probabilities"], strict=True):

@@ -15,7 +15,7 @@ from condens._response.support import Support
 from condens._types import Floats
 
 # A whole number at a limit is a hurdle if it has this share of the rows that remain.
-MIN_SHARE = 0.5
+MIN_SHARE = 0.4
 MAX_HURDLES = 4
 
 

@@ -19,6 +19,7 @@ from condens._estimators.adaptive.member import Component, Target, local_trend
 from condens._estimators.adaptive.probability import Probability
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.stack import Stack
+from condens._estimators.adaptive.straightening import straightened
 from condens._estimators.adaptive.warp import Warp
 from condens._estimators.adaptive.warp_choice import choose_warp
 from condens._response.rounding import Unrounded, unround, unround_whole_numbers
@@ -63,7 +64,7 @@ class Response:
         spread_out, half_widths = (
             unround_whole_numbers(y) if support.is_discrete else _unround(y, limits)
         )
-        warp = choose_warp(sample, spread_out)
+        warp = straightened(choose_warp(sample, spread_out), sample, spread_out)
         values, slopes = warp(spread_out), warp.slope(spread_out)
         tail_share = TAIL_ROWS / sample.sample_weight.sum()
         # The trend is not known yet, so the search for it is floored by a tail about the median.

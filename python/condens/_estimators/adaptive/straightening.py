@@ -1,0 +1,41 @@
+"""A logarithm that turns straight where the rows grow too few to show the tail.
+
+Where residuals are wide on a log scale, the mean of y rests on a tail that few rows show, and a
+small error in a local scale multiplies it. Along the warp's tangent such errors only add.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from condens._bandwidth.rules import weighted_quantiles
+from condens._estimators.adaptive.additive_fitter import AdditiveFitter
+from condens._estimators.adaptive.sample import Sample
+from condens._estimators.adaptive.tuning import SCORED_ROWS
+from condens._estimators.adaptive.warp import Warp
+from condens._types import Floats
+
+# A mean absolute residual of this size, on the log scale, is a factor of 2 in y.
+WIDE_RESIDUAL = 0.7
+# Of n rows, this times √n lie on the tangent. More would lower the mean, and fewer would raise it.
+STRAIGHT_ROWS = 0.35
+
+
+def straightened(warp: Warp, sample: Sample, y: Floats) -> Warp:
+    """`warp` itself, unless it is a logarithm about which the residuals are wide."""
+    lower, upper = warp.bend
+    # The bend of a logarithm lies on one side of its origin. Its stretch is the spread of ln y.
+    if lower * upper <= 0 or warp.stretch < WIDE_RESIDUAL:
+        return warp
+    some, rows = sample.thin(SCORED_ROWS)
+    logs = warp.stretch * warp(y[rows])
+    residuals = logs - AdditiveFitter(some).mean(logs).held_out
+    if np.average(np.abs(residuals), weights=some.sample_weight) < WIDE_RESIDUAL:
+        return warp
+    share = STRAIGHT_ROWS / np.sqrt(sample.sample_weight.sum())
+    level = 1 - share if lower > 0 else share
+    end = float(weighted_quantiles(y, level, sample.sample_weight) - warp.origin) / warp.unit
+    bend = (lower, end) if lower > 0 else (end, upper)
+    return replace(warp, bend=bend, shift=0.0, stretch=1.0).standardising(y)
