@@ -71,6 +71,16 @@ def test_steps_follow_the_calendar(index, freq):
     assert y.tolist() == [1, 2, 4, 5]
 
 
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+def test_dates_as_text_give_the_steps(library):
+    days = ["2020-01-01", "2020-01-02", "2020-01-04", "2020-01-05"]
+    X, y = lagged(library({"day": days, "load": [1.0, 2.0, 4.0, 5.0]}), freq="D")
+    assert_array_equal(np.c_[X, y], [[1, 2], [np.nan, 4], [4, 5]])
+    assert_array_equal(lagged(pd.Series([1, 2, 4, 5], days), freq="D")[0], X)
+    with pytest.raises(ValueError, match="looks like a date"):
+        lagged(pd.Series([1, 2, 4, 5], [*days[:3], "05/01/2020"]), freq="D")
+
+
 def test_rows_out_of_time_order_get_a_warning():
     with pytest.warns(UserWarning, match="not in time order"):
         lagged(pd.Series(LOAD, DAYS[::-1]))

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from condens._errors import warn
-from condens._input.tables import as_frame, vector
+from condens._input.tables import as_frame, is_missing, vector
+from condens._input.times import common_type
 from condens._input.values import convert, require_in_range
 from condens._runtime.extras import require
 from condens._types import Integers
@@ -99,10 +101,11 @@ def _lag_frame(
 
     index = _index(frame.to_native())
     times, names = index, list(frame.columns)
-    dates = [name for name, dtype in frame.schema.items() if dtype in (nw.Date, nw.Datetime)]
-    if freq is not None and len(dates) == 1 and not _is_time_index(index):
-        times = require("pandas", "pandas").DatetimeIndex(frame.get_column(dates[0]).to_list())
-        names.remove(dates[0])
+    if freq is not None and not _is_time_index(index):
+        dates = [column for column in frame.iter_columns() if _holds_dates(column)]
+        if len(dates) == 1:
+            times = require("pandas", "pandas").Index(dates[0].to_list())
+            names.remove(dates[0].name)
     if target is None and len(names) == 1:
         target = names[0]
     if target not in names:
@@ -144,7 +147,13 @@ def _is_time_index(index: Any) -> bool:
     return hasattr(index, "freq")
 
 
+def _holds_dates(values: Any) -> bool:
+    present = (value for value in values if not is_missing(value))
+    return common_type(islice(present, 1)) in ("naive time", "zoned time")
+
+
 def _find_rows_by_time(index: Any, steps: list[int], freq: Any) -> _Rows:
+    index = _with_date_type(index)
     times, step = _read_times(index, freq)
     if not index.is_unique or index.hasnans:
         raise ValueError(
@@ -161,13 +170,19 @@ def _find_rows_by_time(index: Any, steps: list[int], freq: Any) -> _Rows:
     return _Rows(responses, [np.append(distinct, -1)[places] for places in found])
 
 
+def _with_date_type(index: Any) -> Any:
+    """An index of dates as pandas' own type, if it holds them as text or as Python's objects."""
+    if index is None or _is_time_index(index) or not _holds_dates(index):
+        return index
+    convert(vector(index, "series"), "the time index")  # pandas would guess at other spellings.
+    return require("pandas", "pandas").DatetimeIndex(index)
+
+
 def _read_times(index: Any, freq: Any) -> tuple[Any, Any]:
     """A pandas index, and a step that can be taken from it."""
     pd = require("pandas", "pandas")
     if isinstance(freq, Integral) and int(freq) > 0 and pd.api.types.is_integer_dtype(index):
         return index, freq
-    if index is not None and index.inferred_type in ("date", "datetime", "datetime64"):
-        index = pd.DatetimeIndex(index)
     if not _is_time_index(index):
         raise ValueError("freq needs series to have a time index, or just one column of dates")
     try:
