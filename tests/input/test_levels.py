@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from condens._input.schema import Schema
 from condens._input.training import read_training
 from numpy.testing import assert_array_equal
 
@@ -168,3 +169,29 @@ def test_a_column_that_names_the_rows_is_ignored_and_may_be_left_out():
         ).schema
     for X in {"x": [4], "g": ["new"]}, {"x": [4]}, [[4, "new"]]:
         assert schema.encode(X, "").tolist() == [[4]]
+
+
+DAYS = pd.date_range("2020-01-01", periods=4, unit="ns")
+
+
+def test_levels_that_are_times_refuse_another_clock():
+    for fitted, asked in (DAYS, DAYS.tz_localize("UTC")), (DAYS.tz_localize("UTC"), DAYS):
+        schema = read_training(fitted, range(4), categorical={0: "ordered"}).schema
+        assert schema.encode(fitted, "").ravel().tolist() == [0, 1, 2, 3]
+        with pytest.raises(ValueError, match=r"column 0 of X holds .*time zone"):
+            schema.encode(asked, "")
+
+
+@pytest.mark.parametrize(
+    ("values", "levels"),
+    [
+        (DAYS, DAYS.asi8.tolist()),
+        (DAYS.as_unit("s"), DAYS.asi8.tolist()),
+        (DAYS - DAYS[0], [day * 86_400 * 10**9 for day in range(4)]),
+        (DAYS.tz_localize("UTC").tz_convert("Asia/Tokyo"), DAYS.to_pydatetime().tolist()),
+    ],
+)
+def test_times_match_the_levels_that_format_1_made_of_them(values, levels):
+    codes = {level: float(code) for code, level in enumerate(levels)}
+    schema = Schema.from_state([{"name": None, "position": 0, "kind": "unordered", "codes": codes}])
+    assert_array_equal(schema.encode(values.insert(4, pd.NaT), "").ravel(), [0, 1, 2, 3, np.nan])

@@ -46,7 +46,8 @@ def summarise(
     notes = [*_about_y(fit.support), f"The rows {_DEPENDENCE[dependence]}."]
     if gap:
         notes.append(f"Cross-validation hid {gap:,} rows on each side of a row.")
-    if any(kind in TIME_TYPES for kind in [description.y_type, *(c.value_type for c in columns)]):
+    value_types = [description.y_type, *(c.value_type for c in columns if c.codes is None)]
+    if any(value_type in TIME_TYPES for value_type in value_types):
         notes.append("Times and durations are measured in seconds.")
     return Summary(title, shared | dict(facts), [table], notes)
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from condens._input import times
-from condens._input.levels import match_levels
+from condens._input.levels import as_untyped_times, match_levels
 from condens._input.missing import Missing
 from condens._input.tables import RawColumn, ValueType
-from condens._input.values import convert_like
+from condens._input.values import convert_like, require_type
 from condens._types import Floats
 
 Kind: TypeAlias = Literal["continuous", "ordered", "unordered"]
@@ -35,7 +35,7 @@ class Column(NamedTuple):
     period: float | None = None
     """That of a circular column, whose coded values run from 0 to it."""
     value_type: ValueType | None = None
-    """That of a continuous column, if it is known."""
+    """That of a continuous column, or of levels that are times. Format 1 did not record it."""
     missing: Missing | None = None
     """None if no training row lacked the column."""
 
@@ -60,7 +60,11 @@ class Column(NamedTuple):
     def encode(self, raw: RawColumn, *, training: bool = False) -> Coded:
         """A missing value becomes NaN, unless it is a level. For a query it must be informative."""
         if self.codes is not None:
+            if self.value_type is None and raw.values.dtype.kind in "Mm":
+                raw = as_untyped_times(raw, self.codes)
             coded, missing_rows, unseen = match_levels(raw, self.codes, self.label)
+            if self.value_type and (found := times.common_type(unseen)):
+                require_type(found, self.value_type, self.label)
             if self.kind == "unordered" and self.missing and (training or self.missing.informative):
                 coded[missing_rows] = self.missing.fill
             return Coded(coded, unseen)

@@ -39,7 +39,7 @@ def describe(
 
     kind = declared or ("ordered" if raw.ordered else "unordered")
     codes = number_levels(seen, raw.categories, kind == "ordered", column.label)
-    column = column._replace(kind=kind, codes=codes)
+    column = column._replace(kind=kind, codes=codes, value_type=times.common_type(codes))
     return column, column.encode(raw).values
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from condens._errors import warn
+from condens._input import times
 from condens._input.arrays import varies
 from condens._input.column_options import read_column_options
 from condens._input.columns import Column
@@ -90,6 +91,7 @@ def _with_gaps(
         # All that it tells is whether it is there, as with a box that is ticked or left empty.
         tick = column.decode(values[~gaps][:1]).item()
         column = Column(column.name, column.position, "unordered", codes={tick: 0.0})
+        column = column._replace(value_type=times.common_type([tick]))
         values = np.where(gaps, np.nan, 0.0)
     missing = describe_gaps(values, gaps, informative)
     if column.kind == "unordered":

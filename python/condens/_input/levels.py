@@ -38,6 +38,14 @@ def labels_of(raw: RawColumn) -> list[Any]:
     return values.tolist()
 
 
+def as_untyped_times(raw: RawColumn, codes: dict[Any, float]) -> RawColumn:
+    """Times as format 1 made levels of them: with no zone, or as counts of nanoseconds."""
+    if not all(type(level) is int for level in codes):
+        return raw._replace(zoned=False)
+    counts = raw.values.astype(f"{raw.values.dtype.kind}8[ns]")
+    return raw._replace(values=counts.astype(object))
+
+
 def distinct_labels(raw: RawColumn, label: str) -> list[Any]:
     """Those that are not missing, in order of appearance."""
     try:

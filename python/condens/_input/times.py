@@ -7,6 +7,7 @@ of day counts from midnight, and a period is its start.
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
@@ -77,6 +78,16 @@ def seconds(value: Any) -> tuple[float, ValueType] | None:
         converted, value_type = array_seconds(np.array([value]))
         return float(converted[0]), value_type
     return None
+
+
+def common_type(values: Iterable[Any]) -> ValueType | None:
+    """The type of time that all of them have, if there is one."""
+    found = set()
+    for converted in map(seconds, values):
+        if converted is None:
+            return None
+        found.add(converted[1])
+    return found.pop() if len(found) == 1 else None
 
 
 def from_seconds(coded: Floats, value_type: ValueType) -> NDArray[Any]:

@@ -70,12 +70,18 @@ def convert_like(
         return coded
     if found not in times.TIME_TYPES and (plain_seconds or fitted not in times.TIME_TYPES):
         return coded
-    if np.isnan(coded).all():
-        return coded  # A column of nothing but gaps has whichever type its container chose.
-    raise ValueError(
-        f"{label} holds {_DESCRIPTIONS[found]}, but the fit had {_DESCRIPTIONS[fitted]}: "
-        "convert it to match"
-    )
+    # A column of nothing but gaps has whichever type its container chose.
+    if not np.isnan(coded).all():
+        require_type(found, fitted, label)
+    return coded
+
+
+def require_type(found: ValueType, fitted: ValueType, label: str) -> None:
+    if found != fitted:
+        raise ValueError(
+            f"{label} holds {_DESCRIPTIONS[found]}, but the fit had {_DESCRIPTIONS[fitted]}: "
+            "convert it to match"
+        )
 
 
 def is_number_type(cls: type) -> bool:

@@ -46,7 +46,8 @@ class Sweep:
             )
         self.values = values[first]
         is_whole = self._step(self.column) == 1
-        self.scale = Scale(self._name(self.column), self.column.value_type, is_whole)
+        value_type = None if self.is_discrete else self.column.value_type
+        self.scale = Scale(self._name(self.column), value_type, is_whole)
         self.places = np.arange(len(coded)) * 1.0 if self.is_discrete else self.scale.places(coded)
         self._held = self._hold({} if at is None else at)
         self.rows = {
