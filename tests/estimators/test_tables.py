@@ -58,6 +58,38 @@ def test_a_gap_where_the_fit_had_none_nearby_keeps_the_other_columns(estimator, 
 
 
 @both
+def test_a_value_where_no_row_nearby_had_one(estimator, rng):
+    a, b = rng.uniform(0, 10, (2, 1500))
+    y = a + b + 0.3 * rng.normal(size=1500)
+    model = estimator().fit(np.c_[a, np.where(a < 3, np.nan, b)], y)
+    blind, seen = pickle.loads(pickle.dumps(model)).predict_dist([[1.5, 5], [8, 5]])
+    assert blind.mean() == pytest.approx(6.5, abs=0.8)
+    assert blind.ppf(0.05) < 6.5 < blind.ppf(0.95)
+    assert seen.mean() == pytest.approx(13, abs=0.4)
+    assert seen.std() < 0.7
+
+
+def test_a_site_that_never_records_two_columns(rng):
+    site, (b, c, other) = rng.integers(3, size=900), rng.uniform(0, 10, (3, 900))
+    X = pd.DataFrame({"b": b, "c": c, "other": other, "site": np.array(list("pqr"))[site]})
+    X.loc[site == 0, ["b", "c"]] = np.nan
+    model = ConditionalKDE().fit(X, b + c + other / 2 + 4 * site + 0.3 * rng.normal(size=900))
+    dist = model.predict_dist({"b": 5, "c": 5, "other": 4, "site": list("pqr")})
+    assert dist.mean() == pytest.approx([12, 16, 20], abs=1.2)
+    assert dist.std()[0] == pytest.approx(4.1, rel=0.25)
+    # With no site the values count, whichever row happens to be nearest in the other column.
+    nowhere = model.predict({"b": 9, "c": 9, "other": np.linspace(2, 8, 30), "site": None})
+    assert nowhere.min() > 20
+
+
+def test_a_value_counts_wherever_a_few_rows_have_one(rng):
+    a, b = rng.uniform(0, 10, (2, 30_000))
+    X = np.c_[a, np.where((a < 3) & (rng.random(30_000) > 0.02), np.nan, b)]
+    model = ConditionalKDE(bandwidth=(0.2, 0.2)).fit(X, a + b)
+    assert model.predict_dist(np.c_[np.linspace(0.5, 2.5, 20), np.full(20, 5)]).std().max() < 1
+
+
+@both
 def test_an_unseen_level_gets_the_pooled_law(estimator, rng):
     town, x = rng.integers(4, size=800), rng.uniform(0, 10, 800)
     y = x + 2 * town - 3 + 0.3 * rng.normal(size=800)

@@ -13,6 +13,7 @@ from condens._backend.model import Settings
 from condens._bandwidth.cross_validation import Choice
 from condens._bandwidth.rules import weighted_quantiles
 from condens._bandwidth.values import Search, with_dependence
+from condens._estimators.blind_spots import BlindSpots
 from condens._estimators.fit import Description, Fit
 from condens._estimators.kde_bandwidth import Bandwidth
 from condens._estimators.kde_design import Design
@@ -38,6 +39,7 @@ class KernelFit(Fit):
     labels: Part | None
     """The model of which point mass a row is at."""
     tail: Tail | None
+    blind_spots: BlindSpots
     given: int
     """The number of rows in the input."""
 
@@ -82,14 +84,16 @@ class KernelFit(Fit):
         )
         # The labels' model, if there is one, is the one that has all the rows.
         dependence = (design.label_choice or design.choice).dependence
+        description = Description.of(training, dependence, settings.bandwidths)
         return cls(
-            description=Description.of(training, dependence, settings.bandwidths),
+            description=description,
             support=support,
             bandwidth=design.bandwidth,
             search=with_dependence(design.choice.search, design.choice.dependence),
             rest=rest,
             labels=labels,
             tail=_tail(design),
+            blind_spots=BlindSpots.find(training, description, settings),
             given=training.given,
         )
 
@@ -108,7 +112,7 @@ class KernelFit(Fit):
 
     def points(self, coded: Floats) -> Floats:
         """The models' points for coded rows."""
-        return self.description.schema.expansion.points(coded)
+        return self.description.schema.expansion.points(self.blind_spots.set_aside(coded))
 
     def law(self, coded: Floats, n_jobs: int | None) -> Law:
         support, points = self.support, self.points(coded)
@@ -174,19 +178,22 @@ class KernelFit(Fit):
             "rest": self.rest.save(),
             "labels": self.labels and self.labels.save(),
             "tail": self.tail and self.tail.save(),
+            "blind_spots": self.blind_spots.spots,
             "given_rows": self.given,
         }
 
     @classmethod
     def restore(cls, description: Description, state: State) -> Self:
+        rest = Part.restore(state["rest"])
         return cls(
             description=description,
             support=Support.restore(state["support"]),
             bandwidth=Bandwidth(**state["bandwidth"]),
             search=Search(**state["search"]),
-            rest=Part.restore(state["rest"]),
+            rest=rest,
             labels=state["labels"] and Part.restore(state["labels"]),
             tail=state["tail"] and Tail.restore(state["tail"]),
+            blind_spots=BlindSpots(description, rest.model.settings, state["blind_spots"]),
             given=state["given_rows"],
         )
 

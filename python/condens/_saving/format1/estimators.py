@@ -42,6 +42,7 @@ def _kernel_fit(old: State) -> State:
         "rest": {"model": model, "blocks": None, "kept_rows": old.pop("_kept")},
         "labels": None,
         "tail": None,
+        "blind_spots": [],
         "given_rows": old.pop("_given"),
     }
 

@@ -1,0 +1,128 @@
+"""Where no training row has a column, as when one site never records it.
+
+The kernel estimator keeps rows that lack a column away from a query that has it. In a blind spot
+that would leave only distant rows, and a narrow law in the wrong place. So there the query's value
+is set aside, and the rows around it give the answer by their other columns.
+
+Invariant: a row is in a blind spot only if no row of the whole table that has the column is near
+it. Near is within a bandwidth, or as close as the rows that have the column are to each other.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from typing import TypedDict
+
+import numpy as np
+
+from condens._backend.model import Settings
+from condens._backend.nearest import NearestRows
+from condens._backend.statistics import Smoothing
+from condens._estimators.fit import Description
+from condens._input.training import Training
+from condens._types import ONE_THREAD, Booleans, Floats
+
+# Rows that have the column are held out, and this quantile of their distances counts as near.
+HELD_OUT_EVERY, NEAR_QUANTILE = 5, 0.99
+# Chance does not put this many rows further out, nor this share of those that lack the column.
+MIN_ROWS, MIN_SHARE = 10, 0.1
+
+
+class BlindSpot(TypedDict):
+    place: int
+    """That of the column, among the coded ones."""
+    ignored: Booleans
+    """The coded columns that do not count in distances: this one, and those that go with it."""
+    near: float
+    """The distance within which a row counts as near, in bandwidths."""
+    inside: Booleans
+    """For each row of the sketch, whether it is in the blind spot."""
+
+
+@dataclass(frozen=True)
+class BlindSpots:
+    description: Description
+    settings: Settings
+    spots: list[BlindSpot]
+
+    @classmethod
+    def find(cls, training: Training, description: Description, settings: Settings) -> BlindSpots:
+        finder = cls(description, settings, [])
+        # The kernel of an unordered column already takes a gap for just another level.
+        spots = [
+            finder._find(training, place)
+            for place, column in enumerate(training.schema.used)
+            if column.missing and column.kind != "unordered"
+        ]
+        return cls(description, settings, [spot for spot in spots if spot])
+
+    def set_aside(self, coded: Floats) -> Floats:
+        """The queries, less each value that lies in the blind spot of its column."""
+        if not self.spots or not len(coded):
+            return coded
+        result = coded.copy()
+        for spot, (inside, having) in zip(self.spots, self._searches, strict=True):
+            points = self._points(coded, spot["ignored"])
+            to_inside = inside.distances(points, threads=ONE_THREAD)
+            to_having = having.distances(points, threads=ONE_THREAD)
+            result[to_having > to_inside.clip(min=spot["near"]), spot["place"]] = np.nan
+        return result
+
+    def _find(self, training: Training, place: int) -> BlindSpot | None:
+        sketch = self._sketch
+        lacks = np.isnan(sketch[:, place])
+        having = np.flatnonzero(~lacks)
+        if lacks.sum() < MIN_ROWS or len(having) < MIN_ROWS:
+            return None
+        ignored = np.isnan(sketch[lacks]).mean(axis=0) > 0.5
+        if ignored.all():
+            return None
+        points = self._points(sketch, ignored)
+        held_out = having[::HELD_OUT_EVERY]
+        search = self._search(sketch[np.setdiff1d(having, held_out)], ignored)
+        usual = search.distances(points[held_out], threads=ONE_THREAD)
+        near = max(1.0, float(np.quantile(usual, NEAR_QUANTILE)))
+        needed = max(MIN_ROWS, MIN_SHARE * lacks.sum())
+
+        inside = lacks.copy()
+        inside[inside] = search.distances(points[inside], threads=ONE_THREAD) > near
+        if inside.sum() < needed:
+            return None
+        # The sketch may have missed the few rows that have the column there.
+        table = np.column_stack(training.predictors)
+        search = self._search(table[~np.isnan(table[:, place])], ignored)
+        inside[inside] = search.distances(points[inside], threads=ONE_THREAD) > near
+        if inside.sum() < needed:
+            return None
+        return {"place": place, "ignored": ignored, "near": near, "inside": inside}
+
+    @cached_property
+    def _sketch(self) -> Floats:
+        return np.column_stack(self.description.sketch["predictors"])
+
+    @cached_property
+    def _searches(self) -> list[tuple[NearestRows, NearestRows]]:
+        """Among the rows of the sketch that are in each spot, and those that have its column."""
+        searches = []
+        for spot in self.spots:
+            inside = self._sketch[spot["inside"]]
+            having = self._sketch[~np.isnan(self._sketch[:, spot["place"]])]
+            ignored = spot["ignored"]
+            searches.append((self._search(inside, ignored), self._search(having, ignored)))
+        return searches
+
+    def _search(self, coded: Floats, ignored: Booleans) -> NearestRows:
+        expansion = self.description.schema.expansion
+        counted = ~ignored[expansion.sources]
+        smoothing = Smoothing(
+            list(compress(self.settings.bandwidths, counted)),
+            list(compress(self.settings.discrete, counted[expansion.n_continuous :])),
+        )
+        columns = list(compress(expansion.rows(list(coded.T.copy())), counted))
+        return NearestRows(columns, smoothing, threads=ONE_THREAD)
+
+    def _points(self, coded: Floats, ignored: Booleans) -> Floats:
+        expansion = self.description.schema.expansion
+        return expansion.points(coded)[:, ~ignored[expansion.sources]]
