@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from condens import NoEstimateError, NotIdentifiedError, biased
+from condens.biased._windows import Windows
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -74,6 +75,16 @@ def test_narrow_windows_over_many_orders_of_magnitude():
     is_visible = (x[:, None] > lower) & (x[:, None] <= lower + 2)
     assert_allclose(fit.masses * (is_visible @ (1 / (fit.masses @ is_visible))), 1, rtol=1e-8)
     assert fit.masses.min() < 1e-20
+
+
+def test_narrow_windows_take_few_steps(monkeypatch):
+    """Without a preconditioner, the steps grow as the range over a window's width, here 200."""
+    products = []
+    covering = Windows._covering
+    monkeypatch.setattr(Windows, "_covering", lambda *args: products.append(1) or covering(*args))
+    lower, offset = np.random.default_rng(0).random((2, 20_000))
+    biased.truncated(200 * lower + offset, 200 * lower, 200 * lower + 1).mean()
+    assert len(products) < 150
 
 
 def test_no_limits_give_the_plain_sample():

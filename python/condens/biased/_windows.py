@@ -11,6 +11,8 @@ the mass is on a strongly connected group that reaches every other row, and none
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from condens._errors import ConvergenceWarning, warn
@@ -95,7 +97,6 @@ class Windows:
 
     def _solve(self, target: Floats, tolerance: float) -> Floats:
         """H⁺ @ target, up to a constant."""
-        from scipy.sparse import diags_array
         from scipy.sparse.linalg import LinearOperator, cg
 
         def information(vector: Floats) -> Floats:
@@ -104,8 +105,29 @@ class Windows:
             # Adding a constant to b changes nothing. This term gives that direction a curvature.
             return product + self._counts * (self._counts @ vector) / len(self._rows)
 
-        operator = LinearOperator((len(target), len(target)), information, dtype=float)
-        return cg(operator, target, rtol=tolerance, M=diags_array(1 / self._counts))[0]
+        shape = (len(target), len(target))
+        operator = LinearOperator(shape, information, dtype=float)
+        preconditioner = LinearOperator(shape, self._rough_inverse, dtype=float)
+        return cg(operator, target, rtol=tolerance, M=preconditioner)[0]
+
+    def _rough_inverse(self, target: Floats) -> Floats:
+        """About H⁺ @ target, so that narrow windows take no more steps than wide ones.
+
+        vᵀ H v is the sum of v's variances within the windows. For a rough v that is about Σ d v².
+        For a smooth v it is about Σ stiffness × (Δv)², which two running sums invert.
+        """
+        shares = self._counts / len(self._rows)
+        slopes = -(target - shares * target.sum()).cumsum()[:-1] / self._stiffness
+        smooth = np.append(0, slopes.cumsum())
+        return target / self._counts + smooth - shares @ smooth
+
+    @cached_property
+    def _stiffness(self) -> Floats:
+        """At each gap between values. A line over w values has a variance of w²/12 slopes²."""
+        size, widths = len(self._counts), self._stops - self._starts
+        opening = np.bincount(self._starts, widths, size)
+        closing = np.bincount(self._stops - 1, widths, size)
+        return (opening - closing).cumsum()[:-1] / 12
 
     def _within(self, terms: Floats) -> Floats:
         """The sum of the values' terms within each window.
