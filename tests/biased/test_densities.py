@@ -90,7 +90,7 @@ def test_conditional_limits_carry_the_error_of_the_masses():
     rng, y = np.random.default_rng(5), np.array([1.0, 3.0, 6.0])
     truth, held, held_without = stats.gamma(3, scale=1.5).pdf(y), [], []
     for _ in range(40):
-        conditional = biased.vardi(*designs.two_strata(500, rng)).conditional(1, y_scale="linear")
+        conditional = biased.vardi(*designs.two_strata(500, rng)).conditional(1)
         for runs, source in (held, conditional), (held_without, conditional.model):
             lower, upper = source.confidence_interval([1.5], y)
             runs.append((lower <= truth) & (truth <= upper))
@@ -107,6 +107,18 @@ def test_conditional_limits_widen_for_chains():
         return upper - lower
 
     assert width() > 1.2 * width(independent=True)
+
+
+def test_the_log_scale_is_kept_for_a_population_that_suits_it():
+    rng = np.random.default_rng(0)
+    age = rng.triangular(0, 2, 2, size=3000)
+
+    def heights(factors):
+        return biased.vardi([np.c_[age, age * factors]], [lambda p: p[:, 1]]).conditional(1)
+
+    gamma = heights(rng.gamma(4, size=3000)).predict_dist([1.5])
+    assert_allclose(gamma.ppf([0.9, 0.99]), stats.gamma(3, scale=1.5).ppf([0.9, 0.99]), rtol=0.06)
+    assert heights(rng.lognormal(1, 1, size=3000)).model.y_scale_ == "log"
 
 
 def test_a_conditional_density_of_a_frame():

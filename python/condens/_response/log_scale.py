@@ -47,7 +47,7 @@ def nears_zero(training: Training) -> bool:
 def prefers_log(training: Training, *, must_gain: bool, n_jobs: int | None) -> bool:
     """For a positive y. Unless it `must_gain`, the logarithm also wins a tie with a leaky fit."""
     probe = _probe(training)
-    if _skewness(probe.y, probe.sample_weight) < MIN_SKEWNESS and not nears_zero(training):
+    if skewness(probe.y, probe.sample_weight) < MIN_SKEWNESS and not nears_zero(training):
         return False
     few = SearchSample.draw(probe, TRIAL_ROWS).training
     lower, upper = few.y_bounds
@@ -77,7 +77,7 @@ def _leak(training: Training, bandwidth: float) -> float:
     return float(np.average(ndtr(-training.y / bandwidth), weights=training.sample_weight))
 
 
-def _skewness(y: Floats, sample_weight: Floats | None) -> float:
+def skewness(y: Floats, sample_weight: Floats | None) -> float:
     deviation = standard_deviation(y, sample_weight) or 1.0
     scores = (y - np.average(y, weights=sample_weight)) / deviation
     return float(np.average(scores * scores * scores, weights=sample_weight))

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 # The gradient is a difference, over a step that changes no log mass by more than this.
 MAX_LOG_STEP = 0.5
+# The skewness of ln y over minus that of y: 0 for a lognormal law, and about 1/2 for any gamma law.
+MAX_SKEWNESS_RATIO = 1 / 3
 
 
 class ConditionalFit(Saved):
@@ -55,8 +57,11 @@ class ConditionalFit(Saved):
         # Samples that follow one another would look like a series, so the fit's own verdict holds.
         time = sampling.autocorrelation_times.max()
         gap = 0 if time == 1 else min(math.ceil(time), len(sampling.points) // 4)
-        options = {"gap": gap} | options
-        self.model = self._fit(ConditionalKDE(**options), sampling.masses)
+        defaults: dict[str, Any] = {"gap": gap}
+        y = as_columns(sampling.points)[:, response]
+        if isinstance(options.get("bandwidth", ""), str) and _log_overshoots(y, sampling.masses):
+            defaults["y_scale"] = "linear"
+        self.model = self._fit(ConditionalKDE(**defaults | options), sampling.masses)
 
     @property
     def response(self) -> str:
@@ -154,3 +159,18 @@ class ConditionalFit(Saved):
         self._names = state["names"]
         self._response = state["response"]
         self.model = state["model"]
+
+
+def _log_overshoots(y: Floats, masses: Floats) -> bool:
+    """Whether the logarithm trades y's long right tail for a long left one.
+
+    Bias towards size leaves a few heavy points there, and none from the far end. Kernels on ln y
+    then grow wide and inflate the upper quantiles, though cross-validation may prefer them.
+    """
+    from condens._response.log_scale import skewness
+
+    rows = (y > 0) & (masses > 0)
+    if not rows.any():
+        return False
+    y, masses = y[rows], masses[rows]
+    return -skewness(np.log(y), masses) > MAX_SKEWNESS_RATIO * skewness(y, masses)
