@@ -11,9 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from condens._input.arrays import (
-    read_range,
-)
+from condens._input.arrays import read_range
 from condens._input.scalars import read_count
 from condens._types import Floats
 from condens.demix._families import Family, TwoBranches, check_family
@@ -25,7 +23,7 @@ MAX_GRID_SIZE = 500
 TABLE_SIZE = 2049
 ELEMENTS_PER_REFINEMENT = 40
 # An inverse utility above this can only meet a mass of next to nothing. Its square must be finite.
-MAX_VALUE = 1e100
+MAX_INVERSE_UTILITY = 1e100
 ANCHOR_WEIGHT = 1e5
 
 
@@ -72,7 +70,8 @@ class Atoms:
     def tabulate(self, u: Floats) -> Table:
         with np.errstate(all="ignore"):
             values, slopes = (
-                np.clip(part, -MAX_VALUE, MAX_VALUE) for part in self._curves(u[:, None])
+                np.clip(part, -MAX_INVERSE_UTILITY, MAX_INVERSE_UTILITY)
+                for part in self._curves(u[:, None])
             )
         if values.shape != (len(u), self.size):
             raise ValueError(f"The inverse utility of {self.family!r} must depend on u and on xi.")

@@ -11,9 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from condens._errors import NoEstimateError
-from condens._input.arrays import (
-    read_range,
-)
+from condens._input.arrays import read_range
 from condens._input.scalars import read_count
 from condens._types import Floats
 from condens.demix._basis import Atoms

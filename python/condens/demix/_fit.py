@@ -9,11 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import ConvergenceWarning, warn
-from condens._input.arrays import (
-    read_finite,
-    read_range,
-    read_vector,
-)
+from condens._input.arrays import read_finite, read_range, read_vector
 from condens._input.scalars import check_choice, read_count, read_number
 from condens._input.scipy_laws import Law
 from condens._types import Floats, Seed

@@ -9,11 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
-from condens._input.arrays import (
-    read_finite,
-    read_vector,
-    varies,
-)
+from condens._input.arrays import read_finite, read_vector, varies
 from condens._types import Floats
 
 Function: TypeAlias = Callable[[Floats], ArrayLike]

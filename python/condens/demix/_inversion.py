@@ -14,10 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.special import beta, comb, eval_jacobi, factorial, roots_legendre
 
 from condens._errors import NoEstimateError
-from condens._input.arrays import (
-    read_finite,
-    read_range,
-)
+from condens._input.arrays import read_finite, read_range
 from condens._input.scalars import read_count, read_number
 from condens._saving.saved import Saved, State
 from condens._types import Floats

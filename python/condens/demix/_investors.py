@@ -9,10 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import isotonic_regression
 
 from condens._errors import NoEstimateError
-from condens._input.arrays import (
-    as_floats,
-    read_finite,
-)
+from condens._input.arrays import as_floats, read_finite
 from condens._report.axes import axes_or_new
 from condens._report.summary import Summary, Table
 from condens._saving.saved import Saved, State

@@ -10,10 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import NotIdentifiedError
-from condens._input.arrays import (
-    as_floats,
-    read_finite,
-)
+from condens._input.arrays import as_floats, read_finite
 from condens._input.scalars import check_level
 from condens._report.axes import axes_or_new
 from condens._report.summary import Summary, Table

@@ -13,9 +13,7 @@ from numpy.polynomial import Chebyshev
 from numpy.typing import ArrayLike
 
 from condens._errors import NotIdentifiedError
-from condens._input.arrays import (
-    numbers,
-)
+from condens._input.arrays import numbers
 from condens._input.scalars import read_count, read_number
 from condens._input.values import MAX_VALUE
 from condens._report.summary import Estimate, Summary, estimate_table

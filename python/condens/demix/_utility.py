@@ -15,10 +15,7 @@ from scipy.integrate import cumulative_simpson
 from scipy.interpolate import CubicHermiteSpline, PchipInterpolator
 
 from condens._errors import NotIdentifiedError
-from condens._input.arrays import (
-    read_finite,
-    read_range,
-)
+from condens._input.arrays import read_finite, read_range
 from condens._input.scipy_laws import Law
 from condens._saving.names import public
 from condens._saving.saved import Saved, State
