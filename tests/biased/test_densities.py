@@ -86,6 +86,12 @@ def test_bad_domains(options, message):
         biased.vardi([{"a": [1, 2, 3], "b": [4, 6, 5]}], [1]).density([[1, 2]], **options)
 
 
+@pytest.mark.parametrize("bandwidth", [2, 2.0, np.float32(2), [2]])
+def test_the_bandwidth_may_come_second(bandwidth):
+    fit = biased.length_biased([1, 2, 4])
+    assert fit.density(3, bandwidth) == fit.density(3, 0, bandwidth=2)
+
+
 def test_conditional_limits_carry_the_error_of_the_masses():
     rng, y = np.random.default_rng(5), np.array([1.0, 3.0, 6.0])
     truth, held, held_without = stats.gamma(3, scale=1.5).pdf(y), [], []

@@ -99,6 +99,16 @@ def test_an_event_on_its_own_limit_makes_the_limits_inclusive():
     assert_allclose(biased.truncated([1, 2, 3, 0], [0, 0, 1, 0]).cdf([0, 1]), [1 / 3, 2 / 3])
 
 
+@pytest.mark.parametrize("limits", ["inclusive", "exclusive", "exclusive but for a stray"])
+def test_whole_years_under_either_convention(limits):
+    rng = np.random.default_rng(5)
+    x, lower = rng.geometric(0.1, 40_000), rng.integers(-5, 15, 40_000).clip(0)
+    seen = x >= lower if limits == "inclusive" else x > lower
+    seen[np.argmax(x == lower)] |= "stray" in limits
+    fit = biased.truncated(x[seen], lower[seen])
+    assert_allclose(fit.cdf([5, 10]), stats.geom(0.1).cdf([5, 10]), atol=0.015)
+
+
 def test_a_censored_tail_leaves_only_what_comes_before_it():
     fit = biased.truncated([1, 2, 3, 4], observed=[1, 1, 1, 0])
     assert (fit.identified, fit.unplaced_mass) == ((-np.inf, 4), pytest.approx(0.25))
@@ -106,13 +116,13 @@ def test_a_censored_tail_leaves_only_what_comes_before_it():
     assert fit.quantile(0.75) == 3
     assert fit.mean(lambda x: np.minimum(x, 4)).value == pytest.approx(2.5)
     assert fit.mean(lambda x: x > 3.5).value == pytest.approx(0.25)
-    assert fit.mean(fit.points > 2).value == pytest.approx(0.5)
     assert_array_equal(fit.quantile_interval(0.5), [0, np.inf])
     assert "mean is not identified" in fit.summary()
     for ask in [
         fit.mean,
         lambda: fit.mean(np.log),
-        lambda: fit.mean(fit.points),
+        lambda: fit.mean(fit.points <= 10),
+        lambda: fit.mean(lambda x: (x > 5) & (x <= 5.05)),
         lambda: fit.mean(lambda x: x <= 4.5),
         lambda: fit.cdf(4.5),
         lambda: fit.density(4.5),
@@ -172,6 +182,28 @@ def test_columns_of_a_frame(frame):
     fit = biased.truncated(rows["age"], rows["entry"], observed=rows["died"])
     assert fit.names == ["age"]
     assert_allclose(fit.masses, [1 / 2, 1 / 4, 1 / 4])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("start", [np.timedelta64(0, "ms"), np.datetime64("2020-01-01", "ms")])
+def test_durations_and_dates_are_seconds(frame, start):
+    left, entry = start + np.array([[1, 3, 4], [0, 0, 2]], dtype="timedelta64[D]")
+    rows = frame({"left": left, "entry": entry})
+    fit = pickle.loads(pickle.dumps(biased.truncated(rows["left"], rows["entry"])))
+    assert_allclose(fit.masses, [1 / 2, 1 / 4, 1 / 4])
+    assert fit.quantile(0.6) == start.astype(float) / 1000 + 3 * 86_400
+    assert fit.cdf(rows["left"][1]) == fit.cdf(fit.quantile(0.6)) == 0.75
+    assert_allclose(biased.truncated(rows["left"], upper=rows["left"][2]).masses, 1 / 3)
+    with pytest.raises(ValueError, match="lower holds plain numbers"):
+        biased.truncated(rows["left"], lower=[0, 0, 2])
+    with pytest.raises(ValueError, match="lower must hold real numbers, but holds times"):
+        biased.truncated([1, 3, 4], rows["entry"])
+
+
+def test_series_in_another_order_are_noticed():
+    rows = pd.DataFrame({"age": [1, 3, 4], "died": [False, True, True]})
+    with pytest.warns(UserWarning, match="matched by position"):
+        biased.truncated(rows["age"], observed=rows["died"][::-1])
 
 
 @pytest.mark.parametrize(

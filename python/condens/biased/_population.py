@@ -166,7 +166,7 @@ class Population(Saved):
     def density(
         self,
         x: ArrayLike,
-        column: Column | float = None,
+        column: Any = None,
         bandwidth: ArrayLike | None = None,
         *,
         bounds: Any = None,
@@ -179,7 +179,8 @@ class Population(Saved):
         x : array_like
             Of any shape for one column, and of shape (..., p) for the joint density of p.
         column : int or str, optional
-            Take this column alone. A float in this place is the `bandwidth`.
+            Take this column alone. Floats in this place are the `bandwidth`, and so is a positive
+            integer if the fit has only one column.
         bandwidth : float or array_like of shape (p,), optional
             The kernel's standard deviation. By default it is cross-validated, once for each fit.
         bounds : (lower, upper), optional
@@ -189,7 +190,7 @@ class Population(Saved):
         period : float, optional
             That of an angle or a time of day. A dict gives it for some of several columns.
         """
-        if isinstance(column, float):
+        if bandwidth is None and not self._is_column(column):
             column, bandwidth = None, column
         at, shape = self._queries(x, self._columns(column))
         return self._kernels(column, bandwidth, bounds, period).density(at).reshape(shape)[()]
@@ -346,6 +347,10 @@ class Population(Saved):
         """Where the population is identified."""
         return -np.inf, np.inf
 
+    def _read_values(self, given: Any, argument: str) -> Floats:
+        """Values on the scale of the points."""
+        return as_floats(given, argument)
+
     def _require_known(self, at: Floats) -> None:
         """Refuse points outside the known range."""
 
@@ -383,6 +388,11 @@ class Population(Saved):
             f"of {len(self.points)}. Standard errors of the population's means may be too small."
         ]
 
+    def _is_column(self, given: Any) -> bool:
+        if isinstance(given, int | np.integer):
+            return len(self.names) > 1 or bool(given <= 0)
+        return given is None or isinstance(given, str)
+
     def _columns(self, column: Column) -> list[int]:
         if column is None:
             return list(range(len(self.names)))
@@ -417,7 +427,7 @@ class Population(Saved):
 
     def _queries(self, x: Any, columns: list[int]) -> tuple[Floats, tuple[int, ...]]:
         """`x` with shape (m, p), and the shape of the answer."""
-        at = as_floats(x, "x")
+        at = self._read_values(x, "x")
         if np.isnan(at).any():
             raise ValueError("x must not hold NaN.")
         self._require_known(at)

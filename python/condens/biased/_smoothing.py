@@ -54,8 +54,8 @@ class Kernels(NamedTuple):
         for values, name in zip(columns, names, strict=True):
             if not (len(values) and np.ptp(values)):
                 raise ValueError(
-                    f"Column {name!r} is constant in the population, so it has no density. Choose "
-                    "another with column=, or give a bandwidth."
+                    f"Column {name!r} is constant among the points that have mass, so it has no "
+                    "density. Choose another with column=, or give a bandwidth."
                 )
         weights = sampling.masses[rows] / sampling.masses[rows].max()
         bandwidths = choose_bandwidths(columns, sample_weight=weights, domains=domains)

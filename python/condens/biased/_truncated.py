@@ -9,7 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import NoEstimateError, NotIdentifiedError, warn
-from condens._input.arrays import as_floats, read_matrix
+from condens._input.arrays import as_floats, read_argument, read_vector
+from condens._input.tables import ValueType, vector
+from condens._input.times import TIME_TYPES
+from condens._input.training import warn_of_other_order
+from condens._input.values import convert
 from condens._report.summary import Estimate, Table
 from condens._saving.saved import State
 from condens._types import Booleans, Floats
@@ -21,7 +25,9 @@ from condens.biased._product_limit import ProductLimit
 from condens.biased._windows import Windows
 
 # A function is tried this far beyond the horizon, in ranges of x, to see that it is constant there.
-PROBES = np.geomspace(1e-9, 1e9, 400)
+PROBES = np.geomspace(1e-9, 1e9, 10_000)
+# Events on their own limit are strays if they are under this share of those that would be expected.
+MAX_STRAY_SHARE = 0.25
 
 
 def truncated(
@@ -40,10 +46,11 @@ def truncated(
     Parameters
     ----------
     x : array_like of shape (n,)
-        The values, such as ages at death or at leaving the study.
-    lower, upper : float or array_like of shape (n,), optional
-        Each row was seen only because lower < x ≤ upper. An infinite limit is no limit. If some
-        observed x equals its own `lower`, the lower limits are taken to be inclusive.
+        The values, such as ages at death or at leaving the study. Durations and dates become
+        seconds, in which the results are given.
+    lower, upper : scalar or array_like of shape (n,), optional
+        Each row was seen only because lower < x ≤ upper. An infinite limit is no limit. If events
+        lie on their own `lower`, and are more than strays, the lower limits are inclusive.
     observed : array_like of shape (n,), optional
         False, or 0, where the true value is only known to exceed `x`. Censored rows cannot be
         combined with `upper`.
@@ -74,19 +81,19 @@ def truncated(
     >>> round(fit.unplaced_mass, 4)
     0.2222
     """
-    values, names = read_matrix(x, "x")
-    if as_columns(values).shape[1] > 1:
-        raise ValueError(f"x must be one column, but has shape {values.shape}.")
-    points = values.ravel().copy()
+    column = vector(x, "x")
+    values, value_type = convert(column, "x")
+    points = read_vector(values, "x").copy()
     points.flags.writeable = False
+    warn_of_other_order(x, lower=lower, upper=upper, observed=observed)
     rows = _Rows(
         x=points,
-        lower=_per_row(lower, "lower", len(points), default=-np.inf),
-        upper=_per_row(upper, "upper", len(points), default=np.inf),
+        lower=_read_limit(lower, "lower", len(points), value_type, default=-np.inf),
+        upper=_read_limit(upper, "upper", len(points), value_type, default=np.inf),
         observed=_read_observed(observed, len(points)),
     )
     _check(rows)
-    fit = _fit(rows, names or ["x"])
+    fit = _fit(rows, ["x" if column.name is None else str(column.name)], value_type)
     for caution in fit._cautions():
         warn(caution, PrecisionWarning)
     return fit
@@ -119,34 +126,34 @@ class TruncatedFit(Population):
     unplaced_mass: float
     _rows: _Rows
     _unused_rows: int
+    _value_type: ValueType | None
 
     def mean(self, fn: PointFunction | ArrayLike | None = None) -> Estimate:
-        """As `Population.mean`, but `fn` must be constant wherever mass could not be placed.
+        """As `Population.mean`, but `fn` must be a function, constant where mass is unplaced.
 
         So ``lambda x: x <= 5`` gives a share, and ``lambda x: np.minimum(x, 5)`` a restricted
         mean, if the cdf is known up to 5.
         """
         if not self.unplaced_mass:
             return super().mean(fn)
-        if fn is None:
+        # Values at the points cannot show what holds beyond them.
+        if not callable(fn):
             raise self._not_identified(
-                "The mean", "Shares, quantiles and mean(lambda x: x.clip(...)) within it are known."
+                "The mean",
+                "Within it, quantiles are known, and so are the means of functions such as "
+                "lambda x: x <= a and lambda x: x.clip(a, b).",
             )
         values, _ = read_per_point(fn, "fn", self.points, self.names)
-        beyond = self._values_beyond(fn, values)
+        beyond = self._values_beyond(fn)
         if not (beyond == beyond[0]).all():
             raise self._not_identified("This mean", "fn must be constant beyond that range.")
         return self._mean(values, origin=beyond[0])
 
-    def _values_beyond(self, fn: PointFunction | ArrayLike, values: Floats) -> Floats:
+    def _values_beyond(self, fn: PointFunction) -> Floats:
         """What `fn` gives where the unplaced mass may lie, with a row for each such place."""
         side = 1.0 if self.identified[1] < np.inf else -1.0
         horizon = self.identified[side > 0]
         distances = side * (self.points - horizon)
-        if not callable(fn):
-            # Only the rows can show it, and one row alone would always seem constant.
-            nearest = distances[distances < 0].max(initial=-np.inf)
-            return as_columns(values)[distances >= nearest]
         extent = np.ptp(self.points) or abs(horizon) or 1.0
         probes = np.append(horizon + side * extent * PROBES, self.points[distances > 0])
         probes = probes[side * (probes - horizon) > 0]
@@ -155,6 +162,11 @@ class TruncatedFit(Population):
     def _share_up_to(self, value: float, column: int) -> Estimate:
         origin = np.array([self.identified[0] > -np.inf], dtype=float)
         return weighted_mean(self._sampling, (self.points <= value).astype(float), origin, True)
+
+    def _read_values(self, given: Any, argument: str) -> Floats:
+        if self._value_type in TIME_TYPES:
+            return read_argument(given, argument, self._value_type)
+        return super()._read_values(given, argument)
 
     def _require_known(self, at: Floats) -> None:
         unknown = np.isfinite(at) & ((at < self.identified[0]) | (at > self.identified[1]))
@@ -177,7 +189,10 @@ class TruncatedFit(Population):
         return Steps.of(values, masses)
 
     def _support(self, column: int) -> tuple[float, float]:
-        lowest = max(self._rows.lower.min(), super()._support(column)[0])
+        lowest = self._rows.lower.min()
+        # Dates have no natural zero.
+        if self._value_type not in ("naive time", "zoned time"):
+            lowest = max(lowest, super()._support(column)[0])
         return float(lowest), float(self._rows.upper.max())
 
     def _known_range(self) -> tuple[float, float]:
@@ -235,13 +250,21 @@ class TruncatedFit(Population):
         return super()._cautions() if self._rows.observed.all() else []
 
     def _save(self) -> State:
-        return {"rows": self._rows._asdict(), "names": self.names, "masses": self.masses}
+        return {
+            "rows": self._rows._asdict(),
+            "names": self.names,
+            "value_type": self._value_type,
+            "masses": self.masses,
+        }
 
     def _restore(self, state: State) -> None:
-        vars(self).update(vars(_fit(_Rows(**state["rows"]), state["names"], state["masses"])))
+        fit = _fit(_Rows(**state["rows"]), state["names"], state["value_type"], state["masses"])
+        vars(self).update(vars(fit))
 
 
-def _fit(rows: _Rows, names: list[str], masses: Floats | None = None) -> TruncatedFit:
+def _fit(
+    rows: _Rows, names: list[str], value_type: ValueType | None, masses: Floats | None = None
+) -> TruncatedFit:
     x, _, upper, _ = rows
     lower = _exclusive_lower(rows)
     sampling: ProductLimit | Windows
@@ -272,24 +295,55 @@ def _fit(rows: _Rows, names: list[str], masses: Floats | None = None) -> Truncat
         _sampling=sampling,
         _rows=rows,
         _unused_rows=unused,
+        _value_type=value_type,
     )
 
 
 def _exclusive_lower(rows: _Rows) -> Floats:
-    """Lower limits that x must exceed. An event on its own limit shows that limits are inclusive.
+    """Lower limits that x must exceed. Events on their own limit show that limits are inclusive.
 
-    If such events are all at the origin, as deaths at time 0 are, they speak only of the origin.
+    Those at the origin, such as deaths at time 0, speak only of the origin. A few strays speak only
+    of their own rows: they must not put everyone else at risk for one more period.
     """
-    on_limit = rows.lower[rows.observed & (rows.x == rows.lower)]
-    if not on_limit.size:
+    on_limit = rows.observed & (rows.x == rows.lower)
+    if not on_limit.any():
         return rows.lower
-    origin = rows.lower.min()
-    inclusive = (rows.lower == origin) | (on_limit.max() > origin)
+    is_late = rows.lower > rows.lower.min()
+    inclusive = on_limit | (~is_late & on_limit[~is_late].any())
+    count = np.count_nonzero(on_limit & is_late)
+    if count and (rows.upper.min() < np.inf or count >= MAX_STRAY_SHARE * _expected(rows, is_late)):
+        inclusive[:] = True
     return np.where(inclusive, np.nextafter(rows.lower, -np.inf), rows.lower)
 
 
-def _per_row(given: ArrayLike | None, argument: str, size: int, default: float) -> Floats:
-    values = as_floats(default if given is None else given, argument)
+def _expected(rows: _Rows, among: Booleans) -> float:
+    """How many of these rows would have their event as they enter, if they were at risk then."""
+    entries, entering = np.unique(rows.lower[among], return_counts=True)
+    event_times = np.sort(rows.x[rows.observed])
+    events = event_times.searchsorted(entries, "right") - event_times.searchsorted(entries, "left")
+    entered = np.sort(rows.lower).searchsorted(entries, "right")
+    at_risk = entered - np.sort(rows.x).searchsorted(entries, "left")
+    return float(entering @ (events / at_risk))
+
+
+def _read_limit(
+    given: Any, argument: str, size: int, value_type: ValueType | None, default: float
+) -> Floats:
+    if given is None:
+        return np.full(size, default)
+    if value_type not in TIME_TYPES:
+        remedy = f" Write {default} where there is no limit."
+        return _per_row(as_floats(given, argument), argument, size, remedy)
+    remedy = " Where there is no limit, write a time that is beyond every x."
+    values = _per_row(read_argument(given, argument, value_type), argument, size, remedy)
+    # Days beside durations would pass for seconds, and so hide the truncation.
+    is_plain = convert(vector(given, argument), argument)[1] not in TIME_TYPES
+    if is_plain and values[np.isfinite(values)].any():
+        raise ValueError(f"x holds times, but {argument} holds plain numbers: convert it to match.")
+    return values
+
+
+def _per_row(values: Floats, argument: str, size: int, remedy: str = "") -> Floats:
     if values.shape not in ((), (size,), (size, 1)):
         raise ValueError(
             f"{argument} must be one value, or one for each of the {size} rows of x; got shape "
@@ -297,13 +351,14 @@ def _per_row(given: ArrayLike | None, argument: str, size: int, default: float) 
         )
     values = np.broadcast_to(values.ravel(), size).copy()
     if (missing := np.isnan(values)).any():
-        remedy = f" Write {default} where there is no limit." if np.isinf(default) else ""
         raise ValueError(f"{argument} has a missing value in row {missing.argmax()}.{remedy}")
     return values
 
 
 def _read_observed(observed: ArrayLike | None, size: int) -> Booleans:
-    values = _per_row(observed, "observed", size, default=1.0)
+    values = _per_row(
+        as_floats(True if observed is None else observed, "observed"), "observed", size
+    )
     if (invalid := (values != 0) & (values != 1)).any():
         raise ValueError(
             "observed must be True or 1 for an event, and False or 0 for a censored row, but has "
