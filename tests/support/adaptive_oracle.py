@@ -30,13 +30,13 @@ def unwarp(state, t):
 
 def kernel_weights(smoother, point):
     """Each row's weight under the widened kernel."""
-    *log_bandwidths, log_fall, _, _ = smoother["parameters"]
+    *log_bandwidths, log_exponent, _, _ = smoother["parameters"]
     differences = smoother["points"] - point[smoother["columns"]]
     squares = np.where(smoother["unordered"], LEVEL_DISTANCE * (differences != 0), differences**2)
     falls = (squares / np.exp(log_bandwidths) ** 2).sum(axis=1) / 2
     order = np.argsort(falls)
     enough = np.cumsum(smoother["sample_weight"][order]) >= smoother["neighbours"]
-    variance = max(1, falls[order][enough][0] / np.exp(log_fall))
+    variance = max(1, falls[order][enough][0] / np.exp(log_exponent))
     return smoother["sample_weight"] * np.exp(-falls / variance)
 
 

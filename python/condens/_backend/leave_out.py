@@ -67,17 +67,17 @@ OWN_ROW = Hidden()
 
 
 class Widening(NamedTuple):
-    """Bandwidths widen until the log kernel falls by at most `fall` over `neighbours` rows."""
+    """Bandwidths widen until the kernel is at least exp(-`exponent`) at `neighbours` rows."""
 
     neighbours: float
-    fall: float
+    exponent: float
 
 
 class Gradient(NamedTuple):
     log_bandwidths: Floats
     penalties: Floats
     decays: Floats
-    log_fall: float
+    log_exponent: float
     statistic: Floats
     """By the statistic's own parameters."""
 
@@ -91,14 +91,16 @@ class Gradient(NamedTuple):
         return _gradient(smoothing, self.statistic, 0.0, np.empty(0))
 
 
-def _gradient(smoothing: Smoothing, by_kernel: Floats, log_fall: float, own: Floats) -> Gradient:
+def _gradient(
+    smoothing: Smoothing, by_kernel: Floats, log_exponent: float, own: Floats
+) -> Gradient:
     """The core gives each log bandwidth's slope, then each penalty's and decay's in turn."""
     continuous = len(smoothing.bandwidths)
     return Gradient(
         log_bandwidths=by_kernel[:continuous],
         penalties=by_kernel[continuous::2],
         decays=by_kernel[continuous + 1 :: 2],
-        log_fall=log_fall,
+        log_exponent=log_exponent,
         statistic=own,
     )
 

@@ -94,9 +94,10 @@ def test_rounding_leaves_no_spikes(step):
 def test_heaps_among_exact_values_leave_no_spikes():
     rng = np.random.default_rng(0)
     x = rng.standard_normal(600)
-    y = 0.3 * x + rng.standard_normal(600)
-    heaps = np.round(4 * y) / 4 + 0.002 * rng.integers(-2, 3, 600)
-    model = fit(x, np.where(rng.random(600) < 0.6, heaps, y))
+    y = x + rng.standard_normal(600)
+    heaps = np.round(3 * y) / 3 + 0.002 * rng.integers(-2, 3, 600)
+    model = fit(x, np.where(rng.random(600) < 0.7, heaps, y), gap=0)
+    # If the members are tuned together with no guard, the peak is over 8.
     assert model.predict_dist([0.0]).pdf(np.linspace(-1, 1, 801)).max() < 1
 
 

@@ -2,7 +2,7 @@
 
 Row i weighs wᵢ exp(-Σⱼ dᵢⱼ²/2hⱼ²v), where dᵢⱼ is its distance from the point in column j. The
 factor v ≥ 1 widens all bandwidths alike until `neighbours` rows lie where the log kernel has fallen
-by at most `fall`, like a nearest-neighbour bandwidth (Loader 1999, Local Regression and
+by at most `exponent`, like a nearest-neighbour bandwidth (Loader 1999, Local Regression and
 Likelihood).
 """
 
@@ -22,7 +22,7 @@ from condens._saving.saved import State
 from condens._types import ONE_THREAD, Floats, Integers
 
 NEIGHBOURS = 20
-USUAL_LOG_FALL = 1.5
+USUAL_LOG_EXPONENT = 1.5
 # The squared distance between two levels of an unordered column, as if it were a number.
 LEVEL_DISTANCE = 6.0
 # Rows that together weigh less than this share of the heaviest are passed over.
@@ -45,18 +45,18 @@ class Smoother:
     """Of the prior weight of a mean, the ridge of a plane, or the kernels of a density."""
     shrinkage: float = 0.0
     """How far the kernels of a density move towards zero."""
-    log_fall: float = USUAL_LOG_FALL
+    log_exponent: float = USUAL_LOG_EXPONENT
 
     @property
     def parameters(self) -> Floats:
-        return np.append(self.log_bandwidths, [self.log_fall, self.log_size, self.shrinkage])
+        return np.append(self.log_bandwidths, [self.log_exponent, self.log_size, self.shrinkage])
 
     def with_parameters(self, parameters: Floats) -> Self:
-        log_fall, log_size, shrinkage = parameters[-3:].tolist()
+        log_exponent, log_size, shrinkage = parameters[-3:].tolist()
         return replace(
             self,
             log_bandwidths=parameters[:-3],
-            log_fall=log_fall,
+            log_exponent=log_exponent,
             log_size=log_size,
             shrinkage=shrinkage,
         )
@@ -88,7 +88,7 @@ class Smoother:
 
     @property
     def widening(self) -> Widening:
-        return Widening(self.neighbours, float(np.exp(self.log_fall)))
+        return Widening(self.neighbours, float(np.exp(self.log_exponent)))
 
     @property
     def predictors(self) -> list[Floats]:
@@ -154,7 +154,9 @@ class Smoother:
         by = estimates.gradient(slopes)
         by_levels = -2 * by.log_rates(self.smoothing)  # A penalty goes as 1/h².
         unused = np.zeros(2 - len(by.statistic))
-        return np.concatenate([by.log_bandwidths, by_levels, [by.log_fall], by.statistic, unused])
+        return np.concatenate(
+            [by.log_bandwidths, by_levels, [by.log_exponent], by.statistic, unused]
+        )
 
     def save(self) -> State:
         return {

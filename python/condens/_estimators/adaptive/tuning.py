@@ -19,7 +19,7 @@ from condens._bandwidth.subsample import rescale
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.smoother import (
     LEVEL_DISTANCE,
-    USUAL_LOG_FALL,
+    USUAL_LOG_EXPONENT,
     Smoother,
     Statistic,
     neighbours_for,
@@ -32,7 +32,7 @@ SCORED_ROWS, REFERENCE_ROWS = 1000, 4096
 MAX_ACTIVE_ROWS = 4096
 # Bandwidths are in standard deviations of the warped columns.
 LOG_BANDWIDTH = Axis(-5.0, 4.0, "predictor")
-LOG_FALL, LOG_FALL_PRECISION = Axis(0.7, 2.5), 4.0
+LOG_EXPONENT, LOG_EXPONENT_PRECISION = Axis(0.7, 2.5), 4.0
 # The log likelihood that a narrow bandwidth must gain to shrink by a factor e.
 PARSIMONY = 1.5
 # A column with a wider bandwidth stays only if the loss rises without it.
@@ -92,10 +92,10 @@ class Search:
             return loss + cost, trial.gradient(estimates, slopes) + cost_gradient
 
         # Residuals of close rows are alike by construction, which would mislead a mean's choice.
-        usual_fall = Axis(USUAL_LOG_FALL, USUAL_LOG_FALL)
+        usual_exponent = Axis(USUAL_LOG_EXPONENT, USUAL_LOG_EXPONENT)
         axes = [
             *[LOG_BANDWIDTH] * len(smoother.columns),
-            usual_fall if smoother.statistic == "mean" else LOG_FALL,
+            usual_exponent if smoother.statistic == "mean" else LOG_EXPONENT,
             self.log_size,
             Axis(0.0, self.max_shrinkage),
         ]
@@ -126,10 +126,10 @@ class Search:
     def _prior(self, smoother: Smoother) -> tuple[float, Floats]:
         """Its cost, and the gradient of that."""
         precisions = np.exp(-2 * smoother.log_bandwidths)
-        excess = smoother.log_fall - USUAL_LOG_FALL
-        cost = (PARSIMONY * np.log1p(precisions).sum() + LOG_FALL_PRECISION * excess**2) / 2
+        excess = smoother.log_exponent - USUAL_LOG_EXPONENT
+        cost = (PARSIMONY * np.log1p(precisions).sum() + LOG_EXPONENT_PRECISION * excess**2) / 2
         by_bandwidth = -PARSIMONY * precisions / (1 + precisions)
-        gradient = np.append(by_bandwidth, [LOG_FALL_PRECISION * excess, 0, 0])
+        gradient = np.append(by_bandwidth, [LOG_EXPONENT_PRECISION * excess, 0, 0])
         count = self.scored.sample_weight.sum()
         return cost / count, gradient / count
 
