@@ -220,3 +220,10 @@ def test_the_mean_of_a_heavy_tail_does_not_run_away():
     logs = X[:, 0] + np.exp(0.4 * X[:, 0]) * rng.exponential(1.3, 1500)
     y = np.exp(9 * np.tanh(logs / 9))
     assert AdaptiveConditionalKDE().fit(X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.3)
+
+
+def test_two_amounts_among_many_zeros(Estimator):
+    y = np.zeros(200)
+    y[[50, 120]] = 3.7, 12.5
+    dist = Estimator().fit(np.sin(np.arange(200)), y).predict_dist([0.0])
+    assert_array_equal(dist.interval(0.9), [[0], [0]])

@@ -24,6 +24,8 @@ from condens._types import Floats
 Y_SCALES = ("auto", "linear", "log")
 # The share of the linear fit below zero that calls for the logarithm.
 MAX_LEAK = 0.01
+# Reflection may raise the mean by this share. Past it the logarithm, which keeps means, wins.
+MAX_RISE = 0.05
 # Differences in log likelihood, for each row: one that counts as clear, and one that is a tie.
 CLEAR_GAIN, TIE = 0.03, 0.01
 # With less skewness, and a rule of thumb that leaks less, the logarithm is not tried.
@@ -57,7 +59,10 @@ def prefers_log(training: Training, *, must_gain: bool, n_jobs: int | None) -> b
     jacobian = np.average(logged.y, weights=few.sample_weight)
     gain = cast(float, linear.search.loss) - (cast(float, log.search.loss) + jacobian)
     narrowing = (few.full_size / training.full_size) ** (1 / 6)
-    leaks = _leak(probe, narrowing * linear.bandwidths.y) > MAX_LEAK
+    bandwidth = narrowing * linear.bandwidths.y
+    if not must_gain and _rise_by_reflection(probe, bandwidth) > MAX_RISE:
+        return True
+    leaks = _leak(probe, bandwidth) > MAX_LEAK
     return bool(gain > (-TIE if leaks and not must_gain else CLEAR_GAIN))
 
 
@@ -75,6 +80,14 @@ def _leak(training: Training, bandwidth: float) -> float:
     if not bandwidth:
         return 0.0
     return float(np.average(ndtr(-training.y / bandwidth), weights=training.sample_weight))
+
+
+def _rise_by_reflection(training: Training, bandwidth: float) -> float:
+    """The share by which reflecting the kernels at zero would raise the mean."""
+    z = np.minimum(training.y / bandwidth, 40)
+    rises = 2 * bandwidth * (np.exp(-0.5 * z * z) / math.sqrt(math.tau) - z * ndtr(-z))
+    weights = training.sample_weight
+    return float(np.average(rises, weights=weights) / np.average(training.y, weights=weights))
 
 
 def skewness(y: Floats, sample_weight: Floats | None) -> float:

@@ -21,7 +21,7 @@ PROMINENCE = 4
 # The share of the weight that makes a point mass: where one is expected, and elsewhere.
 MIN_EXPECTED_SHARE, MIN_SHARE = 0.01, 0.25
 MAX_MASSES = 8
-# So many other values must remain for a density.
+# So many other values must remain for a density, or just 2 if one mass has over half the weight.
 MIN_OTHER_VALUES = 5
 # A value with the least share is all but sure to repeat among this many rows.
 PROBE_ROWS = 20_000
@@ -55,7 +55,7 @@ def find_masses(training: Training) -> Masses:
             values.append(value)
         if len(values) == MAX_MASSES:
             break
-    enough_remain = len(shares) - len(values) >= MIN_OTHER_VALUES
+    enough_remain = len(shares) - len(values) >= (2 if shares.max() > 0.5 else MIN_OTHER_VALUES)
     return with_caps(training, np.sort(values if enough_remain else []))
 
 
