@@ -15,7 +15,7 @@ UNBOUNDED = (-math.inf, math.inf)
 
 
 class Smoothing(NamedTuple):
-    """A product of continuous and discrete kernels, which peaks at 1."""
+    """A product of kernels on columns, which peaks at 1: the core's `ProductKernel`."""
 
     bandwidths: Sequence[float]
     discrete: Sequence[tuple[float, float]] = ()
@@ -33,7 +33,7 @@ class GaussianKernel(NamedTuple):
     """How far each row's kernel moves from its response towards zero."""
 
 
-class ProductKernel(NamedTuple):
+class ProductDensity(NamedTuple):
     """On several responses. Its parameters are each ln h, then each penalty and decay in turn."""
 
     smoothing: Smoothing
@@ -77,7 +77,7 @@ class OrderedCdf(NamedTuple):
 
 
 class UnorderedCdf(NamedTuple):
-    """Of Aitchison and Aitken's kernel, with the masses of a row's own level and of each other."""
+    """Of Aitchison and Aitken's kernel, with the mass of a row's own level and of any other."""
 
     levels: Sequence[float]
     own: float
@@ -93,7 +93,7 @@ class ProductCdf(NamedTuple):
 class LogDensity(NamedTuple):
     """The log of the kernel's weighted mean at a point's responses, with its parameters."""
 
-    kernel: GaussianKernel | ProductKernel | TableKernel | FoldedKernel | ProductCdf
+    kernel: GaussianKernel | ProductDensity | TableKernel | FoldedKernel | ProductCdf
     floors: Floats | None = None
     """A density that is added to each point's."""
     precision: float | None = None
@@ -135,17 +135,17 @@ class SquaredError(NamedTuple):
 class Overlap(NamedTuple):
     """Σⱼ ∫KᵢKⱼ for each row i of a plain density. Smooth with the envelope, and hide nothing."""
 
-    envelope: ProductKernel
+    envelope: ProductDensity
     """The kernel's convolution with itself, but for a factor in each ordered column."""
     ordered: Sequence[int]
-    """The places of the ordered columns among the discrete ones."""
+    """The positions of the ordered columns among the discrete ones."""
 
 
 class PooledSquaredError(NamedTuple):
     """∫f² - 2f(y) under any product kernel, with no parameters. See `Overlap` for the envelope."""
 
-    kernel: ProductKernel
-    envelope: ProductKernel
+    kernel: ProductDensity
+    envelope: ProductDensity
     ordered: Sequence[int]
     distinct: Sequence[Floats]
     """The columns of the distinct rows of responses."""

@@ -139,8 +139,8 @@ class Product:
         self.smoothing = statistics.Smoothing(widths, exponents)
 
     @property
-    def on_responses(self) -> statistics.ProductKernel:
-        return statistics.ProductKernel(self.smoothing, self.log_peak)
+    def on_responses(self) -> statistics.ProductDensity:
+        return statistics.ProductDensity(self.smoothing, self.log_peak)
 
     @property
     def cdf(self) -> statistics.ProductCdf:

@@ -19,8 +19,8 @@
 /// Derived. Dropped rows of total weight δ change a density by at most δ kernel peaks, and the
 /// density's own peak is at least the heaviest row's weight in kernel peaks.
 pub const FAR_ROWS: f64 = 0.5;
-/// Tuned. Dropped rows also pull on the tilt. Where that could matter more than this, which is
-/// where the near rows barely differ in a column, far more rows are kept.
+/// Tuned. Dropped rows also pull on the tilt. No formula reads this share: it is set aside, and
+/// `Weights::compute` keeps far more rows wherever the near ones barely differ in a column.
 pub const FAR_ROWS_IN_TILT: f64 = 0.25;
 
 /// Derived, as [`FAR_ROWS`] is. The density's peak is at least what one near bin gives it.
@@ -84,6 +84,9 @@ pub const TAIL_SHARE_OF_INTERPOLATION: f64 = 0.1;
 pub fn y_bin_width(tolerance: f64) -> f64 {
     (4.0 * tolerance.powf(0.125)).min(1.25)
 }
+
+/// The width in bandwidths of a bin of y that has 16 nodes. Derived: that bound is near 1e-13.
+pub const FINE_Y_BIN_WIDTH: f64 = 1.5;
 
 /// The share of its peak under which a kernel on y counts as zero.
 ///

@@ -2,8 +2,13 @@
 //!
 //! [`index`] (the rows near x) → [`weights`] → [`response`] (a mixture in y) → [`law`].
 //!
-//! [`model`] joins these into the estimator, and [`cv`] scores its bandwidths. Callers check
-//! their input: values are finite, and bandwidths and masses are positive.
+//! [`model`] joins these into the estimator, with [`binned`] in place of the rows where that pays,
+//! and [`cv`] scores its bandwidths. Callers check their input: values are finite, and bandwidths
+//! and sample weights are positive.
+//!
+//! Rows are stored eight at a time, so a *vector* is eight rows or nodes, and a *lane* is one of
+//! them. A *cost* is a rough time, in visits to one row. Names that end in `_peak` refer to a
+//! kernel's or a density's largest value.
 
 pub mod binned;
 pub mod cv;

@@ -70,7 +70,8 @@ impl Plan {
         settings: PlainSettings,
         threads: Threads,
     ) -> PyResult<Self> {
-        let (pilot, settings) = (rows(py, &pilot, None, &threads)?, settings.build()?);
+        let pilot = rows(py, &pilot, None, &threads)?;
+        let settings = settings.build()?;
         threads.run(py, |workers| {
             PartitionedPlan::new(pilot, stride, levels, settings, workers).map(Self)
         })
@@ -135,7 +136,8 @@ impl BinnedModel {
         threads: Threads,
     ) -> PyResult<PyClassInitializer<Self>> {
         let (py, moments) = (moments.py(), moments.as_slice()?);
-        let ((layout, y_bins), settings) = (layout.build(), settings.build()?);
+        let (layout, y_bins) = layout.build();
+        let settings = settings.build()?;
         if moments.len() != layout.blocks() * LANES * LANES {
             return Err(PyValueError::new_err("the moments do not match the layout of the bins"));
         }

@@ -37,15 +37,18 @@ pub fn by_rows<'a, T: numpy::Element>(matrix: &'a PyReadonlyArray2<T>) -> PyResu
     Ok(matrix.as_slice()?)
 }
 
+pub fn named_kernel(name: &str) -> PyResult<Kernel> {
+    Kernel::named(name).ok_or_else(|| unknown(name))
+}
+
 /// `discrete` has each discrete column's penalty and decay.
 pub fn product_kernel(
     name: &str,
     bandwidths: &[f64],
     discrete: &[(f64, f64)],
 ) -> PyResult<ProductKernel> {
-    let kernel = Kernel::named(name).ok_or_else(|| unknown(name))?;
     let discrete = discrete.iter().map(|&(penalty, decay)| Discrete { penalty, decay });
-    Ok(ProductKernel::new(kernel, bandwidths, discrete.collect()))
+    Ok(ProductKernel::new(named_kernel(name)?, bandwidths, discrete.collect()))
 }
 
 pub fn memory_error(error: condens_core::Error) -> PyErr {

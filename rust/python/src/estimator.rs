@@ -19,6 +19,8 @@ pub fn at_points<Output: Send>(
     threads: &Threads,
     work: impl FnOnce(&Batch) -> condens_core::Result<Output> + Send,
 ) -> PyResult<Output> {
-    let (py, count, points) = (points.py(), points.shape()[0], by_rows(points)?);
+    let py = points.py();
+    let count = points.shape()[0];
+    let points = by_rows(points)?;
     threads.run(py, |workers| work(&Batch { estimator, points, count, workers }))
 }

@@ -88,7 +88,8 @@ impl Family {
 
     #[staticmethod]
     fn widened(model: PyRef<Model>, points: Matrix, widening: (f64, f64)) -> PyResult<Self> {
-        let widening = Widening { neighbours: widening.0, exponent: widening.1 };
+        let (neighbours, exponent) = widening;
+        let widening = Widening { neighbours, exponent };
         let estimator = Arc::new(Widened { model: model.0.clone(), widening });
         Ok(Self(Arc::new(law::Fitted { estimator, points: copy(by_rows(&points)?)? })))
     }

@@ -107,7 +107,8 @@ impl Smoother {
         exponentiate: bool,
         threads: Threads,
     ) -> PyResult<Array<'py>> {
-        let (points, options) = (Some(points(&at, &[])?), self.options(&[], Wanted::Values));
+        let points = Some(points(&at, &[])?);
+        let options = self.options(&[], Wanted::Values);
         let mut values = threads
             .run(at.py(), |workers| self.statistic.evaluate(&self.rows, points, options, workers))?
             .values;

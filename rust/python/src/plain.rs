@@ -1,11 +1,10 @@
 //! The density of one column on a grid.
 
-use condens_core::kernel::Kernel;
 use condens_core::response;
 use numpy::PyArray1;
 use pyo3::prelude::*;
 
-use crate::convert::{Array, Column, unknown};
+use crate::convert::{Array, Column, named_kernel};
 use crate::threads::Threads;
 
 #[pyfunction]
@@ -18,8 +17,10 @@ pub fn plain_densities<'py>(
     y: Column,
     threads: Threads,
 ) -> PyResult<Array<'py>> {
-    let kernel = (Kernel::named(kernel).ok_or_else(|| unknown(kernel))?, bandwidth);
-    let (py, rows, y) = (rows.py(), rows.as_slice()?, y.as_slice()?);
+    let kernel = (named_kernel(kernel)?, bandwidth);
+    let py = rows.py();
+    let rows = rows.as_slice()?;
+    let y = y.as_slice()?;
     let weights = sample_weight.as_ref().map(Column::as_slice).transpose()?;
     let densities = threads.run(py, |workers| {
         response::plain_densities(rows, weights, kernel, tolerance, y, workers)

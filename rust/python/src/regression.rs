@@ -26,7 +26,8 @@ pub struct Forest(regression::Forest);
 impl Forest {
     #[new]
     fn new(trees: Trees) -> PyResult<Self> {
-        let (columns, thresholds) = (trees.columns.as_slice()?, trees.thresholds.as_slice()?);
+        let columns = trees.columns.as_slice()?;
+        let thresholds = trees.thresholds.as_slice()?;
         let (left, right) = (trees.left.as_slice()?, trees.right.as_slice()?);
         let left_levels = trees.left_levels.as_slice()?;
         let nodes = (0..columns.len()).map(|node| Node {
@@ -35,7 +36,8 @@ impl Forest {
             left_levels: left_levels[node],
             children: [left[node], right[node]],
         });
-        let (values, roots) = (trees.values.to_vec()?, trees.roots.to_vec()?);
+        let values = trees.values.to_vec()?;
+        let roots = trees.roots.to_vec()?;
         Ok(Self(regression::Forest { nodes: nodes.collect(), values, roots }))
     }
 
@@ -44,7 +46,9 @@ impl Forest {
         points: PyReadonlyArray2<'py, f32>,
         threads: Threads,
     ) -> PyResult<Array<'py>> {
-        let (py, rows, width) = (points.py(), by_rows(&points)?, points.shape()[1]);
+        let py = points.py();
+        let rows = by_rows(&points)?;
+        let width = points.shape()[1];
         let mut sums = vec![0.0; points.shape()[0]];
         threads.run(py, |workers| self.0.predict(rows, width, &mut sums, workers))?;
         Ok(PyArray1::from_vec(py, sums))

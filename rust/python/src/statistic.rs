@@ -3,17 +3,16 @@
 use condens_core::Result;
 use condens_core::cv::{self, Convolution, Estimates, LeaveOut, Options, Points};
 use condens_core::index::{Rows, Tree};
-use condens_core::kernel::Kernel;
-use condens_core::kernel::product::{Discrete, ProductKernel};
+use condens_core::kernel::product::ProductKernel;
 use condens_core::response::kernel::{
-    Cdf, Folded, FoldedColumn, Gaussian, LevelTable, Product, ProductCdf, ResponseKernel,
+    Cdf, Folded, FoldedColumn, Gaussian, ProductCdf, ProductDensity, ResponseKernel, TableKernel,
 };
 use condens_core::runtime::pool::Workers;
 use numpy::{PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::intern;
 use pyo3::prelude::*;
 
-use crate::convert::unknown;
+use crate::convert::{named_kernel, product_kernel, unknown};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -29,20 +28,15 @@ fn entries(array: &Object) -> PyResult<Vec<f64>> {
     Ok(array.extract::<PyReadonlyArrayDyn<f64>>()?.as_array().iter().copied().collect())
 }
 
-fn read_shape(name: &Object) -> PyResult<Kernel> {
-    let name: &str = name.extract()?;
-    Kernel::named(name).ok_or_else(|| unknown(name))
-}
-
+/// Python's `Smoothing` is the core's `ProductKernel`.
 pub fn read_smoothing(smoothing: &Object) -> PyResult<ProductKernel> {
     let bandwidths: Vec<f64> = field!(smoothing.bandwidths).extract()?;
     let discrete: Vec<(f64, f64)> = field!(smoothing.discrete).extract()?;
-    let discrete = discrete.into_iter().map(|(penalty, decay)| Discrete { penalty, decay });
-    Ok(ProductKernel::new(read_shape(&field!(smoothing.kernel))?, &bandwidths, discrete.collect()))
+    product_kernel(field!(smoothing.kernel).extract()?, &bandwidths, &discrete)
 }
 
-fn read_product(kernel: &Object) -> PyResult<Product> {
-    Ok(Product {
+fn read_product(kernel: &Object) -> PyResult<ProductDensity> {
+    Ok(ProductDensity {
         kernel: read_smoothing(&field!(kernel.smoothing))?,
         log_peak: field!(kernel.log_peak).extract()?,
     })
@@ -77,7 +71,7 @@ fn read_kernel(kernel: &Object) -> PyResult<Box<dyn ResponseKernel>> {
             shrinkage: field!(kernel.shrinkage).extract()?,
             ..Gaussian::new(field!(kernel.bandwidth).extract()?, field!(kernel.bounds).extract()?)
         }),
-        "ProductKernel" => Box::new(read_product(kernel)?),
+        "ProductDensity" => Box::new(read_product(kernel)?),
         "ProductCdf" => {
             let columns = field!(kernel.columns).try_iter()?.map(read_cdf);
             Box::new(ProductCdf(columns.collect::<PyResult<_>>()?))
@@ -85,14 +79,15 @@ fn read_kernel(kernel: &Object) -> PyResult<Box<dyn ResponseKernel>> {
         "FoldedKernel" => {
             let columns = field!(kernel.columns).try_iter()?.map(read_folded_column);
             Box::new(Folded {
-                kernel: read_shape(&field!(kernel.kernel))?,
+                kernel: named_kernel(field!(kernel.kernel).extract()?)?,
                 columns: columns.collect::<PyResult<_>>()?,
                 cumulative: field!(kernel.cumulative).extract()?,
             })
         }
         "TableKernel" => {
-            let (pmf, slope) = (entries(&field!(kernel.pmf))?, entries(&field!(kernel.slope))?);
-            Box::new(LevelTable { levels: pmf.len().isqrt(), pmf, slope })
+            let pmf = entries(&field!(kernel.pmf))?;
+            let slope = entries(&field!(kernel.slope))?;
+            Box::new(TableKernel { levels: pmf.len().isqrt(), pmf, slope })
         }
         other => return Err(unknown(other)),
     })
@@ -118,12 +113,12 @@ pub enum Statistic {
         precise: bool,
     },
     Overlap {
-        envelope: Product,
+        envelope: ProductDensity,
         ordered: Vec<usize>,
     },
-    Pooled {
-        kernel: Box<Product>,
-        envelope: Product,
+    PooledSquaredError {
+        kernel: Box<ProductDensity>,
+        envelope: ProductDensity,
         ordered: Vec<usize>,
         distinct: Rows,
         pools: Vec<usize>,
@@ -163,7 +158,7 @@ impl Statistic {
                 let columns =
                     field!(statistic.distinct).try_iter()?.map(|column| entries(&column?));
                 let pools: PyReadonlyArray1<isize> = field!(statistic.pools).extract()?;
-                Self::Pooled {
+                Self::PooledSquaredError {
                     kernel: Box::new(read_product(&field!(statistic.kernel))?),
                     envelope: read_product(&field!(statistic.envelope))?,
                     ordered: field!(statistic.ordered).extract()?,
@@ -216,7 +211,13 @@ impl Statistic {
             Self::Overlap { ref envelope, ref ordered } => {
                 evaluate!(&cv::Overlap(Convolution::new(tree, envelope, ordered)))
             }
-            Self::Pooled { ref kernel, ref envelope, ref ordered, ref distinct, ref pools } => {
+            Self::PooledSquaredError {
+                ref kernel,
+                ref envelope,
+                ref ordered,
+                ref distinct,
+                ref pools,
+            } => {
                 let distinct = Tree::in_order(distinct, (0..distinct.count() as u32).collect());
                 let convolution = Convolution::new(&distinct, envelope, ordered);
                 evaluate!(&cv::PooledSquaredError::new(tree, pools, kernel, &convolution)?)

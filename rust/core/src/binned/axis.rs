@@ -1,6 +1,7 @@
 //! Finds the interval that holds a value, among ascending ones that meet at most at their ends.
 //!
-//! Equal buckets over the whole range each know the first interval that can reach them.
+//! The whole range is cut into equal buckets. Each records the first interval that does not end
+//! before it, so a look-up takes about constant time (Chen and Asau's guide table, 1974).
 
 use crate::numeric::simd::ROUNDER;
 
@@ -12,7 +13,7 @@ pub struct Axis {
     low: f64,
     buckets_per_unit: f64,
     last_bucket: f64,
-    /// The first interval that may reach each bucket.
+    /// For each bucket, the first interval that does not end before it.
     firsts: Vec<u32>,
 }
 

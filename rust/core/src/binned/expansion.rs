@@ -26,13 +26,15 @@ const UNROLLED: usize = 4;
 const MAX_SKIPPED_TERM: f64 = 0.05;
 /// Skipped terms count at this many standard deviations of their sum.
 const SKIPPED_DEVIATIONS: f64 = 2.0;
+/// In bounding a peak, a node's log kernel counts as at most this much over the starting node's.
+const MAX_LOG_RATIO: f64 = 4.0;
 
 /// Buffers that one thread reuses from point to point.
 #[derive(Default)]
 pub struct Expansion {
     /// The estimated error of the interpolation, as a share of the total weight.
     pub error: f64,
-    /// The same for the skipped terms, as such a share.
+    /// The same for the terms that were skipped.
     pub skipped: f64,
     pub(super) near_bins: Vec<NearBin>,
     /// The terms that are kept, by their numbers in their bins, and their coefficients.
@@ -210,8 +212,10 @@ fn mean_concentration<S: Simd>(simd: S, sample: &BinnedSample, near: &Neighbourh
     sum.reduce_sum() / total.reduce_sum()
 }
 
-/// How many times higher the density's peak at `x` is, at least, than it would be from one row as
-/// heavy as the node that [`Neighbourhood::gather`] starts from. It is judged by that node's bin.
+/// A lower bound on the density's peak at `x`, in units of what one node alone would give it.
+///
+/// That node is the one against which [`Neighbourhood::gather`] measures negligible weight, so this
+/// many times more can be dropped. The bound counts only the rows of that node's bin.
 fn peak_in_nodes(sample: &BinnedSample, kernel: &ProductKernel, x: &[f64]) -> f64 {
     let (view, kernel) = (sample.tree.view(), kernel.centred(x));
     vectorised!(|simd| {
@@ -223,7 +227,7 @@ fn peak_in_nodes(sample: &BinnedSample, kernel: &ProductKernel, x: &[f64]) -> f6
         let mut total = splat(simd, 0.0);
         for vector in *first_vector..first_vector + sizes.len() {
             let logs = kernel.log_kernel(simd, view.rows(vector)) - log_peak;
-            let weights = exp(logs.min(KERNEL_RADIUS)) * view.sample_weights(vector).load(simd);
+            let weights = exp(logs.min(MAX_LOG_RATIO)) * view.sample_weights(vector).load(simd);
             total += weights;
             if vector == best {
                 heaviest = weights.reduce_max();
@@ -237,7 +241,8 @@ fn peak_in_nodes(sample: &BinnedSample, kernel: &ProductKernel, x: &[f64]) -> f6
 /// The factor on the error from a point so far out in a flat column that its kernel is steep there.
 fn extrapolation(sample: &BinnedSample, weights: &Weights) -> f64 {
     let distances = sample.flat_columns.iter().map(|&column| {
-        let (x, (low, high)) = (weights.x()[column], sample.tree.ranges[column]);
+        let x = weights.x()[column];
+        let (low, high) = sample.tree.ranges[column];
         (x - x.clamp(low, high)).abs() * weights.kernel().inverse_bandwidths[column]
     });
     (distances.fold(KERNEL_RADIUS, f64::max) / KERNEL_RADIUS).powi(2)

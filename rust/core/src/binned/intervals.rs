@@ -1,6 +1,6 @@
 //! Cuts one column into intervals over which the weight function is close to a polynomial.
 //!
-//! No interval reaches past the data, and they shrink towards an edge of it, where the tilt has a
+//! No interval extends past the data, and they shrink towards an edge of it, where the tilt has a
 //! pole and a distant point's kernel is steep. Every number here is tuned for speed alone: the
 //! error is estimated again at each point.
 
@@ -10,7 +10,7 @@ use crate::weights::{MAX_TILT, Method, Weighting};
 
 /// An interval needs more than this many of the pilot's rows.
 const MIN_ROWS: usize = 4;
-/// Rows with at most this many values get an interval for each value, which is exact.
+/// A *heap* is a run of equal values. Up to this many get an interval each, which is exact.
 const MAX_HEAPS: usize = 4;
 /// The balance of the rows is taken over this many bandwidths on each side.
 const BALANCE_WINDOW: f64 = 2.0;
@@ -54,7 +54,7 @@ impl Resolution<'_> {
 
     /// The widths, where this many columns are not flat.
     fn grading(self, columns: usize) -> Grading {
-        // Nodes cost little in one column, so there the widths serve even rows that are all heaps.
+        // Nodes cost little in one column, so there the widths serve even heavily tied rows.
         let Grading { widest, at_edge, leeway } = match (columns, self.is_tilted()) {
             (..=1, _) => Grading { widest: 0.56, at_edge: 1.75, leeway: 0.0 },
             (_, true) => Grading { widest: 1.6, at_edge: 1.75, leeway: 0.0 },

@@ -78,7 +78,8 @@ impl Bin {
         let first = self.intervals.iter().position(|interval| interval.nodes == LANES);
         let others = (0..self.intervals.len()).filter(move |&column| Some(column) != first);
         first.into_iter().chain(others).scan(1, |next_stride, column| {
-            let (interval, stride) = (self.intervals[column], *next_stride);
+            let interval = self.intervals[column];
+            let stride = *next_stride;
             *next_stride *= interval.nodes;
             Some(TermAxis { column, interval, stride })
         })

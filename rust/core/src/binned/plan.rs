@@ -63,7 +63,8 @@ impl Plan {
     ) -> Self {
         let cells = Layout::new(all_cells(pilot, resolution));
         let mut members = vec![Vec::new(); cells.bins.len()];
-        let (first_column, y) = (&pilot.columns[0], &pilot.columns[pilot.columns.len() - 1]);
+        let first_column = &pilot.columns[0];
+        let y = &pilot.columns[pilot.columns.len() - 1];
         let mut found = [None; BATCH];
         vectorised!(|simd| {
             for first in (0..pilot.count()).step_by(LANES) {

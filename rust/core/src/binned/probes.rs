@@ -1,4 +1,8 @@
 //! Tries the bins wherever they might fail, for a model that will have no rows to fall back on.
+//!
+//! A *probe* is a point x at which [`Expansion`] estimates its error, as a query would. Probes lie
+//! on a grid across the bins, between them and far outside. The grid is finite, so a query checks
+//! its own error again, and is refused if that is over the tolerance.
 
 use std::iter::successors;
 
@@ -44,7 +48,8 @@ pub fn failing_bins(
     margin: f64,
     workers: &Workers,
 ) -> Result<Vec<bool>> {
-    let (bins, Resolution { weighting, tolerance }) = (&sample.layout.bins, resolution);
+    let bins = &sample.layout.bins;
+    let Resolution { weighting, tolerance } = resolution;
     let axes = probe_axes(sample, resolution);
     let count = levels.len() * axes.iter().map(Vec::len).product::<usize>();
     let accuracy = Accuracy {
@@ -59,13 +64,14 @@ pub fn failing_bins(
             for number in first..count.min(first + TASK_PROBES) {
                 local.move_to(weighting.kernel, &sample.tree.ranges, &probe(&axes, levels, number));
                 let needed = expansion.compute(sample, weights, resolution, local, accuracy)?;
+                // The margin applies to the interpolation's part alone, and not to skipped terms.
                 let of_error = needed * expansion.error / (expansion.error + expansion.skipped);
                 if needed.is_infinite() || needed + (margin - 1.0) * of_error > 1.0 {
                     let worst = expansion.near_bins.iter().map(|bin| bin.error).fold(0.0, f64::max);
                     let near = expansion.near_bins.iter();
-                    let culprits = near
+                    let worst_bins = near
                         .filter(|bin| bin.error >= MIN_ERROR_SHARE * worst || bin.error.is_nan());
-                    failing.extend(culprits.map(|bin| bin.number));
+                    failing.extend(worst_bins.map(|bin| bin.number));
                 }
             }
             Ok(failing)
@@ -94,7 +100,8 @@ fn probe_axes(sample: &BinnedSample, resolution: Resolution) -> Vec<Vec<f64>> {
     let steep = inverses.len() - sample.flat_columns.len();
     let spacing = SPACINGS[steep.clamp(1, SPACINGS.len()) - 1];
     let axis = |(column, inverse): (usize, &f64)| {
-        let (range, bandwidth) = (sample.tree.ranges[column], inverse.recip());
+        let range = sample.tree.ranges[column];
+        let bandwidth = inverse.recip();
         let mut values = if sample.flat_columns.contains(&column) {
             vec![range.0, range.1]
         } else {
@@ -125,7 +132,8 @@ fn across(
     range: (f64, f64),
     spacing: Spacing,
 ) -> Vec<f64> {
-    let (near, step) = (KERNEL_RADIUS * bandwidth, spacing.step * bandwidth);
+    let near = KERNEL_RADIUS * bandwidth;
+    let step = spacing.step * bandwidth;
     // A bin of a single point is exact, and needs no probe.
     let intervals = bins.iter().filter(|bin| !bin.is_point()).map(|bin| bin.intervals[column]);
     let mut spans: Vec<_> = intervals.map(|interval| (interval.low, interval.high)).collect();

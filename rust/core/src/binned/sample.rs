@@ -18,9 +18,9 @@ use crate::runtime::pool::Workers;
 
 /// A kernel at the centre of a bin of y is at least this share of its peak across the bin.
 const MIN_KERNEL_IN_Y_BIN: f64 = 0.8;
-/// Tuned. With eight nodes, each coefficient is taken to be this share of the one before,
+/// Tuned. With eight nodes, each coefficient is taken to be this share of the one before.
 const PLAIN_DECAY: f64 = 0.25;
-/// or this share, where a pole of the tilt slows their decay.
+/// Tuned. The same where a pole of the tilt slows their decay.
 const TILTED_DECAY: f64 = 0.4;
 /// Tuned. The nodes make an error even for evenly spread rows, which is like that of a high moment
 /// with this share of the lowest.
@@ -77,7 +77,8 @@ impl BinnedSample {
         let mut sample_weights = Vec::new();
         let mut bin_of_vector = Vec::new();
         for number in kd_order(&corners(&layout.bins, columns.len()), kernel, workers)? {
-            let (bin, summary) = (&layout.bins[number as usize], &mut summaries[number as usize]);
+            let bin = &layout.bins[number as usize];
+            let summary = &mut summaries[number as usize];
             summary.first_vector = bin_of_vector.len();
             summary.start = LANES * layout.first_block(number as usize);
             bin_of_vector.extend(std::iter::repeat_n(number, bin.vectors()));
@@ -140,7 +141,8 @@ fn summarise(
     resolution: Resolution,
     scratch: &mut Vec<Lanes>,
 ) -> (Summary, Vec<f64>) {
-    let (moments, terms) = (blocks.as_flattened_mut(), LANES * bin.vectors());
+    let moments = blocks.as_flattened_mut();
+    let terms = LANES * bin.vectors();
     let weight_in = |y_bin: usize| moments[y_bin * terms].0[0];
     let has_rows = |&y_bin: &usize| weight_in(y_bin) != 0.0;
     let first = (0..bin.y_bins.len()).find(has_rows).unwrap_or(0);

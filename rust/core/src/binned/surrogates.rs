@@ -2,7 +2,7 @@
 //!
 //! Each bin has two in each bin of y: Gauss's two-point rule for the rows' responses, on the line
 //! of regression of their predictors. Unlike nodes they have positive weights, so a sum over them
-//! has a logarithm. A bin of y that held two rows gets them back.
+//! has a logarithm. A bin of y that held two rows gets them back (Golub and Welsch, 1969).
 
 use super::layout::{Bin, Layout};
 use super::reduce::Reduced;
@@ -44,7 +44,8 @@ fn mean_and_variance(Lanes(sums): &Lanes) -> (f64, f64) {
 
 /// Two weights and coordinates that have the first four of these moments.
 fn two_points(moments: &Lanes) -> [(f64, f64); 2] {
-    let (weight, (mean, variance)) = (moments.0[0], mean_and_variance(moments));
+    let weight = moments.0[0];
+    let (mean, variance) = mean_and_variance(moments);
     if weight == 0.0 || variance < MIN_VARIANCE {
         return [(weight, mean), (0.0, mean)];
     }
@@ -57,7 +58,8 @@ fn two_points(moments: &Lanes) -> [(f64, f64); 2] {
 
 /// Each continuous predictor's linear regression on the coordinate of y, at `t`.
 fn regressed(bin: &Bin, moments: &[Lanes], t: f64) -> Vec<f64> {
-    let (weight, (mean, variance)) = (moments[0].0[0], mean_and_variance(&moments[0]));
+    let weight = moments[0].0[0];
+    let (mean, variance) = mean_and_variance(&moments[0]);
     let mut x: Vec<_> = bin.intervals.iter().map(|interval| interval.at(0.0)).collect();
     for axis in bin.axes().filter(|axis| axis.interval.nodes > 1) {
         let own_mean = moments[axis.stride].0[0] / weight;

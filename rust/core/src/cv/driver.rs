@@ -2,7 +2,8 @@
 //!
 //! A row is hidden from a point if one of their keys is close. Times hide a gap in a series (Chu
 //! and Marron, 1991), group numbers hide whole groups, and the response hides its ties. A point's
-//! result does not depend on the number of threads.
+//! result does not depend on the number of threads. Points with the same x share their weights, so
+//! it can depend on the other points, though only within the accuracy that was asked for.
 
 use super::one_pass::OnePass;
 use super::statistic::{Output, Point, Statistic};
@@ -56,8 +57,11 @@ pub struct Options<'a> {
 /// How much of [`Estimates`] must be filled in. Each includes those before it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wanted {
+    /// `values` alone, which may then take the one-pass route.
     Values,
+    /// Also `log_nearest`.
     Nearest,
+    /// Also `gradients`.
     Gradients,
 }
 
@@ -159,11 +163,11 @@ struct Buffers<Scratch> {
 impl<'a, T: Statistic> Job<'a, T> {
     fn sizes(&self) -> RecordSizes {
         let Options { kernel, wanted, .. } = self.options;
-        let wanted = usize::from(wanted == Wanted::Gradients);
+        let if_wanted = |count: usize| if wanted == Wanted::Gradients { count } else { 0 };
         RecordSizes {
             values: 1 + self.statistic.extras(),
-            by_weights: wanted * (kernel.columns() + kernel.discrete.len() + 1),
-            by_statistic: wanted * self.statistic.parameters(),
+            by_weights: if_wanted(kernel.columns() + kernel.discrete.len() + 1),
+            by_statistic: if_wanted(self.statistic.parameters()),
         }
     }
 
@@ -195,7 +199,8 @@ impl<'a, T: Statistic> Job<'a, T> {
         }));
     }
 
-    /// Whether the point at `position` needs plain weights that nothing else has a use for.
+    /// Whether the point at `position` may take the one-pass route: it needs only a value, under
+    /// Nadaraya-Watson's weights, and no other point has its x.
     fn is_alone(&self, order: &[u32], position: usize) -> bool {
         let Options { method, widening, hidden, wanted, .. } = self.options;
         let is_plain = method == Method::NadarayaWatson && widening.is_none() && hidden.is_empty();
@@ -287,15 +292,17 @@ impl SharedWeights {
         left_out: LeftOut,
     ) -> Result<()> {
         if left_out.is_empty() {
-            let cached = self.cached_for.get_or_insert_with(|| (Vec::new(), f64::NAN));
-            if cached.0 == x && cached.1 == negligible {
+            let (last_x, last_negligible) = self.cached_for.get_or_insert((Vec::new(), f64::NAN));
+            if last_x == x && *last_negligible == negligible {
                 return Ok(());
             }
-            x.clone_into(&mut cached.0);
-            cached.1 = negligible;
+            x.clone_into(last_x);
+            *last_negligible = negligible;
         }
-        let (tree, Options { kernel, method, widening, .. }) = (&rows.tree, options);
-        if tree.ranges.len() > rows.predictors {
+        let tree = &rows.tree;
+        let Options { kernel, method, widening, .. } = options;
+        let has_responses = tree.ranges.len() > rows.predictors;
+        if has_responses {
             kernel.approach(&tree.ranges, x, &mut self.x);
         } else {
             // A plain density needs the size of the weights, and not just their ratios.

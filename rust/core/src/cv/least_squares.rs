@@ -91,7 +91,7 @@ impl<const VECTORS: usize> SquaredError<VECTORS> {
 }
 
 impl<const VECTORS: usize> Statistic for SquaredError<VECTORS> {
-    /// f on the lattice, which is all zeros from one point to the next.
+    /// f on the lattice, which is cleared after each point.
     type Scratch = Vec<f64>;
 
     fn parameters(&self) -> usize {

@@ -49,12 +49,12 @@ impl OnePass<'_> {
         on_y: Option<&ProductKernel>,
     ) -> Sums {
         let Self { tree, kernel, negligible, found } = self;
-        let (table, on_x) = (tree.view(), kernel.centred(point.x));
+        let (view, on_x) = (tree.view(), kernel.centred(point.x));
         let on_y = on_y.map_or(on_x, |kernel| kernel.centred(point.y));
         vectorised!(|simd| {
             let best = tree.promising(simd, &on_x);
             let heavy =
-                on_x.log_kernel(simd, table.rows(best)) + ln(table.sample_weights(best).load(simd));
+                on_x.log_kernel(simd, view.rows(best)) + ln(view.sample_weights(best).load(simd));
             let cut =
                 (heavy.reduce_max() + (negligible / tree.total_weight).ln()).max(MIN_LOG_WEIGHT);
             tree.search(simd, &on_x, cut, found);
@@ -64,10 +64,10 @@ impl OnePass<'_> {
                 let on_y = if RESPONSES == ANY { on_y } else { on_y.with_dimension(RESPONSES) };
                 for &vector in found.iter() {
                     let vector = vector as usize;
-                    let (predictors, responses) = table.rows(vector).split_at(point.x.len());
-                    let sample_weights = table.sample_weights(vector).load(simd);
+                    let (predictors, responses) = view.rows(vector).split_at(point.x.len());
+                    let sample_weights = view.sample_weights(vector).load(simd);
                     let log_kernel =
-                        table.without_padding(vector, on_x.log_kernel(simd, predictors));
+                        view.without_padding(vector, on_x.log_kernel(simd, predictors));
                     weights = exp(log_kernel).mul_add(sample_weights, weights);
                     if TERMS {
                         let joint = log_kernel + on_y.log_kernel(simd, responses);

@@ -9,7 +9,7 @@
 use super::statistic::{Output, Point, Statistic};
 use crate::index::Tree;
 use crate::numeric::simd::*;
-use crate::response::kernel::{Product, WeightedRows};
+use crate::response::kernel::{ProductDensity, WeightedRows};
 use crate::{Result, reserved};
 
 /// The two bracketed parts of the factor, for one ordered column.
@@ -55,13 +55,13 @@ impl OrderedParts {
 pub struct Convolution<'a> {
     tree: &'a Tree,
     /// The overlap without the ordered columns' factors.
-    envelope: &'a Product,
+    envelope: &'a ProductDensity,
     ordered: Vec<OrderedParts>,
 }
 
 impl<'a> Convolution<'a> {
     /// `ordered` has the positions of the ordered columns among the discrete ones.
-    pub fn new(tree: &'a Tree, envelope: &'a Product, ordered: &[usize]) -> Self {
+    pub fn new(tree: &'a Tree, envelope: &'a ProductDensity, ordered: &[usize]) -> Self {
         let kernel = &envelope.kernel;
         let parts = |&index: &usize| {
             OrderedParts::new(tree, kernel.continuous() + index, kernel.discrete[index].decay)
@@ -133,7 +133,7 @@ impl Statistic for Overlap<'_> {
 /// responses.
 pub struct PooledSquaredError<'a> {
     distinct: &'a Tree,
-    kernel: &'a Product,
+    kernel: &'a ProductDensity,
     /// For each position in the tree of all rows, the position of its responses in `distinct`.
     pools: Vec<usize>,
     /// The overlap of each pair of distinct responses, row by row.
@@ -145,7 +145,7 @@ impl<'a> PooledSquaredError<'a> {
     pub fn new(
         tree: &Tree,
         pools: &[usize],
-        kernel: &'a Product,
+        kernel: &'a ProductDensity,
         convolution: &Convolution<'a>,
     ) -> Result<Self> {
         let Convolution { tree: distinct, envelope, .. } = *convolution;
@@ -154,7 +154,8 @@ impl<'a> PooledSquaredError<'a> {
         for position in 0..distinct.order.len() {
             let y: Vec<_> =
                 (0..envelope.kernel.columns()).map(|j| distinct.value(position, j)).collect();
-            let (own, centred) = (convolution.parts_of(&y), envelope.kernel.centred(&y));
+            let own = convolution.parts_of(&y);
+            let centred = envelope.kernel.centred(&y);
             vectorised!(|simd| {
                 for vector in 0..distinct.vectors() {
                     let terms = exp(centred.log_kernel(simd, distinct.rows(vector))) * peak;
@@ -175,21 +176,27 @@ impl<'a> PooledSquaredError<'a> {
 
 /// For each distinct response: its share of the weight, and the loss's derivative by that.
 #[derive(Default)]
-pub struct Pooled {
+pub struct PoolBuffers {
     shares: Vec<Lanes>,
     slopes: Vec<Lanes>,
 }
 
 impl Statistic for PooledSquaredError<'_> {
-    type Scratch = Pooled;
+    type Scratch = PoolBuffers;
 
     fn parameters(&self) -> usize {
         0
     }
 
-    fn evaluate(&self, rows: WeightedRows, point: Point, pooled: &mut Pooled, output: Output) {
+    fn evaluate(
+        &self,
+        rows: WeightedRows,
+        point: Point,
+        buffers: &mut PoolBuffers,
+        output: Output,
+    ) {
         let width = self.distinct.vectors();
-        let [shares, slopes] = [&mut pooled.shares, &mut pooled.slopes].map(|buffer| {
+        let [shares, slopes] = [&mut buffers.shares, &mut buffers.slopes].map(|buffer| {
             buffer.clear();
             buffer.resize(width, Lanes::ZERO);
             &mut buffer[..]
@@ -201,7 +208,8 @@ impl Statistic for PooledSquaredError<'_> {
                 shares[pool / LANES].0[pool % LANES] += weight * per_weight;
             }
         }
-        let (centred, peak) = (self.kernel.kernel.centred(point.y), self.kernel.log_peak.exp());
+        let centred = self.kernel.kernel.centred(point.y);
+        let peak = self.kernel.log_peak.exp();
         let (square, density) = vectorised!(|simd| {
             // First `slopes` becomes ∫f Kⱼ, the matrix of overlaps times the shares.
             let each_share = shares.iter().flat_map(|lanes| lanes.0);

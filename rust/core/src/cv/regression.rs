@@ -112,7 +112,9 @@ impl Statistic for LocalLinear {
         output.gradient[0] = -ridge * dot(&plane.lever, &plane.slopes);
         let per_weight = near.total.recip();
         vectorised!(|simd| unrolled!(x.len(), |d| {
-            let (x, lever, slopes) = (&x[..d], &plane.lever[..d], &plane.slopes[..d]);
+            let x = &x[..d];
+            let lever = &plane.lever[..d];
+            let slopes = &plane.slopes[..d];
             let weighted = near.vectors.iter().zip(&near.weights);
             for ((&vector, weights), influence) in weighted.zip(&mut *output.influence) {
                 let rows = tree.rows(vector as usize);

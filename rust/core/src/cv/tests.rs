@@ -4,7 +4,9 @@ use super::*;
 use crate::index::Rows;
 use crate::kernel::product::{Discrete, ProductKernel};
 use crate::kernel::{Kernel, NORMAL_PEAK};
-use crate::response::kernel::{Cdf, Gaussian, LevelTable, Product, ProductCdf, ResponseKernel};
+use crate::response::kernel::{
+    Cdf, Gaussian, ProductCdf, ProductDensity, ResponseKernel, TableKernel,
+};
 use crate::runtime::pool::Workers;
 use crate::weights::Method;
 
@@ -98,18 +100,18 @@ fn log_density(kernel: &dyn ResponseKernel) -> LogDensity<'_> {
     LogDensity { kernel, floors: None, precision: Some(1e-12) }
 }
 
-fn product(bandwidth: f64) -> Product {
+fn product(bandwidth: f64) -> ProductDensity {
     let kernel = ProductKernel::new(Kernel::Gaussian, &[bandwidth], Vec::new());
-    Product { kernel, log_peak: (NORMAL_PEAK / bandwidth).ln() }
+    ProductDensity { kernel, log_peak: (NORMAL_PEAK / bandwidth).ln() }
 }
 
 /// Its parameter is the log bandwidth.
-fn table(bandwidth: f64) -> LevelTable {
+fn table(bandwidth: f64) -> TableKernel {
     let distances = || (0..25).map(|entry| f64::from(entry / 5 - entry % 5));
     let slope =
         |distance: f64| normal(distance, bandwidth) * ((distance / bandwidth).powi(2) - 1.0);
     let pmf = distances().map(|distance| normal(distance, bandwidth)).collect();
-    LevelTable { levels: 5, pmf, slope: distances().map(slope).collect() }
+    TableKernel { levels: 5, pmf, slope: distances().map(slope).collect() }
 }
 
 #[test]

@@ -27,7 +27,8 @@ impl NearestRows {
 
     /// The distance from each point, given row after row. NaN in a point drops that column.
     pub fn distances(&self, points: &[f64], workers: &Workers) -> Result<Vec<f64>> {
-        let (view, width) = (self.tree.view(), self.kernel.columns());
+        let view = self.tree.view();
+        let width = self.kernel.columns();
         self.each(points.len() / width, workers, |number, buffers| {
             let Buffers { kernel, x, stack } = buffers;
             points[number * width..][..width].clone_into(x);

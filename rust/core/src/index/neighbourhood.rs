@@ -105,7 +105,8 @@ impl Neighbourhood {
         first: usize,
         column: usize,
     ) -> impl ExactSizeIterator<Item = (&'a Lanes, &'a Lanes)> + Clone {
-        let (skipped, view) = (self.count_before(first), tree.view());
+        let skipped = self.count_before(first);
+        let view = tree.view();
         let vectors = self.vectors[skipped..].iter();
         let values = vectors.map(move |&vector| &view.rows(vector as usize)[column]);
         values.zip(&self.weights[skipped..])
@@ -167,10 +168,13 @@ impl Neighbourhood {
         let count = self.found.len();
         self.vectors.resize(count, 0);
         self.kernel.resize(count, Lanes::ZERO);
-        let (found, vectors, logs) = (&self.found[..], &mut self.vectors[..], &mut self.kernel[..]);
+        let found = &self.found[..];
+        let vectors = &mut self.vectors[..];
+        let logs = &mut self.kernel[..];
         let (kept, log_peak) = vectorised!(|simd| unrolled!(self.centre.dimension(), |d| {
             let query = Query { kernel: query.kernel.with_dimension(d), ..query };
-            let (vectors, logs) = (&mut vectors[..count], &mut logs[..count]);
+            let vectors = &mut vectors[..count];
+            let logs = &mut logs[..count];
             let cut = splat(simd, cut);
             let mut peak = splat(simd, f64::MIN);
             let mut kept = 0;
@@ -193,7 +197,8 @@ impl Neighbourhood {
         self.weights.resize(self.vectors.len(), Lanes::ZERO);
         let rows = self.vectors.iter().zip(&mut self.kernel).zip(&mut self.weights);
         self.total = vectorised!(|simd| {
-            let (view, log_peak) = (tree.view(), splat(simd, self.log_peak));
+            let view = tree.view();
+            let log_peak = splat(simd, self.log_peak);
             let mut total = splat(simd, 0.0);
             for ((&vector, kernel), weights) in rows {
                 // Whether a row is dropped must not depend on the rest of its vector.

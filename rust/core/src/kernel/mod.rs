@@ -36,11 +36,14 @@ pub struct Compact {
     radius: f64,
     peak: f64,
     density: Vec<f64>,
+    /// P(U > |u|).
     tail: Vec<f64>,
+    /// E max(U - |u|, 0).
     overshoot: Vec<f64>,
 }
 
 impl Compact {
+    /// `shape` has the density's coefficients, lowest power first, up to a factor.
     fn new(shape: &[f64]) -> Self {
         let integral = |series: &[f64], step: f64| -> Vec<f64> {
             let terms = (1..).zip(series).map(|(k, c)| step * c / f64::from(k));
@@ -118,7 +121,7 @@ impl Kernel {
     }
 
     /// The distance beyond which the kernel is under `share` of its peak.
-    pub fn reach(&self, share: f64) -> f64 {
+    pub fn radius(&self, share: f64) -> f64 {
         match self {
             Self::Gaussian => (-2.0 * share.ln()).sqrt(),
             Self::Compact(compact) => compact.radius,
@@ -163,7 +166,8 @@ impl Kernel {
         };
         match self {
             Self::Gaussian => {
-                let (scaled, exponent) = (scaled_normal_tail(u.abs()), u * u * -0.5);
+                let scaled = scaled_normal_tail(u.abs());
+                let exponent = u * u * -0.5;
                 let below = u.simd_lt(0.0);
                 ln(below.select(scaled, 1.0 - scaled * exp(exponent))) + only(below, exponent)
             }
@@ -191,8 +195,8 @@ mod tests {
             "gaussian uniform triangular epanechnikov biweight triweight tricube cosine".split(' ')
         {
             let kernel = Kernel::named(name).unwrap();
-            let (reach, steps) = (kernel.reach(1e-20), 100_000);
-            let step = reach / f64::from(steps);
+            let steps = 100_000;
+            let step = kernel.radius(1e-20) / f64::from(steps);
             let mut moments = [0.0; 3];
             for u in (0..steps).map(|index| (f64::from(index) + 0.5) * step) {
                 let mass = step * vectorised!(|simd| kernel.pdf(splat(simd, u))[0]);

@@ -18,7 +18,8 @@ impl Family for Fitted {
     }
 
     fn law(&self) -> Box<dyn RowLaw + '_> {
-        let (points, width) = (&self.points, self.estimator.predictors());
+        let points = &self.points;
+        let width = self.estimator.predictors();
         Box::new(FittedLaw { points, width, inner: self.estimator.law() })
     }
 }

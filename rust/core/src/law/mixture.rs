@@ -149,7 +149,7 @@ impl Law for MixtureLaw<'_> {
 
     fn moments(&mut self) -> Result<(f64, f64)> {
         if self.is_whole() {
-            // One table spends few blocks on a faint component, however wide it is.
+            // One table spends few blocks on an improbable component, however wide it is.
             return Ok(Table::of(self)?.moments());
         }
         self.pool(|law| law.moments())

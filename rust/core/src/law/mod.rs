@@ -183,7 +183,7 @@ fn atoms(law: &dyn Law) -> Vec<Atom> {
 }
 
 /// ln Σ sign × exp(logarithm), over pairs of a sign and a logarithm. A sum under 0 counts as 0.
-fn log_sum(terms: &[(f64, f64)]) -> f64 {
+pub(crate) fn log_sum(terms: &[(f64, f64)]) -> f64 {
     let largest = terms.iter().map(|&(_, logarithm)| logarithm).fold(f64::MIN, f64::max);
     let sum: f64 = terms.iter().map(|(sign, logarithm)| sign * (logarithm - largest).exp()).sum();
     largest + sum.max(0.0).ln()

@@ -163,7 +163,8 @@ impl Quantiles {
 
     fn search_whole_numbers(&mut self, law: &mut dyn Law, level: Level) -> Result<f64> {
         // The cdf is under the level at `below`, and has reached it at `reached`.
-        let (mut below, mut reached) = (self.support.0 - 1.0, self.support.1);
+        let mut below = self.support.0 - 1.0;
+        let mut reached = self.support.1;
         let mut stride = (0.25 * self.deviation).floor().max(1.0);
         let mut k = nearest(self.normal_quantile(level));
         if !level.is_far() {
@@ -219,7 +220,7 @@ impl Bracket {
         self.high > self.low.next_up()
     }
 
-    /// The next y: Newton's if his step is safe. There is none once y cannot move.
+    /// The next y: Newton's if its step is safe. There is none once y cannot move.
     fn advance(&mut self, y: f64, step: f64, excess: f64) -> Option<f64> {
         let is_bounded = (self.high - self.low).is_finite();
         let longest = if is_bounded { 0.5 * self.last_move } else { 4.0 * self.stride };
@@ -243,7 +244,8 @@ impl Bracket {
 
 /// Hermite's cubic for the quantile function, with its slopes limited so that it cannot fall.
 fn interpolate(below: Known, above: Known, cdf: f64) -> f64 {
-    let (width, rise) = (above.cdf - below.cdf, above.y - below.y);
+    let width = above.cdf - below.cdf;
+    let rise = above.y - below.y;
     let [first, second] = [below, above].map(|end| (width / end.density).min(3.0 * rise) - rise);
     let t = (cdf - below.cdf) / width;
     below.y + t * (rise + (1.0 - t) * (first * (1.0 - t) - second * t))

@@ -133,7 +133,7 @@ fn the_crps_of_a_coin_is_the_brier_score() {
         let scores = values(&law, Function::Crps, &[0.0, 1.0, 3.5]);
         assert_close(scores[0], 0.04, 1e-12);
         assert_close(scores[1], 0.64, 1e-12);
-        assert_close(scores[2], 3.14, 1e-12);
+        assert_close(scores[2], 0.64 + 2.5, 1e-12);
     }
 }
 

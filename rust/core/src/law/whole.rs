@@ -2,7 +2,7 @@
 //!
 //! The numbers between the law's knots are grouped in blocks, and the probability of each block is a
 //! difference of the cdf. A block is one number unless the law spreads over hundreds there, or is
-//! very faint. Within a longer block the numbers count as equally likely.
+//! very improbable. Within a longer block the numbers count as equally likely.
 
 use super::{Atom, Law, knots};
 use crate::Result;
@@ -15,7 +15,7 @@ const SHORT_PANEL: f64 = 6.0;
 /// A panel with less probability than this gets fewer blocks.
 const FULL_PROBABILITY: f64 = 1e-3;
 
-/// The error of a sum falls as the square of the blocks, so a faint panel needs few.
+/// The error of a sum falls as the square of the blocks, so an improbable panel needs few.
 fn blocks_for(probability: f64) -> f64 {
     let share = (probability / FULL_PROBABILITY).clamp(0.0, 1.0);
     (MAX_BLOCKS * share.cbrt()).ceil().max(1.0)
@@ -144,7 +144,8 @@ impl Table {
     pub fn atoms(&self) -> Vec<Atom> {
         let mut atoms = Vec::with_capacity(self.blocks.len());
         for block in self.blocks.iter().filter(|block| block.probability > 0.0) {
-            let (middle, probability) = (block.middle(), block.probability);
+            let middle = block.middle();
+            let probability = block.probability;
             if middle.fract() == 0.0 {
                 atoms.push(Atom { y: middle, probability });
             } else {

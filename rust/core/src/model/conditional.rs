@@ -1,5 +1,9 @@
 //! A model's law at one x, by the cheapest route that keeps the tolerance.
 //!
+//! 1. The weights come from the bins if their estimated error allows, and else from the rows.
+//! 2. For a few y, the near rows are summed where they are. For more, they go into bins of y.
+//! 3. A value that is small beside the weight that was dropped is summed again, by [`Tail`].
+//!
 //! The route depends on the model, the point and the need, and never on the other points of a batch.
 
 use std::ops::Range;
@@ -129,8 +133,9 @@ impl<'a> Conditional<'a> {
     /// Weighs the bins, and says whether they keep the tolerance.
     fn try_bins(&mut self, binned: &BinnedSample, accuracy: Accuracy) -> Result<bool> {
         let resolution = self.model.settings.resolution();
-        Ok(self.expansion.compute(binned, &mut self.weights, resolution, &self.local, accuracy)?
-            <= 1.0)
+        let budget_used =
+            self.expansion.compute(binned, &mut self.weights, resolution, &self.local, accuracy)?;
+        Ok(budget_used <= 1.0)
     }
 
     /// Fills the mixture with the bins, in these bins of y, and with the rows unless they are summed
@@ -165,11 +170,8 @@ impl<'a> Conditional<'a> {
     fn sum(&mut self, quantity: Quantity, y: f64) -> f64 {
         if self.is_deferred {
             let wanted = self.y_bins_for(quantity, y);
-            if self
-                .mixed
-                .as_ref()
-                .is_none_or(|mixed| wanted.start < mixed.start || mixed.end < wanted.end)
-            {
+            let covers = |held: &Range<usize>| held.start <= wanted.start && wanted.end <= held.end;
+            if !self.mixed.as_ref().is_some_and(covers) {
                 self.mix(wanted, false);
             }
         }
@@ -188,14 +190,16 @@ impl<'a> Conditional<'a> {
     }
 
     fn tail(&self, quantity: Quantity, y: f64) -> Result<f64> {
-        let (tree, response) = (self.model.tree()?, &self.model.response);
+        let tree = self.model.tree()?;
+        let response = &self.model.response;
         Ok(Tail { tree, weights: &self.weights, response }.log_value(quantity, y))
     }
 }
 
 impl ConditionalLaw for Conditional<'_> {
     fn condition_on(&mut self, x: &[f64], need: Need) -> Result<()> {
-        let (model, accuracy) = (self.model, self.model.accuracy(need));
+        let model = self.model;
+        let accuracy = self.model.accuracy(need);
         let tolerance = model.response.tolerance;
         self.move_to(x)?;
         let source = match &model.binned {
@@ -203,6 +207,7 @@ impl ConditionalLaw for Conditional<'_> {
             _ if model.has_training_rows => self.use_rows(accuracy)?,
             _ => return Err(Error::Unresolved),
         };
+        // The share of the total weight that may be missing from a value, or misplaced.
         let mut doubt = self.weights.near.dropped;
         self.source = Some(source);
         self.sums_in_place =
@@ -214,10 +219,8 @@ impl ConditionalLaw for Conditional<'_> {
             self.is_deferred = matches!(need, Need::Values(1) | Need::Logs(1));
         }
         if !self.is_deferred {
-            self.mix(
-                0..model.response.y_bins.count(),
-                !self.sums_in_place && need != Need::Moments,
-            );
+            let compress = !self.sums_in_place && need != Need::Moments;
+            self.mix(0..model.response.y_bins.count(), compress);
         }
         let precision = match need {
             Need::Values(_) => log_precision(tolerance).max(VALUE_PRECISION),

@@ -34,7 +34,8 @@ impl Model {
     pub fn diagnostics(&self, batch: &Batch) -> Result<Vec<Diagnostics>> {
         batch.map(self.rows.count(), Buffers::default, |buffers, x| {
             let tree = self.weigh_rows(x, buffers)?;
-            let (weights, near) = (&buffers.weights, &buffers.weights.near);
+            let weights = &buffers.weights;
+            let near = &buffers.weights.near;
             let shares = near.weights.iter().flat_map(|lanes| lanes.0).map(|w| w / near.total);
             Ok(Diagnostics {
                 tilt: (0..near.centre.dimension()).map(|column| weights.tilt(column)).collect(),

@@ -11,9 +11,9 @@ use crate::index::Rows;
 use crate::response::YBins;
 use crate::runtime::pool::Workers;
 
-/// Errors count this many times in the check of all rows,
+/// Errors count this many times in the check of all rows.
 const FINAL_MARGIN: f64 = 2.0;
-/// and this many on the pilot and in a repair, so that no further pass is likely to be needed.
+/// The same on the pilot and in a repair. It is larger, so that no further pass is likely.
 const REPAIR_MARGIN: f64 = 4.0;
 /// Bins of several columns have little accuracy to spare, so they are planned for this share of it.
 const PLANNED_SHARE: f64 = 0.25;

@@ -8,12 +8,12 @@ use crate::kernel::product::ProductKernel;
 use crate::numeric::simd::*;
 use crate::response::Response;
 
-/// The bound sums over at least this many vectors,
+/// The bound sums over at least this many vectors.
 const MIN_VECTORS: usize = 16;
-/// and over about this share of a large tree's, which costs little beside the sum that it shortens.
+/// In a large tree it sums one vector in this many, which costs little beside the sum it shortens.
 const VECTORS_PER_SUMMED: usize = 1024;
 
-/// How many times higher the density's peak at `x` is, at least, than one heavy row makes it.
+/// A lower bound on the density's peak at `x`, in units of what one near row alone would give it.
 pub fn peak_in_rows(tree: &Tree, kernel: &ProductKernel, response: &Response, x: &[f64]) -> f64 {
     let (view, kernel) = (tree.view(), kernel.centred(x));
     vectorised!(|simd| {

@@ -7,6 +7,7 @@ use crate::error_budget::ROUNDING;
 use crate::index::{Bound, Tree};
 use crate::kernel::product::Centred;
 use crate::kernel::{LOG_ZERO, Quantity};
+use crate::law::log_sum;
 use crate::numeric::simd::*;
 use crate::response::Response;
 use crate::weights::Weights;
@@ -30,12 +31,12 @@ impl Tail<'_> {
             .map(|(sign, quantity, y)| (sign, Sum { tail: self, kernel, quantity, y }.logarithm()))
             .collect();
         let largest = terms.iter().map(|&(_, term)| term).fold(f64::MIN, f64::max);
+        // Every term is a compact kernel's zero.
         if largest < 0.1 * LOG_ZERO && !response.kernel.is_gaussian() {
             return f64::NEG_INFINITY;
         }
-        let sum: f64 = terms.iter().map(|(sign, term)| sign * (term - largest).exp()).sum();
         let unit = if quantity == Quantity::Pdf { response.bandwidth } else { 1.0 };
-        largest + sum.max(0.0).ln() - weights.near.total.ln() - unit.ln()
+        log_sum(&terms) - weights.near.total.ln() - unit.ln()
     }
 }
 

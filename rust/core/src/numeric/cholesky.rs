@@ -1,5 +1,7 @@
-//! Small symmetric systems, stored as the rows of their lower triangle.
+//! Small symmetric systems A x = b, by Cholesky's factor A = L Lᵀ (Golub and Van Loan, 2013,
+//! section 4.2). A matrix is stored as the rows of its lower triangle.
 
+/// The number of entries in a lower triangle with `size` rows.
 pub const fn triangle(size: usize) -> usize {
     size * (size + 1) / 2
 }
@@ -28,10 +30,10 @@ impl Cholesky {
             let (above, row) = lower[..triangle(i + 1)].split_at_mut(triangle(i));
             let (entry, row) = row.split_last_mut().expect("a diagonal");
             substitute(above, row);
-            let whole = (*entry + shift).max(f64::MIN_POSITIVE);
-            let share = ((*entry + shift - dot(row, row)) / whole).max(1e-13);
+            let shifted = (*entry + shift).max(f64::MIN_POSITIVE);
+            let share = ((*entry + shift - dot(row, row)) / shifted).max(1e-13);
             smallest = smallest.min(share);
-            *entry = (share * whole).sqrt().recip();
+            *entry = (share * shifted).sqrt().recip();
         }
         smallest
     }
@@ -53,6 +55,7 @@ impl Cholesky {
     }
 }
 
+/// Replaces b by L⁻¹b, by forward substitution.
 fn substitute(lower: &[f64], b: &mut [f64]) {
     for i in 0..b.len() {
         b[i] = (b[i] - dot(&lower[triangle(i)..], &b[..i])) * lower[diagonal(i)];

@@ -50,6 +50,7 @@ impl<S: Simd> From<Vector<S>> for Lanes {
     }
 }
 
+/// Evaluates `$body` with `$simd` as the instruction set in use.
 macro_rules! vectorised {
     (|$simd:ident| $body:expr) => {
         fearless_simd::dispatch!($crate::numeric::simd::instruction_set().1, $simd => $body)
@@ -58,8 +59,11 @@ macro_rules! vectorised {
 pub(crate) use vectorised;
 
 /// Evaluates `$body` with `$d` as a constant in the common dimensions, so that its loops unroll and
-/// `$sums`, room for a vector and a triangle of that dimension, stays in registers. With
-/// `[$zero]` it has room for the vector alone.
+/// its sums stay in registers. It has three forms:
+///
+/// - `unrolled!(dimension, |d| …)` has no sums.
+/// - `unrolled!(dimension, [zero], |d, sums| …)` has at least d sums, as for a gradient.
+/// - `unrolled!(dimension, zero, |d, sums| …)` has d + d(d + 1)/2, as for a gradient and a Hessian.
 macro_rules! unrolled {
     ($dimension:expr, |$d:ident| $body:expr) => {
         unrolled!($dimension, [()], |$d, _sums| $body)
@@ -73,7 +77,8 @@ macro_rules! unrolled {
     ($dimension:expr, $zero:expr, $triangle:literal, $d:ident, $sums:ident, $body:expr, $($common:literal)*) => {
         match $dimension {
             $($common => {
-                let ($d, $sums) = ($common, &mut [$zero; $common * ($common + 3) / 2][..]);
+                let $d = $common;
+                let $sums = &mut [$zero; $common * ($common + 3) / 2][..];
                 $body
             })*
             $d => {
@@ -140,7 +145,9 @@ fn interleaved<S: Simd, const TERMS: usize>(
     x: Vector<S>,
 ) -> Vector<S> {
     let (&[even, odd], rest) = coefficients.as_chunks().0.split_last().expect("a pair");
-    let (square, mut even, mut odd) = (x * x, splat(x.simd, even), splat(x.simd, odd));
+    let square = x * x;
+    let mut even = splat(x.simd, even);
+    let mut odd = splat(x.simd, odd);
     for pair in rest.iter().rev() {
         (even, odd) = (even.mul_add(square, pair[0]), odd.mul_add(square, pair[1]));
     }

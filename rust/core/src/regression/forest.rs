@@ -60,17 +60,17 @@ impl Forest {
     }
 
     fn leaves(&self, root: u32, rows: &[f32], width: usize) -> [u32; INTERLEAVED] {
-        let mut places = [root; INTERLEAVED];
+        let mut current = [root; INTERLEAVED];
         let mut moved = true;
         while moved {
             moved = false;
-            for (place, row) in places.iter_mut().zip(rows.chunks(width)) {
-                let child = self.nodes[*place as usize].child(row);
-                moved |= child != *place;
-                *place = child;
+            for (node, row) in current.iter_mut().zip(rows.chunks(width)) {
+                let child = self.nodes[*node as usize].child(row);
+                moved |= child != *node;
+                *node = child;
             }
         }
-        places
+        current
     }
 }
 

@@ -67,7 +67,8 @@ mod tests {
         let expected: f64 = (centres.chunks(2).zip(&coefficients))
             .map(|(c, a)| a * (-0.5 * ((c[0] - 0.3).powi(2) + (c[1] + 1.0).powi(2))).exp())
             .sum();
-        let (basis, mut sums) = (RadialBasis::new(&centres, 2, &coefficients), [0.0]);
+        let basis = RadialBasis::new(&centres, 2, &coefficients);
+        let mut sums = [0.0];
         basis.predict(&[0.3, -1.0], &mut sums, &Workers::unwatched(1)).unwrap();
         assert!((sums[0] - expected).abs() < 1e-11);
     }

@@ -94,7 +94,7 @@ impl<'a> KernelMixture<'a> {
             });
         }
         if !self.moments.is_empty() {
-            self.place_nodes();
+            self.weigh_nodes();
         }
     }
 
@@ -104,7 +104,8 @@ impl<'a> KernelMixture<'a> {
         if rows.len() * LANES >= y_bins.count() {
             self.bin_moments();
         }
-        let (moments, unbinned) = (&mut self.moments[..], &mut self.unbinned);
+        let moments = &mut self.moments[..];
+        let unbinned = &mut self.unbinned;
         vectorised!(|simd| match y_bins.vectors() {
             1 => scatter::<_, 1>(simd, self.response, rows, moments, unbinned),
             _ => scatter::<_, 2>(simd, self.response, rows, moments, unbinned),
@@ -119,13 +120,14 @@ impl<'a> KernelMixture<'a> {
         self.rows.index(1);
     }
 
-    fn place_nodes(&mut self) {
+    fn weigh_nodes(&mut self) {
         let y_bins = &self.response.y_bins;
         if self.nodes.positions.is_empty() {
             self.nodes.positions = y_bins.nodes();
         }
         self.nodes.weights.resize(self.moments.len(), Lanes::ZERO);
-        let (moments, weights) = (&self.moments, &mut self.nodes.weights);
+        let moments = &self.moments;
+        let weights = &mut self.nodes.weights;
         vectorised!(|simd| match y_bins.vectors() {
             1 => to_nodes::<_, 1>(simd, y_bins.interpolation, moments, weights),
             _ => to_nodes::<_, 2>(simd, y_bins.interpolation, moments, weights),
@@ -168,10 +170,12 @@ impl<'a> KernelMixture<'a> {
     /// The densities at ascending y, in a compressed mixture.
     pub fn densities(&mut self, y: &[f64], densities: &mut [f64]) {
         densities.fill(0.0);
-        let (response, bounds) = (self.response, &self.response.bounds);
+        let response = self.response;
+        let bounds = &self.response.bounds;
         let inside =
             y.partition_point(|&y| y < bounds.lower)..y.partition_point(|&y| y <= bounds.upper);
-        let (y, densities) = (&y[inside.clone()], &mut densities[inside]);
+        let y = &y[inside.clone()];
+        let densities = &mut densities[inside];
         if !self.moments.is_empty() {
             let (covered, matrix) = &mut self.node_matrix;
             for (y, sums) in y.chunks(GRID_CHUNK).zip(densities.chunks_mut(GRID_CHUNK)) {
@@ -184,9 +188,9 @@ impl<'a> KernelMixture<'a> {
         }
         if self.unbinned.len() > GRID_CHUNK {
             for (&y, sum) in y.iter().zip(&mut *densities) {
-                let terms = bounds.terms(Quantity::Pdf, y);
-                *sum +=
-                    terms.map(|term| self.rows.sum(response, Quantity::Pdf, term.2)).sum::<f64>();
+                let images = bounds.terms(Quantity::Pdf, y).map(|(_, _, image)| image);
+                let terms = images.map(|image| self.rows.sum(response, Quantity::Pdf, image));
+                *sum += terms.sum::<f64>();
             }
         } else if !self.unbinned.is_empty() {
             for (y, sums) in y.chunks(ROW_GRID_CHUNK).zip(densities.chunks_mut(ROW_GRID_CHUNK)) {
@@ -237,13 +241,14 @@ impl<'a> KernelMixture<'a> {
     /// Adds, in no order, points that cut a compressed mixture's mass into smooth pieces.
     pub fn add_knots(&self, knots: &mut Vec<f64>) {
         let Response { kernel, bandwidth, bounds, y_bins, tolerance, cutoff } = self.response;
+        // A part is a bin or an unbinned row: its centre, half of its extent, and its weight.
         let in_bins =
             (self.moments.iter().step_by(y_bins.vectors()).enumerate()).map(|(bin, moments)| {
                 (y_bins.origin + y_bins.centre(bin), cutoff + 0.5 * y_bins.width, moments.0[0])
             });
         let parts = in_bins.chain(self.rows.iter().map(|(y, weight)| (y, *cutoff, weight)));
         let (mut heavy, mut light) = (Vec::new(), Vec::new());
-        for (y, half, weight) in parts.filter(|part| part.2 != 0.0) {
+        for (y, half, weight) in parts.filter(|&(_, _, weight)| weight != 0.0) {
             let spans = if weight.abs() < MAX_LIGHT_WEIGHT * tolerance * self.total {
                 &mut light
             } else {
@@ -262,7 +267,7 @@ impl<'a> KernelMixture<'a> {
             let heavy = self
                 .rows
                 .iter()
-                .filter(|point| point.1 > MIN_KINKED_WEIGHT * tolerance * self.total);
+                .filter(|&(_, weight)| weight > MIN_KINKED_WEIGHT * tolerance * self.total);
             let kinks = heavy.flat_map(|(y, _)| [y - cutoff, y, y + cutoff]);
             knots.extend(kinks.map(|y| bounds.fold(y).clamp(bounds.lower, bounds.upper)));
         }
@@ -287,7 +292,7 @@ fn cover(mut spans: Vec<(f64, f64)>, step: f64, knots: &mut Vec<f64>) {
 
 /// Eight rows whose bins have been found.
 #[derive(Clone, Copy)]
-struct Located<'r> {
+struct LocatedRows<'r> {
     y: &'r Lanes,
     bins: [usize; LANES],
     /// t, t² and t⁴ of each row's coordinate t, from which its first eight powers follow.
@@ -308,7 +313,7 @@ fn scatter<'r, S: Simd, const VECTORS: usize>(
     let moments = moments.as_chunks_mut::<VECTORS>().0;
     let zero = Lanes::ZERO;
     let blank =
-        Located { y: &Lanes::ZERO, bins: [0; LANES], doublings: [zero; 3], factors: [zero; 2] };
+        LocatedRows { y: &Lanes::ZERO, bins: [0; LANES], doublings: [zero; 3], factors: [zero; 2] };
     // Bins that are known well ahead let the processor tell which sums wait for which.
     let mut batch = [blank; 16];
     loop {
@@ -318,10 +323,10 @@ fn scatter<'r, S: Simd, const VECTORS: usize>(
             let doublings = doublings(coordinates);
             let fourths = doublings[2].load(simd);
             let factors = [*weights, (weights.load(simd) * fourths * fourths).into()];
-            *located = Located { y, bins, doublings, factors };
+            *located = LocatedRows { y, bins, doublings, factors };
             count += 1;
         }
-        for Located { y, bins, doublings, factors } in &batch[..count] {
+        for LocatedRows { y, bins, doublings, factors } in &batch[..count] {
             for (lane, &bin) in bins.iter().enumerate() {
                 let weight = factors[0].0[lane];
                 if let Some(moments) = moments.get_mut(bin) {
@@ -349,6 +354,6 @@ fn to_nodes<S: Simd, const VECTORS: usize>(
     weights: &mut [Lanes],
 ) {
     for (weights, moments) in weights.as_chunks_mut().0.iter_mut().zip(moments.as_chunks().0) {
-        *weights = interpolation.masses::<S, VECTORS>(simd, moments);
+        *weights = interpolation.node_weights::<S, VECTORS>(simd, moments);
     }
 }

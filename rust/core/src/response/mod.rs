@@ -43,10 +43,10 @@ impl Response {
         tolerance: f64,
         pilot: &[f64],
     ) -> Self {
-        let cutoff = bandwidth * kernel.reach(error_budget::y_cutoff(tolerance));
+        let cutoff = bandwidth * kernel.radius(error_budget::y_cutoff(tolerance));
         // The error goes as a bin's width to the power of its nodes, so a fine tolerance takes 16.
         let (vectors, width) = if tolerance < MIN_BINNED_TOLERANCE {
-            (2, 1.5)
+            (2, error_budget::FINE_Y_BIN_WIDTH)
         } else {
             (1, error_budget::y_bin_width(tolerance))
         };

@@ -89,7 +89,8 @@ impl WeightedPoints {
 
     /// Σ weight × the kernel's mean distance beyond `wall`, on this `side` of it.
     pub fn overshoot(&self, response: &Response, wall: f64, side: f64) -> f64 {
-        let (wall, scale) = (wall - self.origin, side / response.bandwidth);
+        let wall = wall - self.origin;
+        let scale = side / response.bandwidth;
         vectorised!(|simd| {
             let mut sum = splat(simd, 0.0);
             for (position, weight) in self.positions.iter().zip(&self.weights) {

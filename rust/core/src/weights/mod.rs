@@ -28,14 +28,14 @@ use crate::numeric::simd::*;
 use factor::Reweighting;
 use widening::Widener;
 
-/// Tuned. Far rows can decide a slope if the near ones spread over less than this many bandwidths,
+/// Tuned. Far rows can decide a slope if the near ones spread over less than this many bandwidths.
 const MIN_SPREAD: f64 = 0.1;
-/// or over less than this share of the column's range, if that is smaller.
+/// In a short column, the limit is this share of its range instead.
 const MIN_SPREAD_OF_RANGE: f64 = 1.0 / 60.0;
-/// Then this much less weight is dropped.
-const SECOND_LOOK: f64 = 1e-8;
-/// A share of the weight that is too small to decide a slope.
-const IMMATERIAL: f64 = 1e-22;
+/// Where far rows can decide a slope, the negligible weight is multiplied by this.
+const NARROW_SPREAD_CAUTION: f64 = 1e-8;
+/// Dropped rows with a smaller share of the weight cannot decide a slope.
+const MIN_DECISIVE_WEIGHT: f64 = 1e-22;
 
 /// The rule that gives each row its weight.
 #[derive(Clone, Copy)]
@@ -83,7 +83,13 @@ impl Weights {
         self.gather(tree, weighting, x, negligible, left_out);
         self.reweighting.apply(method, tilted, &mut self.near, tree, precision)?;
         if self.far_rows_may_decide_a_slope(tree) {
-            self.near.gather(tree, &self.kernel, &self.x, SECOND_LOOK * negligible, left_out);
+            self.near.gather(
+                tree,
+                &self.kernel,
+                &self.x,
+                NARROW_SPREAD_CAUTION * negligible,
+                left_out,
+            );
             self.reweighting.apply(method, tilted, &mut self.near, tree, precision)?;
         }
         Ok(())
@@ -176,7 +182,7 @@ impl Weights {
         let mut columns = (self.reweighting.spreads.iter())
             .zip(&tree.ranges)
             .zip(&self.kernel.inverse_bandwidths);
-        self.near.dropped >= IMMATERIAL
+        self.near.dropped >= MIN_DECISIVE_WEIGHT
             && columns.any(|((&spread, (low, high)), inverse)| {
                 spread < MIN_SPREAD.min(MIN_SPREAD_OF_RANGE * (high - low) * inverse)
             })

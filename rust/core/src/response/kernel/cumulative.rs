@@ -18,7 +18,7 @@ pub enum Cdf {
     Ordered {
         decay: f64,
     },
-    /// Aitchison and Aitken's, on ascending levels: the masses of the row's own, and of each other.
+    /// Aitchison and Aitken's, on ascending levels: the mass of the row's own level, and of any other.
     Unordered {
         levels: Vec<f64>,
         own: f64,

@@ -10,7 +10,7 @@ use crate::numeric::simd::*;
 use crate::response::bounds::Bounds;
 
 /// An image this many bandwidths beyond the bounds adds under 1e-10 of the peak.
-const REACH: f64 = 7.0;
+const RADIUS: f64 = 7.0;
 
 /// Its parameters are ln h and s.
 pub struct Gaussian {
@@ -21,15 +21,15 @@ pub struct Gaussian {
 
 impl Gaussian {
     pub fn new(bandwidth: f64, (lower, upper): (f64, f64)) -> Self {
-        Self { bandwidth, bounds: Bounds::new(lower, upper, REACH * bandwidth), shrinkage: 0.0 }
+        Self { bandwidth, bounds: Bounds::new(lower, upper, RADIUS * bandwidth), shrinkage: 0.0 }
     }
 
-    /// y itself, and those of its images that some value within the bounds can reach.
+    /// y itself, and those of its images that are near enough to the bounds to matter.
     fn images(&self, y: f64) -> impl Iterator<Item = f64> {
         let Bounds { lower, upper, images, .. } = &self.bounds;
-        let reached = lower - REACH * self.bandwidth..=upper + REACH * self.bandwidth;
+        let near = lower - RADIUS * self.bandwidth..=upper + RADIUS * self.bandwidth;
         let mirrored = images[1..].iter().map(move |image| image.sign * y + image.offset);
-        std::iter::once(y).chain(mirrored.filter(move |y| reached.contains(y)))
+        std::iter::once(y).chain(mirrored.filter(move |y| near.contains(y)))
     }
 
     /// The unshrunk kernel between y and eight others, and its derivative by ln h.

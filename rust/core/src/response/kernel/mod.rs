@@ -13,8 +13,8 @@ mod table;
 pub use cumulative::{Cdf, ProductCdf};
 pub use folded::{Folded, FoldedColumn};
 pub use gaussian::Gaussian;
-pub use product::Product;
-pub use table::LevelTable;
+pub use product::ProductDensity;
+pub use table::TableKernel;
 
 use crate::index::{Neighbourhood, Tree};
 use crate::kernel::product::ProductKernel;
@@ -41,8 +41,9 @@ impl<'a> WeightedRows<'a> {
     /// The same for one response.
     #[inline(always)]
     pub fn column(self, response: usize) -> impl Iterator<Item = (&'a Lanes, &'a Lanes)> + Clone {
-        let (table, column) = (self.tree.view(), self.first_response + response);
-        let values = move |&vector: &u32| &table.rows(vector as usize)[column];
+        let view = self.tree.view();
+        let column = self.first_response + response;
+        let values = move |&vector: &u32| &view.rows(vector as usize)[column];
         self.near.vectors.iter().map(values).zip(&self.near.weights)
     }
 }

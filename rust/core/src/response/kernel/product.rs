@@ -11,12 +11,12 @@ const MIN_PLAIN_SUM: f64 = 1e-250;
 
 /// Its parameters are each log bandwidth, then each discrete column's penalty and decay, with
 /// `log_peak` held fixed.
-pub struct Product {
+pub struct ProductDensity {
     pub kernel: ProductKernel,
     pub log_peak: f64,
 }
 
-impl Product {
+impl ProductDensity {
     fn plain_sum(&self, rows: WeightedRows, y: &[f64], terms: &mut [Lanes]) -> f64 {
         vectorised!(|simd| unrolled!(self.kernel.continuous(), |d| {
             let kernel = self.kernel.centred(y).with_dimension(d);
@@ -54,7 +54,7 @@ impl Product {
     }
 }
 
-impl ResponseKernel for Product {
+impl ResponseKernel for ProductDensity {
     fn parameters(&self) -> usize {
         self.kernel.columns() + self.kernel.discrete.len()
     }

@@ -1,10 +1,12 @@
-//! Any kernel on a discrete response, given as a table of K(level k | level j).
+//! Any kernel on a discrete response, given as a table: P(level k | x) = Σ wᵢ K(k | Yᵢ) / Σ wᵢ.
+//!
+//! The table is made by the caller, so a new discrete kernel needs no code here.
 
 use super::{ResponseKernel, ScaledSum, WeightedRows};
 use crate::numeric::simd::*;
 
 /// The response holds the numbers of its levels, from 0. There is one parameter.
-pub struct LevelTable {
+pub struct TableKernel {
     pub levels: usize,
     /// K(k | j), at k × `levels` + j.
     pub pmf: Vec<f64>,
@@ -12,7 +14,7 @@ pub struct LevelTable {
     pub slope: Vec<f64>,
 }
 
-impl ResponseKernel for LevelTable {
+impl ResponseKernel for TableKernel {
     fn parameters(&self) -> usize {
         1
     }

@@ -1,5 +1,8 @@
 //! The active rows, which are those with a kernel over some threshold, packed together so that
 //! each of Newton's steps is one pass over contiguous memory.
+//!
+//! With weights w = s k and r = 1/(1 + λ·z k), the objective -Σ s ln(1 + λ·z k) has the gradient
+//! -Σ w r z and the Hessian Σ w k r² z zᵀ. Padding has no weight, so it adds to neither.
 
 use crate::index::{Neighbourhood, Tree};
 use crate::numeric::cholesky::triangle;
@@ -26,7 +29,8 @@ impl Partition {
         for list in [&mut self.active, &mut self.mixed, &mut self.inactive] {
             list.resize(count + 1, 0);
         }
-        let (pure, mixed) = (&mut self.active[..=count], &mut self.mixed[..=count]);
+        let pure = &mut self.active[..=count];
+        let mixed = &mut self.mixed[..=count];
         let inactive = &mut self.inactive[..=count];
         let (all, some) = vectorised!(|simd| {
             let threshold = splat(simd, threshold);
@@ -75,13 +79,18 @@ impl ActiveRows {
         self.packed.resize(self.packed.len().max((d + 2) * self.stride + LANES), 0.0);
         self.extents.resize(d, 0.0);
 
-        let (start, stride, count) = (self.start(), self.stride, near.vectors.len());
-        let (packed, extents) = (&mut self.packed[start..], &mut self.extents[..]);
+        let start = self.start();
+        let stride = self.stride;
+        let count = near.vectors.len();
+        let packed = &mut self.packed[start..];
+        let extents = &mut self.extents[..];
         let indices = &self.partition.active[..];
         let rows = vectorised!(|simd| unrolled!(d, splat(simd, 0.0), |d, largest| {
             let (view, largest) = (tree.view(), &mut largest[..d]);
-            let (x, inverses) = (&near.centre.x[..d], &near.centre.inverse_bandwidths[..d]);
-            let (kernel, weights) = (&near.kernel[..count], &near.weights[..count]);
+            let x = &near.centre.x[..d];
+            let inverses = &near.centre.inverse_bandwidths[..d];
+            let kernel = &near.kernel[..count];
+            let weights = &near.weights[..count];
             let mut rows = 0;
             for &index in indices {
                 let index = index as usize;
@@ -119,7 +128,8 @@ impl ActiveRows {
         let d = lambda.len();
         self.derivatives.resize(d + triangle(d), 0.0);
         let columns = Columns::new(&self.packed[self.start()..], self.stride);
-        let (derivatives, vectors) = (&mut self.derivatives[..], self.vectors);
+        let derivatives = &mut self.derivatives[..];
+        let vectors = self.vectors;
         let per_weight = self.total.recip();
         vectorised!(|simd| unrolled!(d, splat(simd, 0.0), |d, sums| {
             let mut least = splat(simd, 1.0);

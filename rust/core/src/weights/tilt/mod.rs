@@ -199,6 +199,7 @@ impl Newton {
         let trace: f64 = (0..d).map(|j| hessian[diagonal(j)]).sum();
         // A floor that keeps every product below finite, and is far too small to move the step.
         let floor = if radius.is_finite() { 1e-60 } else { 0.0 };
+        // Any smaller multiplier would put λ + step outside the ball.
         let lowest = (dot(descent, descent).sqrt() / (2.0 * radius) - trace).max(floor);
         let mut multiplier = self.multiplier.max(lowest);
         for _ in 0..50 {
@@ -238,23 +239,31 @@ impl Newton {
             Vectors::Mixed => &self.active.partition.mixed,
             Vectors::Inactive => &self.active.partition.inactive,
         };
-        let (tilted, descents) = (&mut self.tilted[..], &mut self.inactive_descent[..]);
-        let (x, inverses) = (&near.centre.x[..], &near.centre.inverse_bandwidths[..]);
-        let (vectors, kernel, weights) = (&near.vectors[..], &near.kernel[..], &near.weights[..]);
+        let tilted = &mut self.tilted[..];
+        let descents = &mut self.inactive_descent[..];
+        let x = &near.centre.x[..];
+        let inverses = &near.centre.inverse_bandwidths[..];
+        let vectors = &near.vectors[..];
+        let kernel = &near.kernel[..];
+        let weights = &near.weights[..];
         vectorised!(|simd| unrolled!(self.lambda.len(), splat(simd, 0.0), |d, room| {
-            // Both are in data units, which spares a product for each column.
+            // The descent and λ are kept in data units, which spares a product for each column.
             let (descent, slopes) = room.split_at_mut(d);
             for column in 0..d {
                 slopes[column] = splat(simd, self.lambda[column] * inverses[column]);
             }
-            let (view, x, threshold) = (tree.view(), &x[..d], splat(simd, threshold));
+            let view = tree.view();
+            let x = &x[..d];
+            let threshold = splat(simd, threshold);
             let count = kernel.len();
-            let (vectors, weights) = (&vectors[..count], &weights[..count]);
+            let vectors = &vectors[..count];
+            let weights = &weights[..count];
             let tilted = &mut tilted[..count];
             let [mut total, mut plain, mut cross, mut square, mut inactive] = [splat(simd, 0.0); 5];
             for &index in indices {
                 let index = index as usize;
-                let (k, w) = (kernel[index].load(simd), weights[index].load(simd));
+                let k = kernel[index].load(simd);
+                let w = weights[index].load(simd);
                 let rows = &view.rows(vectors[index] as usize)[..d];
                 let mut along = splat(simd, 0.0);
                 for column in 0..d {
