@@ -1,19 +1,42 @@
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 from condens._types import Booleans, Floats, Integers, Threads
 
-Ragged: TypeAlias = tuple[Floats, Integers]
+__all__ = [
+    "BinnedModel",
+    "Estimator",
+    "Family",
+    "Forest",
+    "LeaveOut",
+    "Model",
+    "NearestRows",
+    "Plan",
+    "RadialBasis",
+    "Smoother",
+    "instruction_set",
+    "instruction_sets",
+    "plain_densities",
+    "reduce",
+    "thread_count",
+    "unwarp",
+    "warp",
+]
+
+_Ragged: TypeAlias = tuple[Floats, Integers]
 
 def thread_count(n_jobs: int | None) -> int: ...
 def instruction_set() -> str: ...
 def instruction_sets() -> list[str]: ...
 
+@disjoint_base
 class Estimator: ...
 
+@final
 class Model(Estimator):
     def __new__(
         cls,
@@ -41,6 +64,7 @@ def plain_densities(
     threads: Threads,
 ) -> Floats: ...
 
+@final
 class LeaveOut:
     def __new__(
         cls,
@@ -51,6 +75,7 @@ class LeaveOut:
         threads: Threads,
     ) -> Self: ...
 
+@final
 class Smoother:
     def __new__(
         cls,
@@ -70,6 +95,7 @@ class Smoother:
         threads: Threads,
     ) -> tuple[Floats, Floats, Floats]: ...
 
+@final
 class Family:
     @staticmethod
     def fitted(estimator: Estimator, points: Floats) -> Family: ...
@@ -92,15 +118,16 @@ class Family:
     def moments(self, rows: int, threads: Threads) -> tuple[Floats, Floats]: ...
     def entropies(self, rows: int, threads: Threads) -> Floats: ...
     def highest_modes(self, rows: int, threads: Threads) -> Floats: ...
-    def modes(self, rows: int, threads: Threads) -> Ragged: ...
-    def regions(self, rows: int, level: float, threads: Threads) -> Ragged: ...
+    def modes(self, rows: int, threads: Threads) -> _Ragged: ...
+    def regions(self, rows: int, level: float, threads: Threads) -> _Ragged: ...
     def measures(
         self, rows: int, fractions: Sequence[float], threads: Threads
-    ) -> tuple[Ragged, Ragged]: ...
+    ) -> tuple[_Ragged, _Ragged]: ...
 
 def unwarp(warp: object, warped: Floats) -> Floats: ...
 def warp(warp: object, values: Floats) -> tuple[Floats, Floats]: ...
 
+@final
 class BinnedModel(Estimator):
     def __new__(
         cls,
@@ -112,11 +139,13 @@ class BinnedModel(Estimator):
         threads: Threads,
     ) -> Self: ...
 
+@final
 class NearestRows:
     def __new__(cls, columns: Sequence[Floats], kernel: object, threads: Threads) -> Self: ...
     def distances(self, points: Floats, threads: Threads) -> Floats: ...
     def spacings(self, hidden: Sequence[tuple[Floats, float]], threads: Threads) -> Floats: ...
 
+@final
 class Plan:
     def __new__(
         cls,
@@ -136,10 +165,12 @@ def reduce(
     layout: Mapping[str, Any],
 ) -> tuple[Floats, list[Floats], Floats | None]: ...
 
+@final
 class Forest:
     def __new__(cls, trees: Any) -> Self: ...
     def predict(self, points: NDArray[np.float32], threads: Threads) -> Floats: ...
 
+@final
 class RadialBasis:
     def __new__(cls, centres: Floats, coefficients: Floats) -> Self: ...
     def predict(self, points: Floats, threads: Threads) -> Floats: ...
