@@ -24,6 +24,10 @@ from condens._estimators.fit import Description
 from condens._input.training import Training
 from condens._types import ONE_THREAD, Booleans, Floats
 
+# Under this penalty, the rows that lack a column count for a query that has it anyway.
+MIN_PENALTY = 1.0
+# Each column costs a search in all the others, and a kernel is seldom narrow in more than these.
+MAX_COLUMNS = 8
 # Rows that have the column are held out, and this quantile of their distances counts as near.
 HELD_OUT_EVERY, NEAR_QUANTILE = 5, 0.99
 # Chance does not put this many rows further out, nor this share of those that lack the column.
@@ -50,12 +54,7 @@ class BlindSpots:
     @classmethod
     def find(cls, training: Training, description: Description, settings: Settings) -> BlindSpots:
         finder = cls(description, settings, [])
-        # The kernel of an unordered column already takes a gap for just another level.
-        spots = [
-            finder._find(training, place)
-            for place, column in enumerate(training.schema.used)
-            if column.missing and column.kind != "unordered"
-        ]
+        spots = [finder._find(training, place) for place in finder._sharpest_columns()]
         return cls(description, settings, [spot for spot in spots if spot])
 
     def set_aside(self, coded: Floats) -> Floats:
@@ -69,6 +68,19 @@ class BlindSpots:
             to_having = having.distances(points, threads=ONE_THREAD)
             result[to_having > to_inside.clip(min=spot["near"]), spot["place"]] = np.nan
         return result
+
+    def _sharpest_columns(self) -> list[int]:
+        """The places of the columns whose gaps the kernel keeps furthest from their values."""
+        schema = self.description.schema
+        # The kernel of an unordered column already takes a gap for just another level.
+        places = [i for i, c in enumerate(schema.used) if c.missing and c.kind != "unordered"]
+        penalties = dict.fromkeys(places, 0.0)
+        sources = schema.expansion.sources[schema.expansion.n_continuous :].tolist()
+        for source, (penalty, _) in zip(sources, self.settings.discrete, strict=True):
+            if source in penalties:
+                penalties[source] += penalty
+        sharp = [place for place in places if penalties[place] >= MIN_PENALTY]
+        return sorted(sharp, key=penalties.__getitem__, reverse=True)[:MAX_COLUMNS]
 
     def _find(self, training: Training, place: int) -> BlindSpot | None:
         sketch = self._sketch
