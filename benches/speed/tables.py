@@ -1,6 +1,6 @@
 """What gaps and containers cost.
 
-python -m benches.speed.tables [gaps | containers]
+python -m benches.speed.tables [gaps | given | containers]
 """
 
 import sys
@@ -15,6 +15,8 @@ from condens import AdaptiveConditionalKDE, ConditionalKDE
 from benches.harness import print_table
 
 QUERIES = 2000
+# The bandwidths of x and y for a million rows, by the number of columns.
+GIVEN = {1: (0.05, 0.08), 2: (0.1, 0.08)}
 SHAPES = {
     ConditionalKDE: [(1000, 2), (3000, 5), (200_000, 1), (30_000, 2)],
     AdaptiveConditionalKDE: [(1000, 2), (3000, 8), (10_000, 20)],
@@ -41,13 +43,13 @@ def simulate(rows, columns, rng):
     return X, y
 
 
-def cost_of_gaps(estimator, rows, columns):
+def cost_of_gaps(estimator, rows, columns, **options):
     rng = np.random.default_rng(0)
     X, y = simulate(rows + QUERIES, columns, rng)
     result = {"estimator": estimator.__name__, "rows": rows, "columns": columns}
     for name, table in {"full": X, "gaps": X.mask(rng.random(X.shape) < 0.1)}.items():
         result[f"fit {name}, s"], model = seconds(
-            partial(estimator(n_jobs=1).fit, table[:rows], y[:rows])
+            partial(estimator(n_jobs=1, **options).fit, table[:rows], y[:rows])
         )
         predict = partial(model.predict, table[rows:], quantiles=[0.05, 0.5, 0.95])
         result[f"predict {name}, s"], _ = seconds(predict, budget=0.3)
@@ -74,6 +76,9 @@ def main(*studies):
     if "gaps" in studies or not studies:
         cases = [(estimator, *shape) for estimator in SHAPES for shape in SHAPES[estimator]]
         print_table("a tenth of the cells missing", (cost_of_gaps(*case) for case in cases))
+    if "given" in studies or not studies:
+        results = (cost_of_gaps(ConditionalKDE, 10**6, d, bandwidth=h) for d, h in GIVEN.items())
+        print_table("a million rows at given bandwidths", results)
     if "containers" in studies or not studies:
         print_table("one row", cost_of_containers())
 

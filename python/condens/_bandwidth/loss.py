@@ -125,7 +125,7 @@ class LeaveOutLoss:
         widths = self.sample.core_widths(log_widths).tolist()
         if len(widths) == len(expansion.sources):
             return Smoothing(widths)
-        _, discrete = expansion.smoothing(*self.sample.in_units(log_widths))
+        _, discrete = expansion.smoothing(*self.sample.in_units(log_widths), for_search=True)
         return Smoothing(widths, discrete)
 
 

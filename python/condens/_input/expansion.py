@@ -26,6 +26,9 @@ from condens._types import Floats
 
 # Stands for an infinite penalty, which keeps levels wholly apart.
 MAX_PENALTY = 1e6
+# A flag with this penalty is as good as infinite. A fitted model makes it so, because its tree then
+# sorts the rows by that flag first, and a query passes over the other rows at once.
+DECISIVE_PENALTY = 50.0
 
 
 class Expansion:
@@ -67,12 +70,13 @@ class Expansion:
         return np.column_stack(self._values(list(coded.T)) + flags)
 
     def smoothing(
-        self, bandwidths: Iterable[float], rates: Iterable[float]
+        self, bandwidths: Iterable[float], rates: Iterable[float], *, for_search: bool = False
     ) -> tuple[list[float], list[tuple[float, float]]]:
         """The core's bandwidths, and the (penalty, decay) of each of its discrete columns.
 
         `bandwidths` are those of the continuous columns. A discrete column's rate is how far its
-        log kernel falls for a mismatch, or for one unit if it is ordered.
+        log kernel falls for a mismatch, or for one unit if it is ordered. A search needs penalties
+        that are smooth in these.
         """
         widths = [float(width) for width in bandwidths]
         parameters = widths + [float(rate) for rate in rates]
@@ -92,6 +96,8 @@ class Expansion:
                 part = min(penalty, math.log(missing.present))
                 second_flags.append((part, 0.0))
                 penalty -= part
+            if penalty >= DECISIVE_PENALTY and not for_search:
+                penalty = MAX_PENALTY
             exponents.append((min(penalty, MAX_PENALTY), 0.0))
         core_widths = [widths[source] for source in self.sources[: self.n_continuous]]
         return core_widths, exponents + second_flags
