@@ -373,6 +373,19 @@ def test_options_reach_read_csv(quotes, tmp_path):
     assert_recovers_the_truth(OptionChain.from_csv(tmp_path / "quotes.txt", read_options=options))
 
 
+def test_options_that_would_move_the_header_are_refused(quotes, tmp_path):
+    quotes.to_csv(tmp_path / "quotes.csv", index=False, sep=":")
+    with pytest.raises(ValueError, match="cannot set skiprows"):
+        OptionChain.from_csv(tmp_path / "quotes.csv", read_options={"skiprows": 2})
+    chain = OptionChain.from_csv(tmp_path / "quotes.csv", read_options={"delimiter": ":"})
+    assert_recovers_the_truth(chain)
+
+
+def test_a_last_column_without_a_heading(quotes, tmp_path):
+    quotes.assign(**{"": "checked"}).to_csv(tmp_path / "quotes.csv", index=False)
+    assert_recovers_the_truth(OptionChain.from_csv(tmp_path / "quotes.csv"))
+
+
 def test_cboe_download_with_a_translated_stamp_asks_for_the_date(quotes, tmp_path):
     path = tmp_path / "quotedata.csv"
     text = cboe_text(quotes, NEW_PREAMBLE.replace("March 14, 2025 at", "14 de março de 2025 às"))

@@ -28,6 +28,13 @@ def read_file(
     The frame's index is the line's number, for messages.
     """
     options = dict(read_options or {})
+    if clash := sorted(options.keys() & {"header", "names", "skiprows", "index_col"}):
+        raise ValueError(
+            f"read_options cannot set {clash[0]}: the header is found by its names, and the lines "
+            "above it are skipped. If its columns have other names, give columns=."
+        )
+    if "delimiter" in options:
+        options["sep"] = options.pop("delimiter")
     encoding = options.pop("encoding", "utf-8-sig")
     lines = Path(path).read_text(encoding=encoding, errors="replace").splitlines()
     marks = options.get("sep", SEPARATORS)
@@ -38,7 +45,8 @@ def read_file(
             "file in UTF-8. If its columns have other names, give columns={'its name': 'ours'}."
         )
     # Rows may end in separators that the header lacks.
-    table = "\n".join(line.rstrip(f"{SEPARATORS} ") for line in lines[top:])
+    rows = [line.rstrip(f"{SEPARATORS} ") for line in lines[top + 1 :]]
+    table = "\n".join([lines[top], *rows])
     defaults = {"dtype": str, "skipinitialspace": True, "skip_blank_lines": False}
     try:
         if "sep" not in options:
@@ -49,7 +57,7 @@ def read_file(
     frame.index += top + 1
     header = frame.iloc[0]
     # A note has one cell, and a page may repeat the header.
-    is_row = frame.notna().sum(axis=1) >= min(2, frame.shape[1])
+    is_row = frame.notna().sum(axis=1) >= min(2, header.count())
     is_row &= ~(frame.eq(header) | header.isna()).all(axis=1)
     return lines[:top], frame[is_row].set_axis(header.fillna("").tolist(), axis=1)
 
