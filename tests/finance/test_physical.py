@@ -241,6 +241,16 @@ def test_a_stale_file_is_refused_and_once_accepted_its_missing_days_count(crash)
     assert_allclose(stale.pdf(R), longer.pdf(R))
 
 
+def test_a_stale_file_that_was_filled_forward_is_refused(crash):
+    filled = crash[:-4].reindex(crash.index).ffill()
+    with pytest.raises(ValueError, match=r"2024-06-24, 4 trading days.*accept='stale'"):
+        historical(filled)
+    with pytest.raises(ValueError, match=r"in row 1515, 4 trading days.*accept='stale'"):
+        historical(filled.to_numpy())
+    accepted = historical(filled.to_numpy(), accept="stale")
+    assert accepted.history.with_close(50.0).steps(30) == accepted.history.steps(30) - 4
+
+
 @pytest.mark.parametrize(
     ("last", "today"), [("2024-03-28", "2024-04-01"), ("2023-12-22", "2023-12-26")]
 )

@@ -49,13 +49,12 @@ class History:
 
     def with_close(self, close: float) -> History:
         """The history with the close of `date`, which it lacks."""
-        assert self.dates is not None
         latest = np.log(close / self.closes[-1]) / np.sqrt(self.missing_days)
         return replace(
             self,
             closes=np.append(self.closes, close),
             returns=np.append(self.returns, latest),
-            dates=np.append(self.dates, np.datetime64(self.date)),
+            dates=None if self.dates is None else np.append(self.dates, np.datetime64(self.date)),
             vol=None if self.vol is None else np.append(self.vol, np.nan),
             missing_days=0,
         )
@@ -110,8 +109,8 @@ def make_history(given: Closes, accept: set[str]) -> History:
     if "stale" not in accept and calendar.is_stale:
         raise ValueError(
             f"The last new close is {place(-1)}, {calendar.missing_days} trading days before "
-            f"{calendar.today}, so today's volatility is not known. Get later closes, or pass "
-            "accept='stale'."
+            f"{calendar.today or 'the last row'}, so today's volatility is not known. Get later "
+            "closes, or pass accept='stale'."
         )
     return History(
         closes=closes,
@@ -134,6 +133,10 @@ def _traded_rows(given: Closes) -> Integers:
     if repeated[1:].all():
         raise ValueError("closes has the same return every day, so there is no density to estimate")
     filled = binary_opening(repeated, np.ones(MIN_FILLED_RUN))
+    # At the end a shorter run is enough, since it would hide that the file is stale.
+    unchanged = int(np.argmin(repeated[::-1]))
+    if unchanged > MAX_MISSING_DAYS:
+        filled[-unchanged:] = True
     if given.dates is not None:
         filled |= repeated & ~np.is_busday(given.dates[rows])
     return rows[~filled][-WINDOW - 1 :]
@@ -150,6 +153,9 @@ class _Calendar:
         if given.dates is None:
             self.skipped = np.diff(rows) - 1
             self.holes = self.skipped > MAX_HOLIDAY
+            # Blanks at the end may be a sheet's empty rows, but filled closes stand for days.
+            self.missing_days = int(np.count_nonzero(~np.isnan(given.values[rows[-1] + 1 :])))
+            self.is_stale = self.missing_days > MAX_MISSING_DAYS
             return
 
         dates = given.dates[rows]
