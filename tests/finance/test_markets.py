@@ -57,18 +57,33 @@ def load(folder, name):
     return chain, finance.calibrate_heston(chain), closes, days
 
 
+def weighted_forward(quotes, discount):
+    """The mean of parity's forwards within 10% of the spot, weighted by 1 / spread²."""
+    near = quotes[(quotes.bid > 0) & (np.abs(quotes.strike / quotes.spot - 1) < 0.1)]
+    pairs = near.pivot(index="strike", columns="type", values=["bid", "ask"]).dropna()
+    mid = (pairs.bid + pairs.ask) / 2
+    variance = ((pairs.ask - pairs.bid) ** 2).sum(axis=1)
+    return np.average(pairs.index + (mid.call - mid.put) / discount, weights=1 / variance)
+
+
 @pytest.mark.parametrize("name", MARKETS)
 def test_fits(outside_data, name):
     chain, fit, _, days = load(outside_data, name)
     count, forward, parameters, squared_error = FITS[name]
     assert len(chain) == count
     assert_allclose(astuple(fit.model), parameters, rtol=0.01)
-    # The prototype took a plain median of parity's forwards, where condens weights them by their
-    # spreads. Those of the S&P are about 3 points.
-    has_spreads = name in ("April", "June")
-    assert chain.expiry(days).forward == pytest.approx(forward, abs=0.5 if has_spreads else 0.02)
-    assert count * fit.rmse**2 == pytest.approx(squared_error, rel=0.05 if has_spreads else 1e-3)
     assert finance.mixture_density(chain, days).rmse < min(0.2, fit.density(days).rmse / 3)
+    if name in ("April", "June"):
+        # The prototype's forward ignores the spreads. So that is checked against a weighted mean,
+        # and the fit is made again at the prototype's forward.
+        quotes = pd.read_csv(outside_data / "markets" / f"{MARKETS[name][0]}.csv")
+        expiry = chain.expiry(days)
+        assert expiry.forward == pytest.approx(weighted_forward(quotes, expiry.discount), abs=0.1)
+        out_of_the_money = quotes[(quotes.strike < forward) == (quotes.type == "put")]
+        chain = finance.OptionChain.from_frame(out_of_the_money, forward=forward, rate=0.002)
+        fit = finance.calibrate_heston(chain)
+    assert chain.expiry(days).forward == pytest.approx(forward, abs=0.02)
+    assert count * fit.rmse**2 == pytest.approx(squared_error, rel=1e-3)
 
 
 def test_the_fit_that_quantlibs_own_test_makes(outside_data):
