@@ -41,7 +41,7 @@ def breaks_arbitrage(k: Floats, price: Floats, half_spread: Floats) -> Booleans:
         beside = np.r_[corners[corners <= at][-1:], corners[corners > at][:1]]
         suspects = [worst, *np.flatnonzero(np.isin(strike[kept], beside)).tolist()]
         kept = np.delete(kept, min(suspects, key=left_without))
-    return ~np.isin(np.arange(len(k)), kept)
+    return np.bincount(kept, minlength=len(k)) == 0
 
 
 def _lower_hull(strike: Floats, ask: Floats) -> tuple[Floats, Floats]:

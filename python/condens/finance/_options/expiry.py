@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from condens._saving.saved import Saved, State
 from condens._types import Floats
@@ -86,9 +85,10 @@ class Expiry(Saved):
 def smile_noise(k: Floats, vol: Floats, uncertainty: Floats) -> float:
     """A smile's scatter, in units of `uncertainty`, from its fourth divided differences."""
     first = np.unique(k, return_index=True)[1]
-    windows = sliding_window_view(first, min(len(first), 5))
-    gaps = k[windows][:, :, None] - k[windows][:, None, :]
-    weights = 1 / np.where(gaps == 0, 1, gaps).prod(axis=2)
-    differences = (weights * vol[windows]).sum(axis=1)
-    residuals = differences / np.linalg.norm(weights * uncertainty[windows], axis=1)
+    width = min(len(first), 5)
+    windows = first[np.add.outer(np.arange(width), np.arange(len(first) - width + 1))]
+    points = k[windows]
+    weights = 1 / (points[:, None] - points + np.eye(width)[:, :, None]).prod(axis=1)
+    differences = (weights * vol[windows]).sum(axis=0)
+    residuals = differences / np.linalg.norm(weights * uncertainty[windows], axis=0)
     return 1.48 * float(np.median(np.abs(residuals)))
