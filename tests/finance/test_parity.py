@@ -51,10 +51,41 @@ def test_american_quotes(days, dividend_yield, given):
     assert expiry.atm_vol == pytest.approx(0.12, abs=0.0015)
 
 
+@pytest.mark.parametrize(
+    ("expiries", "ex_days", "amount"),
+    [([30], [25], 1.5), ([60], [50], 0.75), ([9, 44, 135], [12, 103], 0.8), ([45, 170], [33], 3)],
+)
+def test_calls_that_will_be_exercised_for_a_dividend(expiries, ex_days, amount):
+    cash = [(day / 365, amount) for day in ex_days]
+    rng = np.random.default_rng(0)
+    frames = []
+    for days in expiries:
+        prices = american(100, STRIKE, days / 365, 0.2, 0.05, cash=cash)
+        frames.append(quoted(STRIKE, *prices, half_spread=0.03, rng=rng).assign(days=days))
+    for expiry in OptionChain.from_frame(frames, spot=100).expiries:
+        owed = sum(amount * np.exp(-0.05 * at) for at, _ in cash if at < expiry.maturity)
+        assert expiry.exercise == "american"
+        assert expiry.rate == pytest.approx(0.05, abs=0.02)  # As for a real fund.
+        assert expiry.forward == pytest.approx(
+            (100 - owed) * np.exp(0.05 * expiry.maturity), abs=0.15
+        )
+        assert expiry.atm_vol == pytest.approx(0.2, abs=0.004)
+
+
 @pytest.mark.parametrize("given", [None, 0.0, 0.03, 0.07])
 def test_european_quotes_stay_european_at_a_wrong_rate(given):
     quotes = quoted(STRIKE, *black(101, STRIKE, 0.5, 0.2, np.exp(-0.015)), half_spread=0.02)
     chain = OptionChain.from_frame(quotes, spot=100, days=182.5, rate=given)
+    assert chain.expiries[0].exercise == "european"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_in_a_few_european_prices_is_no_dividend(seed):
+    strike = np.linspace(90, 110, 9)
+    noise = np.random.default_rng(seed).normal(0, 0.04, (2, 9))
+    call, put = black(100.1, strike, 60 / 365, 0.2, np.exp(-0.04 * 60 / 365)) + noise
+    quotes = {"strike": strike, "call": call, "put": put}
+    chain = OptionChain.from_frame(quotes, spot=100, days=60, rate=0.04)
     assert chain.expiries[0].exercise == "european"
 
 

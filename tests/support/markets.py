@@ -15,17 +15,22 @@ def black(forward, strike, years, vol, discount=1.0):
     return call, call - discount * (forward - strike)
 
 
-def american(spot, strike, years, vol, rate, dividend_yield=0.0, steps=300):
-    """The call and the put, on Cox, Ross and Rubinstein's tree."""
+def american(spot, strike, years, vol, rate, dividend_yield=0.0, steps=300, cash=()):
+    """The call and the put, on Cox, Ross and Rubinstein's tree.
+
+    `cash` lists dividends as (years, amount). The stock less their present value is lognormal.
+    """
     step = years / steps
     up = np.exp(vol * np.sqrt(step))
     chance = (np.exp((rate - dividend_yield) * step) - 1 / up) / (up - 1 / up)
     side = np.array([1, -1])[:, None]
 
+    def owed(now):
+        return sum(amount * np.exp(rate * (now - at)) for at, amount in cash if now < at < years)
+
     def payoff(level):
-        return np.maximum(
-            side * (spot * up ** np.arange(-level, level + 1, 2)[:, None, None] - strike), 0
-        )
+        stock = (spot - owed(0)) * up ** np.arange(-level, level + 1, 2) + owed(level * step)
+        return np.maximum(side * (stock[:, None, None] - strike), 0)
 
     value = payoff(steps)
     for level in reversed(range(steps)):

@@ -8,6 +8,13 @@ where A makes the price meet the payoff at B, and B makes their slopes meet. Tha
 approximation of Barone-Adesi and Whaley (1987), with the terms b and c of Ju and Zhong (1999). A
 call is a put with the strike and the underlying, and the two yields, exchanged (McDonald and
 Schroder, 1998). Prices are in units of the discounted forward, as in `black`.
+
+A call on a stock is exercised only just before a cash dividend. That trades the put with the same
+strike for a gain G, the dividend less the interest still to be earned on the strike, so
+
+    premium = E max(G - put, 0)
+
+on the last ex-dividend date (Roll, 1977; Geske, 1979; Whaley, 1981).
 """
 
 from __future__ import annotations
@@ -26,6 +33,7 @@ from condens.finance._options.black import (
 )
 
 MIN_INTEREST = 1e-6  # The premium is less than the interest on the strike, so this is negligible.
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 
 
 class Carry(NamedTuple):
@@ -33,20 +41,62 @@ class Carry(NamedTuple):
 
     interest: Floats
     dividends: Floats
+    last_dividend: Floats | float = 0.0
+    """The last cash dividend before expiry, over the forward. It is no part of `dividends`."""
+    ex_date: Floats | float = 0.0
+    """When the stock goes ex that dividend, as a share of the maturity."""
+    put_interest: Floats | None = None
+    """The interest that exercising a put can earn, if waiting for dividends makes it less."""
 
 
 def exercise_premium(side: Floats, k: Floats, total_vol: Floats, carry: Carry) -> Floats:
     """The American price less the European one. `side` is 1 for a call and -1 for a put."""
     is_call = side > 0
-    earned = np.where(is_call, carry.dividends, carry.interest)
-    forgone = np.where(is_call, carry.interest, carry.dividends)
+    interest = carry.interest if carry.put_interest is None else carry.put_interest
+    earned = np.where(is_call, carry.dividends, interest)
+    forgone = np.where(is_call, interest, carry.dividends)
     early = earned > MIN_INTEREST
     premium = np.zeros(len(k))
     if early.any():
-        log_spot = -side * (carry.dividends - carry.interest - k)
+        log_spot = -side * (carry.dividends - interest - k)
         put = _UnitPut(total_vol[early], earned[early], forgone[early])
         premium[early] = put.premium(np.exp(log_spot[early]))
-    return premium * np.exp(np.where(is_call, carry.dividends, carry.interest + k))
+    premium *= np.exp(np.where(is_call, carry.dividends, interest + k))
+
+    gain = carry.last_dividend - np.exp(k) * np.expm1(carry.interest * (1 - carry.ex_date))
+    if (early := is_call & (carry.last_dividend > 0) & (gain > MIN_INTEREST)).any():
+        ex_date = np.broadcast_to(carry.ex_date, k.shape)[early]
+        premium[early] += _dividend_premium(k[early], total_vol[early], gain[early], ex_date)
+    return premium
+
+
+def _dividend_premium(k: Floats, total_vol: Floats, gain: Floats, ex_date: Floats) -> Floats:
+    """E max(gain - put, 0), for the put's price on the ex-dividend date."""
+    strike = np.exp(k)
+    correlation = np.sqrt(ex_date)
+    before = total_vol * correlation
+    after = total_vol * np.sqrt(1 - ex_date)
+    # The put is convex in the underlying, so Newton's method climbs to where it equals the gain.
+    boundary = np.maximum(strike - gain, 1e-9)
+    for _ in range(30):
+        d1 = np.log(boundary / strike) / after + after / 2
+        step = (strike * ndtr(after - d1) - gain) / ndtr(-d1) - boundary
+        boundary = boundary + step
+        if (np.abs(step) < 1e-3 * total_vol * boundary).all():
+            break
+    above = -np.log(boundary) / before - before / 2
+    below = k / total_vol + total_vol / 2
+    put = strike * _both_below(above, below, -correlation)
+    put -= _both_below(above + before, below - total_vol, -correlation)
+    return np.maximum(gain * ndtr(above) - put, 0)
+
+
+def _both_below(a: Floats, b: Floats, correlation: Floats) -> Floats:
+    """The bivariate normal cdf, by Sheppard's integral over the angle. SciPy's takes one law."""
+    end = np.arcsin(correlation)
+    angle = end * (_NODES[:, None] + 1) / 2
+    heights = np.exp((a * b * np.sin(angle) - (a**2 + b**2) / 2) / np.cos(angle) ** 2)
+    return ndtr(a) * ndtr(b) + end * (_WEIGHTS @ heights) / (4 * np.pi)
 
 
 def american_total_vol(side: Floats, k: Floats, time_value: Floats, carry: Carry) -> Floats:

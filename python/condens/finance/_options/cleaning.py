@@ -161,7 +161,13 @@ class Cleaner:
         rate[paired] = fitted.rate
         forward[paired] = fitted.forward
         style = np.where(self.style_known, terms.american, fitted.american.any())
-        return replace(terms, american=style, underlying=fitted.underlying), source
+        terms = replace(
+            terms,
+            american=style,
+            underlying=fitted.underlying,
+            dividend_dates=fitted.dividend_dates,
+        )
+        return terms, source
 
     def _with_underlying_from_arguments(self, terms: Terms) -> Terms:
         """A yield is taken as steady, and a forward that equals the spot as a future's."""
@@ -202,10 +208,13 @@ class Cleaner:
         k, in_the_money = self._moneyness()
         total_vol = self._column("implied_vol") * np.sqrt(self.terms.maturity[self._expiry()])
         price = black_price(k, total_vol)
-        place = self._column("days") + 1j * self._column("strike")
+        # The rows are sorted, so the quotes of one expiry and strike are neighbours.
+        moves = (np.diff(self._column("days")) != 0) | (np.diff(self._column("strike")) != 0)
+        place = np.cumsum(np.append(False, moves))[: len(k)]
+        has_other_side = np.bincount(place, ~in_the_money)[place] > 0
         remain = self._drop(
             {
-                "in the money": in_the_money & np.isin(place, place[~in_the_money]),
+                "in the money": in_the_money & has_other_side,
                 "price too small": price < MIN_SURFACE_PRICE,
                 "price above its bound": price > 0.999 * price_ceiling(k),
             }

@@ -6,8 +6,9 @@ European prices obey put-call parity,
 
 Early exercise bends this line, and a straight fit would read the bend as an interest rate. So each
 American price is first reduced to the European one with the same volatility, and the style is the
-one that fits (Carr and Wu, 2010, de-Americanise in the same way). The fit is by Gauss-Newton steps
-on Tukey's biweight, with each pair weighted by its spreads. The rates follow a random walk in the
+one that fits (Carr and Wu, 2010, de-Americanise in the same way). Calls that will be exercised for
+a cash dividend bend it the other way, which dates the dividend. The fit is by Gauss-Newton steps on
+Tukey's biweight, with each pair weighted by its spreads. The rates follow a random walk in the
 maturity, so the curve is flat where the quotes say little.
 """
 
@@ -36,11 +37,16 @@ TUKEY = 4.685
 MIN_SCALE = 0.25  # In half-spreads. No pair within about a half-spread of parity is an outlier.
 RATE_RANGE = (-0.02, 1.0)
 LOWEST_REAL_RATE = -0.01  # No currency's has been lower.
-RATE_DRIFT = {False: 0.01, True: 0.002}  # A year's step of the curve, by whether it is American.
+EUROPEAN_RATE_DRIFT = 0.01  # A year's step of the curve.
+AMERICAN_RATE_DRIFT = 0.002  # Less, or the curve would absorb the errors in the dividends.
 MAX_RATE_ERROR = 0.02
 ASSUMED_RATE = 0.03
 MAX_DAYS_FOR_ASSUMED_RATE = 31  # An error of 3 points in the rate then moves prices by 0.25%.
 CLEAR_GAIN = 0.75  # In the deviance, for each pair: the misses must shrink by about a third.
+POOR_FIT = 3.5  # The deviance of misses of 0.3 half-spreads. Only then are dividends' dates sought.
+MIN_PAYOUT = 0.001
+SEARCH_COST = 15  # In the deviance of all pairs: among many dates, one fits noise by chance.
+QUARTER = 0.25
 
 
 class Pairs(NamedTuple):
@@ -66,22 +72,48 @@ class Terms:
     forward: Floats
     american: Booleans
     underlying: Underlying = "stock"
+    dividend_dates: tuple[float, float] | None = None
+    """For a stock: the years to its next ex-dividend date, and between one and the next."""
 
     @property
     def discount(self) -> Floats:
         return np.exp(-self.rate * self.maturity)
 
+    @property
+    def payout(self) -> Floats:
+        """The dividends until expiry that the forward implies, as a yield times the maturity."""
+        return self.rate * self.maturity - np.log(self.forward / self.spot)
+
     def carry(self, expiry: Integers) -> Carry:
         """The yields of the expiry of each option. With none, early exercise is worth nothing."""
         interest = self.rate * self.maturity
+        if self.dividend_dates is not None:
+            return self._cash_carry(expiry, *self.dividend_dates)
         match self.underlying:
             case "stock":
                 dividends = np.zeros_like(interest)
             case "future":
                 dividends = interest
             case "yield":
-                dividends = interest - np.log(self.forward / self.spot)
+                dividends = self.payout
         return Carry((interest * self.american)[expiry], (dividends * self.american)[expiry])
+
+    def _cash_carry(self, expiry: Integers, first: float, period: float) -> Carry:
+        """The carry of a stock whose equal dividends make up what its forward lacks."""
+        interest = self.rate * self.maturity
+        count = np.maximum(np.ceil((self.maturity - first) / period), 0)
+        dividend = np.expm1(self.payout.clip(0) / np.maximum(count, 1)) * (count > 0)
+        later = np.maximum(count - 1, 0)
+        # No put is exercised while the next dividend exceeds the interest until then.
+        waiting = np.clip(self.rate * first, 0, dividend)
+        waiting += later * np.clip(self.rate * period, 0, dividend)
+        return Carry(
+            interest=interest[expiry],
+            dividends=np.zeros(len(expiry)),
+            last_dividend=(dividend * self.american)[expiry],
+            ex_date=((first + later * period) / self.maturity)[expiry],
+            put_interest=((interest - waiting) * self.american)[expiry],
+        )
 
 
 class _Fit(NamedTuple):
@@ -145,24 +177,47 @@ def _best_style(pairs: Pairs, start: Terms, style_known: Booleans) -> _Fit:
         margin = 0 if impossible else CLEAR_GAIN
         if best.deviance > margin and (fit := _fit(pairs, terms)).deviance < best.deviance - margin:
             best = fit
+    may_pay = best.terms.payout.max() > MIN_PAYOUT or best.terms.rate.min() < LOWEST_REAL_RATE
+    if american.any() and may_pay and best.deviance > POOR_FIT:
+        periods = [QUARTER, 1.0] if start.maturity[-1] > QUARTER else [QUARTER]
+        stock = replace(start, american=american)
+        fits = [_with_cash_dividends(pairs, stock, period) for period in periods]
+        fit = min(fits, key=lambda fit: fit.deviance)
+        if fit.deviance < best.deviance - CLEAR_GAIN - SEARCH_COST / len(pairs.strike):
+            best = fit
     return best
 
 
-def _fit(pairs: Pairs, start: Terms) -> _Fit:
+def _with_cash_dividends(pairs: Pairs, start: Terms, period: float) -> _Fit:
+    """The fit of a stock that pays every `period` years, at the next ex-date that fits best."""
+
+    def dated(first: float) -> Terms:
+        return replace(start, dividend_dates=(first, period))
+
+    def best_of(dates: Floats) -> float:
+        return min(dates, key=lambda first: _fit(pairs, dated(first), max_steps=3).deviance)
+
+    horizon = min(period, start.maturity[-1])
+    step = max(7 / DAYS_PER_YEAR, horizon / 13)
+    rough = best_of(np.arange(0.6 * step, horizon, step))
+    return _fit(pairs, dated(best_of(rough + step * np.linspace(-0.5, 0.5, 9))))
+
+
+def _fit(pairs: Pairs, start: Terms, max_steps: int = 15) -> _Fit:
     """The forwards, and the rates that `start` leaves NaN, in the style that it names."""
     count = len(start.maturity)
     free = np.isnan(start.rate)
     terms = replace(start, rate=np.where(free, ASSUMED_RATE, start.rate))
     american = bool(start.american.any())
     tolerance = 1e-5 if american else 1e-6  # The premium is no more accurate than that.
-    drift = RATE_DRIFT[american]
+    drift = AMERICAN_RATE_DRIFT if american else EUROPEAN_RATE_DRIFT
     differences = np.diff(np.eye(count), axis=0) / (drift * np.diff(start.maturity)[:, None] ** 0.5)
     roughness = differences.T @ differences
 
     def total(values: Floats) -> Floats:
         return np.bincount(pairs.expiry, values, count).astype(float)
 
-    for _ in range(15):
+    for _ in range(max_steps):
         misses = _misses(pairs, terms)
         by_forward = (
             _misses(pairs, replace(terms, forward=terms.forward * 1.0001)) - misses
