@@ -107,6 +107,15 @@ def test_it_follows_no_swing_of_a_cycle(rng):
     assert_allclose(model.predict([-10, 20]), 5, atol=2)
 
 
+def test_a_level_that_has_wandered_may_wander_on(rng):
+    time = np.arange(900.0)
+    y = 3 * np.sin(2 * np.pi * time / 200) + rng.normal(size=900)
+    model = AdaptiveConditionalKDE().fit(time[:650], y[:650])
+    # The rows end at a crest, where the members alone would hold under half of what follows.
+    assert coverage(model, time[650:], y[650:]) > 0.8
+    assert model.predict_dist([325]).std() < 1.3
+
+
 def test_a_far_value_in_an_idle_column_costs_little(rng):
     X = rng.random((500, 2))
     model = AdaptiveConditionalKDE().fit(X, 100 * X[:, 0] + rng.normal(size=500))

@@ -126,9 +126,11 @@ class AdaptiveFit(Fit):
         location, scale = local_trend(components, self.stack.shares)
         shift, doubt = self._extrapolation(excess, scale)
         moved = [own._replace(location=own.location + shift) for own in components]
-        wide_scale = np.hypot(np.maximum(scale, self.overfit.scale), doubt)
-        wide = Component(location + shift, wide_scale, Normal())
         trusted = (1 - self.overfit.share) / (1 + (doubt / scale) ** 2)
+        # The normal law has only a share, but must add all of doubt² to the mixture's variance.
+        added = doubt / np.sqrt(np.where(trusted < 1, 1 - trusted, 1))
+        wide_scale = np.hypot(np.maximum(scale, self.overfit.scale), added)
+        wide = Component(location + shift, wide_scale, Normal())
         return [*moved, wide], np.vstack([np.outer(self.stack.shares, trusted), 1 - trusted])
 
     @cached_property
