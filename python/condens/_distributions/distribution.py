@@ -68,7 +68,7 @@ class Distribution(Saved):
         *,
         rows: int,
         n_jobs: int | None,
-        y_type: ValueType = "number",
+        y_type: ValueType | None = "number",
         smooths_whole_numbers: bool = False,
     ) -> None:
         self._law = law
