@@ -83,7 +83,7 @@ class Conformal(Saved, BaseEstimator):
         # The upper tail includes a point mass at the outcome, as the lower one does.
         log_upper_tails = dist.logsf(np.nextafter(outcomes, -np.inf))
         log_tails = np.sort(np.minimum(dist.logcdf(outcomes), log_upper_tails))
-        vars(self).update(model_=model, log_tails_=log_tails)
+        self.model_, self.log_tails_ = model, log_tails
         return self
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
