@@ -66,6 +66,8 @@ def fit_with_and_without_twins(
 
 def _twins_by_distance(numbers: Floats, widths: Floats, residuals: Floats) -> Dependence:
     """Clumps of near-copies or, since a subject that drifts leaves no clump, small clusters."""
+    if _is_gridded(numbers):
+        return Dependence()
     if (clumps := find_clumps(list(numbers.T), widths)) is not None:
         return Dependence("clumps", groups=clumps)
     # In one column, subjects overlap, and none can be told from its neighbours.
@@ -73,3 +75,9 @@ def _twins_by_distance(numbers: Floats, widths: Floats, residuals: Floats) -> De
         return Dependence()
     clusters = find_clusters(numbers / widths, residuals)
     return Dependence() if clusters is None else Dependence("clusters", groups=clusters)
+
+
+def _is_gridded(numbers: Floats) -> bool:
+    """Whether the rows are distinct crossings of a few values, where distance shows no twins."""
+    most_values = max((len(np.unique(column)) for column in numbers.T), default=0)
+    return most_values**2 < len(numbers) < 2 * len(np.unique(numbers, axis=0))
