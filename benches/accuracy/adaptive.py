@@ -1,6 +1,7 @@
 """The adaptive estimator's accuracy.
 
 python -m benches.accuracy.adaptive [tables | uci | twelve | others | hard | masses]
+python -m benches.accuracy.adaptive [twelve_peers | other_peers]
 """
 
 import sys
@@ -31,23 +32,33 @@ def _cells(names, values):
     return {name: f"{value:.3f}" for name, value in zip(names, values, strict=True)}
 
 
-def _against_peers(sets):
+def _on_small_sets(sets, *names):
     scores = []
-    for name in sets:
-        scores.append([held_out(method, name) for method in METHODS.values()])
-        yield {"data": name} | _cells(METHODS, np.array(scores[-1])[:, 0])
+    for data in sets:
+        scores.append([held_out(METHODS[name], data) for name in names])
+        yield {"data": data} | _cells(names, np.array(scores[-1])[:, 0])
     for label, means in zip(("mean", "CRPS", "coverage"), np.mean(scores, axis=0).T, strict=True):
-        yield {"data": f"**{label}**"} | _cells(METHODS, means)
+        yield {"data": f"**{label}**"} | _cells(names, means)
 
 
 def twelve():
     """Held-out log density on the twelve sets"""
-    return _against_peers(TWELVE)
+    return _on_small_sets(TWELVE, "adaptive", "RNW", "NW")
 
 
 def others():
     """Held-out log density on the other sets"""
-    return _against_peers(OTHERS)
+    return _on_small_sets(OTHERS, "adaptive", "RNW", "NW")
+
+
+def twelve_peers():
+    """The peers on the twelve sets"""
+    return _on_small_sets(TWELVE, "forest", "NGBoost", "cgmm")
+
+
+def other_peers():
+    """The peers on the other sets"""
+    return _on_small_sets(OTHERS, "forest", "NGBoost", "cgmm")
 
 
 def score_table(name, rows=None):
@@ -153,6 +164,6 @@ def masses():
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "unseen categories")
-    for section in (tables, uci, twelve, others, hard, masses):
+    for section in (tables, uci, twelve, others, hard, masses, twelve_peers, other_peers):
         if section.__name__ in sys.argv or len(sys.argv) == 1:
             print_table(section.__doc__, section())
