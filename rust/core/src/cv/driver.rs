@@ -12,12 +12,11 @@ use crate::index::{Exclusion, LeftOut, Neighbourhood, Rows, Tree};
 use crate::kernel::product::ProductKernel;
 use crate::numeric::simd::*;
 use crate::response::kernel::WeightedRows;
-use crate::runtime::pool::Workers;
+use crate::runtime::pool::{TASK_COST, Workers};
 use crate::weights::{Accuracy, Method, Weighting, Weights, Widening};
 
-/// A task has at least this many points, and visits about this many rows.
+/// A task has at least this many points.
 const MIN_TASK_POINTS: usize = 16;
-const TASK_COST: usize = 20_000;
 /// Stands for infinity in a point, so that its product with a decay of zero is zero.
 const MAX_COORDINATE: f64 = 1e300;
 /// How closely a tilt is solved for.

@@ -4,10 +4,7 @@
 
 use super::Estimator;
 use crate::Result;
-use crate::runtime::pool::Workers;
-
-/// A task visits about this many training rows.
-pub const TASK_COST: usize = 20_000;
+use crate::runtime::pool::{TASK_COST, Workers};
 
 /// A fitted model, and points at which to work with it.
 pub struct Batch<'a> {

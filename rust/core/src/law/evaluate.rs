@@ -1,6 +1,6 @@
 //! All that can be asked of a family, at all of its rows, on many threads.
 
-use super::batch::{TASK_COST, map_rows};
+use super::batch::map_rows;
 use super::crps::Crps;
 use super::quadrature::over_panels;
 use super::quantile::Quantiles;
@@ -8,7 +8,7 @@ use super::whole::Table;
 use super::{Atom, Family, Law, Need, atoms, knots, shape};
 use crate::Result;
 use crate::kernel::Quantity;
-use crate::runtime::pool::Workers;
+use crate::runtime::pool::{TASK_COST, Workers};
 
 /// A task has at most this many values.
 const MAX_TASK_VALUES: usize = 2048;
@@ -260,7 +260,7 @@ fn log_value(law: &mut dyn Law, quantity: Quantity, y: f64) -> Result<f64> {
     Ok((-law.value(other, y)?).ln_1p())
 }
 
-/// Removes the falls that rounding leaves in a cdf at ascending y.
+/// Removes the decreases that rounding leaves in a cdf at ascending y.
 fn keep_monotone(function: Function, y: &[f64], results: &mut [f64]) {
     let keep = match function {
         Function::Value(Quantity::Cdf) | Function::Log(Quantity::Cdf) => f64::max,

@@ -66,7 +66,7 @@ struct TransformedLaw<'a> {
 
 impl TransformedLaw<'_> {
     /// From the inner law's scale to the warped one.
-    fn place(&self, e: f64) -> f64 {
+    fn shift_and_scale(&self, e: f64) -> f64 {
         self.location + self.scale * e
     }
 
@@ -82,7 +82,7 @@ impl TransformedLaw<'_> {
     /// The least interval of y that holds the image of an interval of the inner law.
     fn image(&self, (low, high): (f64, f64)) -> (f64, f64) {
         let Bounds { lower, upper, .. } = self.folds;
-        let (low, high) = (self.place(low), self.place(high));
+        let (low, high) = (self.shift_and_scale(low), self.shift_and_scale(high));
         let from = low.min(2.0 * upper - high);
         let to = high.max(2.0 * lower - low);
         (
@@ -100,7 +100,7 @@ impl TransformedLaw<'_> {
     /// The inner law's knots on the warped scale before folding, with the kinks among them.
     fn warped_knots(&mut self) -> Vec<f64> {
         let mut knots = knots(&mut *self.inner);
-        knots.iter_mut().for_each(|knot| *knot = self.place(*knot));
+        knots.iter_mut().for_each(|knot| *knot = self.shift_and_scale(*knot));
         let span = knots[0]..knots[knots.len() - 1];
         // A panel that is smooth in t is smooth in y only if the warp bends little over it.
         let length = self.family.warp.smooth_length();
@@ -153,7 +153,7 @@ impl RowLaw for TransformedLaw<'_> {
         let integrates = need == Need::Moments && !is_affine;
         self.inner.select(row, if integrates { Need::Everything } else { need })?;
         self.span = self.inner.span();
-        let (low, high) = (self.place(self.span.0), self.place(self.span.1));
+        let (low, high) = (self.shift_and_scale(self.span.0), self.shift_and_scale(self.span.1));
         self.overshoot = (lower - low).max(high - upper).max(0.0);
         // Between two bounds, the number of images depends on the overshoot.
         if (upper - lower).is_finite() || (lower, upper) != (self.folds.lower, self.folds.upper) {
@@ -226,7 +226,7 @@ impl Law for TransformedLaw<'_> {
         }
         // Deviations from a point near the mean keep their digits.
         let rough_mean = self.inner.rough_moments()?.0;
-        let centre = self.inverse.in_units(self.folds.fold(self.place(rough_mean)));
+        let centre = self.inverse.in_units(self.folds.fold(self.shift_and_scale(rough_mean)));
         let (mut first, mut second) = (0.0, 0.0);
         for (t, weight) in over_panels(&self.warped_knots()) {
             let e = self.standardise(t);
@@ -261,7 +261,7 @@ impl Law for TransformedLaw<'_> {
 impl TransformedLaw<'_> {
     /// The moments of y if the warp were its tangent at the inner law's mean, and nothing folded.
     fn delta_method(&self, (mean, variance): (f64, f64)) -> (f64, f64) {
-        let centre = self.unwarp(self.place(mean));
+        let centre = self.unwarp(self.shift_and_scale(mean));
         let slope = self.family.warp.forward(centre).1;
         (centre, variance * (self.scale / slope).powi(2))
     }

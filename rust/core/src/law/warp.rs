@@ -3,8 +3,8 @@
 //! The inverse hyperbolic sine is linear near 0 and logarithmic far from it, and unlike the
 //! logarithm it takes every number (Burbidge, Magee and Robb, 1988).
 
-/// In units from the origin: far enough for any law, and near enough for squares to be finite.
-const MAX_DISTANCE: f64 = 1e100;
+/// Far enough for any law, and near enough for squares to be finite.
+const MAX_UNITS_FROM_ORIGIN: f64 = 1e100;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Warp {
@@ -76,7 +76,8 @@ impl Warp {
 
 impl Asinh {
     fn forward(&self, y: f64) -> (f64, f64) {
-        let u = ((y - self.origin) / self.unit).clamp(-MAX_DISTANCE, MAX_DISTANCE);
+        let u =
+            ((y - self.origin) / self.unit).clamp(-MAX_UNITS_FROM_ORIGIN, MAX_UNITS_FROM_ORIGIN);
         let bent = u.clamp(self.bend.0, self.bend.1);
         let (curve, slope) =
             if bent == 0.0 { (0.0, 1.0) } else { (bent.asinh(), bent.hypot(1.0).recip()) };

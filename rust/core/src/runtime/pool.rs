@@ -13,7 +13,9 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::{Error, Result};
 
 /// Waking a thread costs about as much as visiting this many rows.
-pub const WAKE_COST: usize = 40_000;
+const WAKE_COST: usize = 40_000;
+/// A task of many small jobs visits about this many rows.
+pub const TASK_COST: usize = 20_000;
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 const SPIN_LIMIT: Duration = Duration::from_micros(200);
 
