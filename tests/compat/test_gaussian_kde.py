@@ -98,6 +98,14 @@ def test_scripts_and_subclasses_can_set_the_factor():
     assert_same(*(list(answers(cls)) for cls in CLASSES))
 
 
+def test_a_refused_bandwidth_changes_nothing():
+    kde = gaussian_kde(DATA, bw_method=0.5)
+    with pytest.raises(ValueError, match="must be positive"):
+        kde.set_bandwidth(lambda _: -1)
+    kde.set_bandwidth()
+    assert kde.factor == 0.5
+
+
 def test_the_global_seed_holds():
     def draws(cls):
         np.random.seed(1)  # noqa: NPY002

@@ -61,6 +61,13 @@ def test_a_period_joins_the_ends():
     assert_allclose(model.pdf(at), np.radians(stats.vonmises.pdf(np.radians(at), 4)), rtol=0.1)
 
 
+def test_a_circular_cdf_rises_to_one_at_the_period():
+    model = KernelDensity([30, 0.4], circular={"wind": 360}).fit(FRAME)
+    at = pd.DataFrame({"wind": [0, 360, 90, 450], "speed": 1000})
+    start, end, quarter, next_turn = model.cdf(at)
+    assert_allclose([start, end, next_turn], [0, 1, quarter], atol=1e-9)
+
+
 @pytest.mark.parametrize("bounds", [(0, None), [None, (0, np.inf)], {"speed": (0, None)}])
 def test_a_frame_with_a_period_and_a_bound(bounds):
     model = KernelDensity([30, 0.4], bounds=bounds, circular={"wind": 360}).fit(FRAME)

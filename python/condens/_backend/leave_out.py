@@ -23,7 +23,7 @@ class Observations:
     responses: Sequence[Floats] = ()
     sample_weight: Floats | None = None
     times: Floats | None = None
-    """Each row's place in time. By default, its number."""
+    """By default, each row's number."""
     groups: Floats | Integers | None = None
     ties: Sequence[Floats] | None = None
     """The values in which rows can tie. By default, the first response."""
@@ -37,13 +37,14 @@ class Observations:
         return [np.ascontiguousarray(column, dtype=float) for column in columns]
 
     def take(self, rows: Integers) -> Observations:
-        """Some of the rows, which keep their places in time."""
+        """Some of the rows, which keep their times."""
         return Observations(
             predictors=[values[rows] for values in self.predictors],
             responses=[values[rows] for values in self.responses],
             sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
             times=self.keys()[0][rows],
             groups=None if self.groups is None else self.groups[rows],
+            ties=None if self.ties is None else [values[rows] for values in self.ties],
         )
 
     def keys(self) -> list[Floats]:
@@ -87,7 +88,7 @@ class Gradient(NamedTuple):
         return self.penalties * penalties + self.decays * decays
 
     def of_responses(self, smoothing: Smoothing) -> Gradient:
-        """By the responses' smoothing, if the statistic's kernel is a `ProductKernel`."""
+        """By the responses' smoothing, if the statistic's kernel is a `ProductDensity`."""
         return _gradient(smoothing, self.statistic, 0.0, np.empty(0))
 
 

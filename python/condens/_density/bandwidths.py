@@ -31,7 +31,7 @@ RULES = ("cv_ml", "cv_ls", "normal_reference", "scott", "silverman")
 # bounds and periods no row can be passed over, and each costs more.
 MAX_SEARCH_ROWS, MAX_FOLDED_SEARCH_ROWS = 6000, 3000
 # In bandwidths. An image that is further from the domain adds under 1e-7 to a criterion.
-IMAGE_REACH = 6.0
+IMAGE_RADIUS = 6.0
 
 
 def choose_bandwidths(
@@ -114,7 +114,7 @@ class _Loss:
         n_jobs: int | None,
     ) -> None:
         self.ties = [Ties.find(column, spread=1.0) for column in columns]
-        self._tied = [place for place, ties in enumerate(self.ties) if ties.any]
+        self._tied = [position for position, ties in enumerate(self.ties) if ties.any]
         self._shares = shares
         self._domains = domains
         self._rule = rule
@@ -129,7 +129,7 @@ class _Loss:
             predictors=[] if self._is_folded else columns,
             responses=columns if self._is_folded else [],
             sample_weight=shares,
-            ties=[columns[place] for place in self._tied],
+            ties=[columns[position] for position in self._tied],
         )
         smoothing = Smoothing([1.0] * len(rows.predictors))
         self._rows = LeaveOut(rows, smoothing=smoothing, threads=self._threads)
@@ -169,7 +169,7 @@ class _Loss:
         """At each row, and the estimates that have their gradients."""
         evaluate = partial(self._rows.evaluate, hide=hide, threads=self._threads)
         if self._is_folded:
-            columns = map(Domain.folded_column, self._domains, widths, IMAGE_REACH * widths)
+            columns = map(Domain.folded_column, self._domains, widths, IMAGE_RADIUS * widths)
             estimates = evaluate(LogDensity(FoldedKernel(list(columns))), smoothing=Smoothing([]))
             return estimates.values, estimates
         log_peak = -float(np.log(math.sqrt(math.tau) * widths).sum())

@@ -59,12 +59,12 @@ class Domain(NamedTuple):
         x = np.where(x < self.lower, 2 * self.lower - x, x)
         return np.where(x > self.upper, 2 * self.upper - x, x).clip(self.lower, self.upper)
 
-    def maps(self, reach: float) -> list[tuple[float, float]]:
-        """The sign and the offset of each image of the domain that comes within `reach` of it."""
+    def maps(self, radius: float) -> list[tuple[float, float]]:
+        """The sign and the offset of each image of the domain that comes within `radius` of it."""
         if not math.isfinite(self.length):
             bounds = filter(math.isfinite, (self.lower, self.upper))
             return [(1.0, 0.0), *((-1.0, 2 * bound) for bound in bounds)]
-        count = math.ceil(reach / self.length)
+        count = math.ceil(radius / self.length)
         return [
             (1.0, step * self.length)
             if self.is_circular or step % 2 == 0
@@ -72,31 +72,31 @@ class Domain(NamedTuple):
             for step in range(-count, count + 1)
         ]
 
-    def count_images(self, reach: float) -> float:
-        """How many images of a typical point are within `reach`, the point itself included."""
+    def count_images(self, radius: float) -> float:
+        """How many images of a typical point are within `radius`, the point itself included."""
         if math.isfinite(self.length):
-            return 1 + 2 * reach / self.length
-        return len(self.maps(reach))
+            return 1 + 2 * radius / self.length
+        return len(self.maps(radius))
 
-    def folded_column(self, bandwidth: float, reach: float) -> FoldedColumn:
-        return FoldedColumn(bandwidth, self.maps(reach), self.lower)
+    def folded_column(self, bandwidth: float, radius: float) -> FoldedColumn:
+        return FoldedColumn(bandwidth, self.maps(radius), self.lower)
 
-    def images(self, x: Floats, reach: float) -> Images:
-        """Those within `reach` of the domain. A point outside it has none."""
+    def images(self, x: Floats, radius: float) -> Images:
+        """Those within `radius` of the domain. A point outside it has none."""
         x = self.wrap(x)
-        signs, offsets = np.array(self.maps(reach)).T
+        signs, offsets = np.array(self.maps(radius)).T
         images = signs[:, None] * x + offsets[:, None]
-        is_near = (images >= self.lower - reach) & (images <= self.upper + reach)
+        is_near = (images >= self.lower - radius) & (images <= self.upper + radius)
         kept = is_near & self.contains(x)
         return Images(images[kept], np.nonzero(kept)[1])
 
 
-def images_of(points: Floats, domains: Sequence[Domain], reaches: Sequence[float]) -> Images:
+def images_of(points: Floats, domains: Sequence[Domain], radii: Sequence[float]) -> Images:
     """Every combination of the images in each column, for `points` of shape (m, columns)."""
     sources = np.arange(len(points))
-    for column, (domain, reach) in enumerate(zip(domains, reaches, strict=True)):
+    for column, (domain, radius) in enumerate(zip(domains, radii, strict=True)):
         if not domain.is_whole_line:
-            values, rows = domain.images(points[:, column], reach)
+            values, rows = domain.images(points[:, column], radius)
             points, sources = points[rows], sources[rows]
             points[:, column] = values
     return Images(points, sources)

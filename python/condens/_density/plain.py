@@ -19,7 +19,8 @@ from condens._density.sums import KernelSum
 from condens._types import ALL_CORES, Booleans, Floats, Threads
 
 # In bandwidths: a kernel underflows beyond the first, and falls by 1e-16 within the second.
-UNDERFLOW_REACH, ROUNDING_REACH = 39.0, 8.6
+UNDERFLOW_RADIUS = 39.0
+ROUNDING_RADIUS = 8.6
 # A wider kernel than this many lengths of its domain has too many images, and is flat to 1e-19.
 MAX_BANDWIDTH_IN_LENGTHS = 3.0
 # The images of a point that cost about as much as folded kernels do: without bins, and with them.
@@ -68,34 +69,34 @@ class PlainDensity:
             n_jobs=n_jobs,
         )
         # Some row is within a length of each point, and dwarfs those that are much further away.
-        self._exact_reaches = [
-            min(UNDERFLOW_REACH * width, math.hypot(domain.length, ROUNDING_REACH * width))
+        self._exact_radii = [
+            min(UNDERFLOW_RADIUS * width, math.hypot(domain.length, ROUNDING_RADIUS * width))
             for domain, width in pairs
         ]
-        self._short_reaches = [ROUNDING_REACH * width for width in bandwidths]
+        self._short_radii = [ROUNDING_RADIUS * width for width in bandwidths]
 
     def pdf(self, points: Floats, threads: Threads = ALL_CORES) -> Floats:
         if not self._has_images:
             return self.sum.pdf(np.ascontiguousarray(points), threads)
-        reaches = self._short_reaches if self.tolerance else self._exact_reaches
-        if self._has_too_many_images(reaches):
+        radii = self._short_radii if self.tolerance else self._exact_radii
+        if self._has_too_many_images(radii):
             densities = np.exp(self._folded_logs(points, threads))
         else:
-            images, sources = images_of(points, self.domains, reaches)
+            images, sources = images_of(points, self.domains, radii)
             densities = np.bincount(sources, self.sum.pdf(images, threads), len(points))
         return np.where(self._is_undefined(points), np.nan, densities)
 
     def logpdf(self, points: Floats, threads: Threads = ALL_CORES) -> Floats:
         if not self._has_images:
             return self.sum.logpdf(np.ascontiguousarray(points), threads)
-        if self._has_too_many_images(self._exact_reaches):
+        if self._has_too_many_images(self._exact_radii):
             logs = self._folded_logs(points, threads)
             # Where their product underflows, the nearest images give the size of the logarithm.
             if (is_zero := np.isneginf(logs)).any():
                 nearest = [0.0] * len(self.domains)
                 logs[is_zero] = self._logs_of_images(points[is_zero], nearest, threads)
         else:
-            logs = self._logs_of_images(points, self._exact_reaches, threads)
+            logs = self._logs_of_images(points, self._exact_radii, threads)
         return np.where(self._is_undefined(points), np.nan, logs)
 
     def cdf(self, points: Floats, threads: Threads = ALL_CORES) -> Floats:
@@ -107,7 +108,7 @@ class PlainDensity:
         if len(self.domains) > 1:
             return self._folded_cdf.exponentials(points, threads).clip(0, 1)
         total = np.zeros(len(points))
-        for sign, offset in self.domains[0].maps(self._short_reaches[0]):
+        for sign, offset in self.domains[0].maps(self._short_radii[0]):
             cdfs = self.sum.cdf(sign * np.vstack([lower, points]) + offset, threads)
             total += sign * (cdfs[1:] - cdfs[0])
         return total.clip(0, 1)
@@ -115,7 +116,7 @@ class PlainDensity:
     def grid(self, axes: Sequence[Floats], threads: Threads = ALL_CORES) -> Floats:
         """The density at each combination of the finite values of `axes`."""
         shape = [len(axis) for axis in axes]
-        images = list(map(Domain.images, self.domains, axes, self._short_reaches))
+        images = list(map(Domain.images, self.domains, axes, self._short_radii))
         count = math.prod(len(image.points) for image in images)
         if count > max(MAX_GRID_IMAGES, 2 * math.prod(shape)):
             mesh = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
@@ -134,12 +135,12 @@ class PlainDensity:
         draws = self.sum.draw(size, rng)
         return np.stack(list(map(Domain.fold, self.domains, draws.T)), axis=1)
 
-    def _has_too_many_images(self, reaches: list[float]) -> bool:
-        count = math.prod(map(Domain.count_images, self.domains, reaches))
+    def _has_too_many_images(self, radii: list[float]) -> bool:
+        count = math.prod(map(Domain.count_images, self.domains, radii))
         return count > (MAX_BINNED_IMAGES if self.sum.is_binned else MAX_IMAGES)
 
-    def _logs_of_images(self, points: Floats, reaches: list[float], threads: Threads) -> Floats:
-        images, sources = images_of(points, self.domains, reaches)
+    def _logs_of_images(self, points: Floats, radii: list[float], threads: Threads) -> Floats:
+        images, sources = images_of(points, self.domains, radii)
         return add_logs(self.sum.logpdf(images, threads), sources, len(points))
 
     def _folded_logs(self, points: Floats, threads: Threads) -> Floats:
@@ -155,10 +156,10 @@ class PlainDensity:
 
     @cached_property
     def _folded_pdf(self) -> LogSmoother:
-        columns = map(Domain.folded_column, self.domains, self.sum.bandwidths, self._exact_reaches)
+        columns = map(Domain.folded_column, self.domains, self.sum.bandwidths, self._exact_radii)
         return self.sum.folded(list(columns), cumulative=False)
 
     @cached_property
     def _folded_cdf(self) -> LogSmoother:
-        columns = map(Domain.folded_column, self.domains, self.sum.bandwidths, self._short_reaches)
+        columns = map(Domain.folded_column, self.domains, self.sum.bandwidths, self._short_radii)
         return self.sum.folded(list(columns), cumulative=True)

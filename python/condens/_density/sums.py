@@ -29,7 +29,7 @@ PRECISION = 1e-10
 # From this many rows and points, compressing the rows of a single column pays.
 MIN_COMPRESSED = 200
 # A compressed sum under this share of one kernel's largest value has too few digits.
-FAINT = 1e-4
+MIN_PRECISE_SHARE = 1e-4
 # By the number of columns, the rows from which bins pay. With more columns they never did.
 MIN_BINNED_ROWS = {1: 20_000, 2: 20_000, 3: 100_000}
 # The core's logarithm of a compact kernel is under this where the kernel is zero.
@@ -92,7 +92,7 @@ class KernelSum:
         """It does not underflow. Its error is small however far out a point is."""
         if self.is_binned or self._compresses(points):
             densities = self.pdf(points, threads)
-            doubtful = ~(densities > FAINT * self._peak)
+            doubtful = ~(densities > MIN_PRECISE_SHARE * self._peak)
             logs = np.log(np.where(doubtful, 1.0, densities))
             if doubtful.any():
                 logs[doubtful] = self._direct.logs(points[doubtful], threads)
@@ -162,10 +162,10 @@ class KernelSum:
         law = Evaluator(Fitted(self._model, NO_PREDICTORS), rows=1)
         values = law.evaluate(function, points.T, threads)[0]
         if self.tolerance == 0:
-            faint = values < FAINT * (self._peak if function == "pdf" else 1.0)
-            if faint.any():
+            doubtful = values < MIN_PRECISE_SHARE * (self._peak if function == "pdf" else 1.0)
+            if doubtful.any():
                 direct = self._direct if function == "pdf" else self._direct_cdf
-                values[faint] = direct.exponentials(points[faint], threads)
+                values[doubtful] = direct.exponentials(points[doubtful], threads)
         return values
 
     def _factored(self, others: Floats, last: Floats, threads: Threads) -> Floats:

@@ -52,7 +52,7 @@ class KernelDensity(Saved, DensityMixin, BaseEstimator):
         rules of thumb "normal_reference", "scott" and "silverman".
     kernel : str
         "gaussian", "epanechnikov", "uniform", "triangular", "biweight", "triweight", "tricube" or
-        "cosine". All but the first give density 0 beyond their reach.
+        "cosine". All but the first give density 0 outside their support.
     bounds : (lower, upper), sequence or mapping, optional
         Limits of all columns, or a pair for each, or a mapping from names or positions to pairs.
         None stands for no limit. Kernels are reflected at the limits.

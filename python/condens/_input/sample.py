@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,9 +32,13 @@ class Sample:
     bounds: list[tuple[float, float]]
 
     def points(self, X: Any, owner: str) -> Floats:
-        """Queries, of shape (m, columns)."""
-        order = np.argsort([column.position for column in self.schema.used])
-        return self.schema.encode(X, owner).take(order, axis=1)
+        """Queries, of shape (m, columns). Angles are left as they were given."""
+        return self._unwrapped.encode(X, owner)
+
+    @cached_property
+    def _unwrapped(self) -> Schema:
+        """Wrapping would turn a whole period, where the cdf is 1, into 0."""
+        return Schema([column._replace(period=None) for column in self.schema.columns])
 
 
 def read_sample(X: Any, sample_weight: Any, *, bounds: Any, circular: Circular) -> Sample:

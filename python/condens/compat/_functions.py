@@ -15,7 +15,7 @@ from condens._types import Floats, Threads
 from condens.compat._inputs import Column
 from condens.compat._kernels import Product, in_core_order
 
-# The weight that is passed over at first. A faint row can decide a tilt.
+# The weight that is passed over at first. A light row can decide a tilt.
 NEGLIGIBLE = {"nw": 1e-12, "rnw": 1e-22}
 
 # Takes points that have all columns of the data.

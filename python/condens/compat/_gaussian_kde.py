@@ -152,9 +152,14 @@ class gaussian_kde(Saved):
             raise ValueError(
                 f"bw_method must be 'scott', 'silverman', a number or a function, not {bw_method!r}"
             )
+        before = dict(vars(self))
         vars(self)["covariance_factor"] = method
         self._rule = bw_method if isinstance(bw_method, str) else None
-        return self._compute_covariance()
+        try:
+            return self._compute_covariance()
+        except Exception:
+            self.__dict__ = before  # A function that fails must not stay in force.
+            raise
 
     def _compute_covariance(self) -> None:
         """It has SciPy's name, because many scripts call or override it."""

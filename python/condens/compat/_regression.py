@@ -17,7 +17,7 @@ from condens._types import Floats, Threads
 from condens.compat._inputs import Column
 from condens.compat._kernels import Product, in_core_order
 
-# The weight that may be passed over. A faint row can decide a slope.
+# The weight that may be passed over. A light row can decide a slope.
 NEGLIGIBLE, SEARCH_NEGLIGIBLE = 1e-20, 1e-10
 # Added to a squared error, in variances of y, so that a search ignores a perfect fit's rounding.
 MIN_ERROR = 1e-16
