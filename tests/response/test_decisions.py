@@ -227,3 +227,31 @@ def test_two_amounts_among_many_zeros(Estimator):
     y[[50, 120]] = 3.7, 12.5
     dist = Estimator().fit(np.sin(np.arange(200)), y).predict_dist([0.0])
     assert_array_equal(dist.interval(0.9), [[0], [0]])
+
+
+@pytest.mark.parametrize("kind", ["long count", "whole days", "half units"])
+def test_a_common_zero_is_a_mass_though_the_next_value_is_common_too(Estimator, kind, rng):
+    x = rng.random(800)
+    y = {
+        "long count": np.floor(rng.lognormal(1 + x, 2)),
+        "whole days": 86_400 * rng.poisson(0.5 + 2 * x),
+        "half units": rng.binomial(3, 0.2 + 0.2 * x) / 2,
+    }[kind]
+    dist = Estimator().fit(x, y).predict_dist(x)
+    assert dist.pmf(0).mean() == pytest.approx(np.mean(y == 0), abs=0.02)
+    lower, upper = dist.interval(0.9)
+    assert np.mean((lower <= y) & (y <= upper)) > 0.87
+
+
+def test_nothing_or_a_fixed_fee_keeps_its_mean(Estimator, rng):
+    x = rng.random(500)
+    y = 2.5 * (rng.random(500) < 0.1 + 0.2 * x)
+    assert Estimator().fit(x, y).predict(x).mean() == pytest.approx(y.mean(), abs=2 * stats.sem(y))
+
+
+def test_a_count_that_is_declared_continuous_keeps_its_mean(Estimator, rng):
+    x = rng.random(500)
+    y = rng.poisson(0.3 + x)
+    model = Estimator(response="continuous").fit(x, y)
+    assert not len(model.point_masses_)
+    assert model.predict(x).mean() == pytest.approx(y.mean(), rel=0.05)

@@ -2,7 +2,8 @@
 
 Rounding makes neighbouring values about equally common, so a mass must stand out from its
 neighbours. It must also be where a mass is expected (at zero, at an end of the range, or at a cap),
-or else be so common that no heaping explains it.
+or else be so common that no heaping explains it. The exception is a common zero below all other
+values, as in a count with a long tail: a density that starts there would miss all of those rows.
 """
 
 from __future__ import annotations
@@ -20,8 +21,10 @@ from condens._types import Floats
 PROMINENCE = 4
 # The share of the weight that makes a point mass: where one is expected, and elsewhere.
 MIN_EXPECTED_SHARE, MIN_SHARE = 0.01, 0.25
+# With this share, a zero that is the least y need not stand out.
+COMMON_ZERO_SHARE = 0.1
 MAX_MASSES = 8
-# So many other values must remain for a density, or just 2 if one mass has over half the weight.
+# So many other values must remain for a density, or just 2 beside a common zero or a majority.
 MIN_OTHER_VALUES = 5
 # A value with the least share is all but sure to repeat among this many rows.
 PROBE_ROWS = 20_000
@@ -33,7 +36,16 @@ class Masses(NamedTuple):
     caps: list[Cap]
 
 
-def find_masses(training: Training) -> Masses:
+def starts_at_common_zero(training: Training) -> bool:
+    if training.y.min() != 0:
+        return False
+    is_zero = training.y == 0
+    share = np.average(is_zero, weights=training.sample_weight)
+    return bool(is_zero.sum() > PROMINENCE and share >= COMMON_ZERO_SHARE)
+
+
+def find_masses(training: Training, *, with_zero: bool) -> Masses:
+    """`with_zero` says that the least y is a zero which need not stand out."""
     y = training.y
     if training.sample_weight is None and not _repeats(y[:: max(len(y) // PROBE_ROWS, 1)]):
         return Masses(np.empty(0), [])
@@ -45,17 +57,20 @@ def find_masses(training: Training) -> Masses:
     usual = 1.0 if training.sample_weight is None else np.median(training.sample_weight)
     rivals = np.maximum(padded[:-2], padded[2:]).clip(min=usual)
     stands_out = (weights > PROMINENCE * rivals) & (ties.counts > 1)
+    stands_out[0] |= with_zero
     candidates = np.flatnonzero(stands_out & (shares >= MIN_EXPECTED_SHARE))
 
     values: list[float] = []
     for index in candidates[np.argsort(-shares[candidates], kind="stable")]:
-        value = float(ties.values[index])
+        # Adding 0 turns a negative zero into the usual one.
+        value = float(ties.values[index]) + 0.0
         is_expected = index in (0, len(shares) - 1) or value == 0
         if is_expected or shares[index] >= MIN_SHARE or find_cap(training, value):
             values.append(value)
         if len(values) == MAX_MASSES:
             break
-    enough_remain = len(shares) - len(values) >= (2 if shares.max() > 0.5 else MIN_OTHER_VALUES)
+    needed = 2 if with_zero or shares.max() > 0.5 else MIN_OTHER_VALUES
+    enough_remain = len(shares) - len(values) >= needed
     return with_caps(training, np.sort(values if enough_remain else []))
 
 

@@ -18,7 +18,7 @@ from condens._bandwidth.rules import weighted_quantiles
 from condens._input.scalars import check_choice
 from condens._input.training import Training
 from condens._response.caps import Cap
-from condens._response.masses import find_masses, with_caps
+from condens._response.masses import find_masses, starts_at_common_zero, with_caps
 from condens._response.tail import Tail
 from condens._saving.saved import State
 from condens._types import Floats, Integers
@@ -54,14 +54,17 @@ class Support:
         is_whole = _is_whole(training.y)
         if response == "discrete" or (response == "auto" and is_whole and _is_discrete(training)):
             return cls.discrete(training, y_bounds=y_bounds)
-        masses = (
-            find_masses(training) if point_masses is None else with_caps(training, point_masses)
-        )
+        has_common_zero = starts_at_common_zero(training)
+        if point_masses is None:
+            masses = find_masses(training, with_zero=has_common_zero and response == "auto")
+        else:
+            masses = with_caps(training, point_masses)
         lower, upper = training.y_bounds
         least, greatest = float(training.y.min()), float(training.y.max())
         if least in masses.values:
             lower = least
-        elif _stays_positive(least, y_bounds):
+        elif _stays_positive(least, y_bounds) and not has_common_zero:
+            # Reflecting the kernels of many rows at the limit itself would raise the mean.
             lower = 0.0
         return cls(
             bounds=training.y_bounds,
