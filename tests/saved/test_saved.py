@@ -43,11 +43,12 @@ def test_it_gives_the_same_answers(path):
 
 
 @each_file
-def test_it_needs_no_other_library_and_names_no_path(path):
+def test_it_names_no_other_library_no_private_module_and_no_path(path):
     class Unpickler(pickle.Unpickler):
         def find_class(self, module, name):
             assert module.split(".")[0] in ("condens", "numpy", "datetime")
             assert module != "condens._core"
+            assert ".1." in path.name or not re.match(r"condens.*\._", module)
             return super().find_class(module, name)
 
     with path.open("rb") as file:

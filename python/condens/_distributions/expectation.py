@@ -76,7 +76,7 @@ def _over_panels(
         whole,
         lambda open: negligible[rows[open.panel]] + noise[open.panel] * np.abs(open.integral),
     )
-    return np.bincount(rows[pieces.panel], pieces.integral, count)
+    return np.bincount(rows[pieces.panel], pieces.integral, count).astype(float)
 
 
 def on_arrays(func: Callable[[Any], Any]) -> RowFunction:

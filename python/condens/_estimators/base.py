@@ -135,10 +135,7 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
             raise ValueError("X has no rows to score")
         warn_of_other_order(X, y=y, sample_weight=sample_weight)
         logs = dist.logpdf(read_response(y, len(dist), fit.description.y_type).values)
-        weights = read_weights(sample_weight, len(dist))
-        if weights is None:
-            return float(logs.mean())
-        return float(np.average(logs[weights > 0], weights=weights[weights > 0]))
+        return weighted_score(logs, sample_weight)
 
     def novelty(self, X: Any) -> Floats:
         """How far each row of `X` lies from the training rows. Above 1 is extrapolation.
@@ -236,6 +233,14 @@ class ConditionalDensity(Saved, RegressorMixin, BaseEstimator, Generic[OwnFit]):
         tags.input_tags.categorical = True
         tags.input_tags.dict = True
         return tags
+
+
+def weighted_score(logs: Floats, sample_weight: Any) -> float:
+    """The mean log density. A row without weight does not count, even if it is impossible."""
+    weights = read_weights(sample_weight, len(logs))
+    if weights is None:
+        return float(logs.mean())
+    return float(np.average(logs[weights > 0], weights=weights[weights > 0]))
 
 
 def _attributes(fit: Fit) -> dict[str, Any]:

@@ -12,10 +12,10 @@ from sklearn.exceptions import NotFittedError
 
 from condens import _dask
 from condens._estimators.adaptive import AdaptiveConditionalKDE
-from condens._estimators.base import ConditionalDensity
+from condens._estimators.base import ConditionalDensity, weighted_score
 from condens._estimators.joint import JointDistribution
 from condens._input.tables import RawColumn, RawColumns, split
-from condens._input.training import read_response, read_weights, require_response
+from condens._input.training import read_response, require_response
 from condens._saving.saved import Saved, State
 from condens._types import Floats
 
@@ -113,18 +113,15 @@ class DensityChain(Saved, MultiOutputMixin, RegressorMixin, BaseEstimator):
             raise ValueError(f"Y must have a row for each of the {len(dist)} rows of X")
         if np.isnan(logs).any():
             raise ValueError(f"Y has a missing value in row {np.isnan(logs).argmax()}")
-        weights = read_weights(
-            np.ones(len(dist)) if sample_weight is None else sample_weight, len(dist)
-        )
-        return float(np.average(np.where(weights, logs, 0), weights=weights))
+        return weighted_score(logs, sample_weight)
 
     def _adopt(self, estimators: list[ConditionalDensity[Any]], order: Sequence[int]) -> None:
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(estimators[0]._fitted().description.attributes())
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(estimators[0]._fitted().description.attributes())
         self.estimators_, self.order_ = estimators, np.array(order)
 
     def _save(self) -> State:
-        state = {"estimator": self.estimator, "order": self.order}
+        state: State = {"estimator": self.estimator, "order": self.order}
         if hasattr(self, "estimators_"):
             state |= {"estimators": self.estimators_, "fitted_order": self.order_}
         return state

@@ -60,7 +60,7 @@ class JointDistribution(Saved):
         """The joint density. A discrete response or a point mass contributes its probability."""
         return np.exp(self.logpdf(Y))
 
-    def logpdf(self, Y: ArrayLike) -> Floats:
+    def logpdf(self, Y: Any) -> Floats:
         """The logarithm of `pdf`, for `Y` of shape (..., m, k), (..., 1, k) or (k,)."""
         outcomes = self._read(Y)
         shape = outcomes[0].shape

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from condens._input.training import Training
-from condens._saving.saved import State
+from condens._saving.saved import State, with_parts
 from condens._types import Booleans, Floats
 
 # A cap needs this many rows at it, and as many short of it.
@@ -56,7 +56,8 @@ class Cap:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(**state | {"conditions": [Condition(**rule) for rule in state["conditions"]]})
+        conditions = [Condition(**rule) for rule in state["conditions"]]
+        return cls(**with_parts(state, conditions=conditions))
 
 
 def find_cap(training: Training, value: float) -> Cap | None:

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from condens._types import Floats
+from numpy.typing import NDArray
 
 # Smaller results are not worth the cost of asking the system.
 MIN_CHECKED_BYTES = 1 << 26
@@ -29,7 +29,9 @@ def require_bytes(what: str, rows: int, size: float) -> None:
         )
 
 
-def require_room(what: str, compute: Callable[[Floats], tuple[Any, ...]], points: Floats) -> None:
+def require_room(
+    what: str, compute: Callable[[NDArray[Any]], tuple[Any, ...]], points: NDArray[Any]
+) -> None:
     """The same for the arrays of `compute(points)`, whose size is judged from a few rows."""
     tried = points[STRIDE // 2 :: max(STRIDE, len(points) // MAX_TRIED)].copy()
     size: float = ROW_BYTES * len(points)

@@ -50,6 +50,11 @@ class Saved:
         self._restore(aligned(saved["state"]))
 
 
+def with_parts(state: State, **parts: Any) -> State:
+    """`state` with some of its plain values replaced by the objects that they describe."""
+    return state | parts
+
+
 def aligned(plain: Any) -> Any:
     """Nested plain values whose arrays the core can read. Those off a network may be misaligned."""
     if type(plain) is dict:

@@ -86,7 +86,7 @@ def heatmap(
     peaks = densities.values.max(axis=1)
     top = min(peaks.max(), 2 * np.quantile(peaks, 0.9)) or 1.0
     ax = axes_or_new(ax)
-    x_edges = edges(sweep.places)
+    x_edges = edges(sweep.places.astype(float))
     mesh = ax.pcolormesh(
         x_edges,
         densities.edges,

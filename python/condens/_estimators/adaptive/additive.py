@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.special import expit
 
-from condens._saving.saved import State
+from condens._saving.saved import State, with_parts
 from condens._types import Booleans, Floats, Integers
 
 # How much closer, in rank, the knots are at the ends of a column than on average.
@@ -108,4 +108,4 @@ class Additive:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(**dict(state, terms=[Term(**term) for term in state["terms"]]))
+        return cls(**with_parts(state, terms=[Term(**term) for term in state["terms"]]))

@@ -20,7 +20,7 @@ from condens._backend.threads import map_on_threads, thread_count
 from condens._estimators.adaptive.features import FittedRegression
 from condens._estimators.adaptive.sample import Fold, Sample
 from condens._runtime.progress import Watch
-from condens._saving.saved import State
+from condens._saving.saved import State, with_parts
 from condens._types import Floats, Integers
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ class Boosted:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(**dict(state, trees=Trees(**state["trees"])))
+        return cls(**with_parts(state, trees=Trees(**state["trees"])))
 
 
 class Boosting(NamedTuple):

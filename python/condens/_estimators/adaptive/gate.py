@@ -9,7 +9,7 @@ cross-validation for map validation".
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -57,13 +57,12 @@ class Gate:
         n_jobs: int | None,
     ) -> Self:
         columns = np.sort(np.argsort(-precisions, kind="stable")[:MAX_COLUMNS])
-        fields = {
-            "columns": columns,
-            "unordered": unordered[columns],
-            "precisions": precisions[columns],
-            "rows": _without_gaps(points[:, columns], unordered[columns]),
-        }
-        metric = cls(**fields)
+        metric = cls(
+            columns=columns,
+            unordered=unordered[columns],
+            precisions=precisions[columns],
+            rows=_without_gaps(points[:, columns], unordered[columns]),
+        )
         with_twins = metric._held_out_distances(times, Dependence(), n_jobs)
         without = metric._held_out_distances(times, dependence, n_jobs)
         regression = LogisticRegression().fit(
@@ -71,7 +70,7 @@ class Gate:
             np.repeat([False, True], len(without)),
         )
         intercept = float(regression.intercept_[0] + np.log(prior_odds))
-        return cls(**fields, intercept=intercept, slope=float(regression.coef_[0, 0]))
+        return replace(metric, intercept=intercept, slope=float(regression.coef_[0, 0]))
 
     def __call__(self, points: Floats, n_jobs: int | None) -> Floats:
         queries = _without_gaps(points[:, self.columns], self.unordered)

@@ -21,7 +21,7 @@ from condens._estimators.adaptive.member import Component, Member, Target
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.smoother import Smoother
 from condens._estimators.adaptive.tuning import REFERENCE_ROWS, SCORED_ROWS, Search
-from condens._saving.saved import State
+from condens._saving.saved import State, with_parts
 from condens._types import Floats, Integers
 
 # No kernel is narrower than this many half cells of a rounded response, which would draw its steps.
@@ -101,7 +101,7 @@ class KernelMember:
     @classmethod
     def restore(cls, state: State) -> Self:
         trend = state["trend"] and Trend(*state["trend"])
-        return cls(**dict(state, trend=trend, density=Smoother.restore(state["density"])))
+        return cls(**with_parts(state, trend=trend, density=Smoother.restore(state["density"])))
 
 
 class KernelCandidate:

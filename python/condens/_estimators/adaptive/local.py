@@ -16,7 +16,7 @@ from condens._estimators.adaptive.features import FittedRegression
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.smoother import Smoother
 from condens._estimators.adaptive.tuning import SCORED_ROWS, Loss, Search
-from condens._saving.saved import State
+from condens._saving.saved import State, with_parts
 from condens._types import Floats, Integers
 
 # A local mean is drawn to the overall mean by this share of a row.
@@ -67,7 +67,7 @@ class Local:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(**dict(state, smoother=Smoother.restore(state["smoother"])))
+        return cls(**with_parts(state, smoother=Smoother.restore(state["smoother"])))
 
 
 def local_plane(

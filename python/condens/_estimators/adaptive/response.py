@@ -126,7 +126,7 @@ class Response:
     ) -> Law:
         """The mixture of the members and the heavy tail, on the scale of y."""
         lower, upper = (self.warp(np.atleast_1d(limit)) for limit in limits)
-        laws = [
+        laws: list[Law] = [
             Transformed(residual, location.clip(lower, upper), scale, self.warp, limits)
             for location, scale, residual in components
         ]
