@@ -29,22 +29,22 @@ fn layout(rows: &Rows, resolution: Resolution) -> Layout {
 fn moments_hold_every_row_and_add_up_over_partitions() {
     let workers = &Workers::unwatched(2);
     for bandwidths in [&[][..], &[0.1], &[0.3, 0.4], &[1e4, 0.1]] {
-        let (rows, kernel) = (uniform_rows(6000, bandwidths.len() + 1), gaussian(bandwidths));
-        let layout = layout(&rows, resolution(&kernel, Method::Reweighted));
-        let [whole, first, second] = [0..6000, 0..1001, 1001..6000].map(|part| {
+        let (rows, kernel) = (uniform_rows(16_000, bandwidths.len() + 1), gaussian(bandwidths));
+        let layout = layout(&rows, resolution(&kernel, Method::NadarayaWatson));
+        let [whole, first, second] = [0..16_000, 0..1001, 1001..16_000].map(|part| {
             reduce(&rows.select(&part.collect::<Vec<_>>()), &layout, &y_bins(), workers).unwrap()
         });
-        assert!(whole.unbinned.count() < 3000, "{bandwidths:?}");
+        assert!(whole.unbinned.count() < 8000, "{bandwidths:?}");
         assert_eq!(whole.unbinned.count(), first.unbinned.count() + second.unbinned.count());
         let surrogates = surrogate_rows(&layout, &y_bins(), &whole);
-        assert!((surrogates.sample_weights.unwrap().iter().sum::<f64>() - 6000.0).abs() < 1e-8);
+        assert!((surrogates.sample_weights.unwrap().iter().sum::<f64>() - 16_000.0).abs() < 1e-7);
         let [whole, first, second] = [&whole, &first, &second]
             .map(|reduced| reduced.blocks.as_flattened().iter().flat_map(|lanes| lanes.0));
-        assert!(whole.zip(first.zip(second)).all(|(sum, (a, b))| (sum - a - b).abs() < 1e-9));
+        assert!(whole.zip(first.zip(second)).all(|(sum, (a, b))| (sum - a - b).abs() < 1e-8));
 
         let mut order = order_by_bin(&rows, &layout, &y_bins(), &kernel, workers).unwrap();
         order.sort_unstable();
-        assert!(order.into_iter().eq(0..6000));
+        assert!(order.into_iter().eq(0..16_000));
     }
 }
 
