@@ -49,8 +49,8 @@ def reduce_rows(
     layout: Layout,
 ) -> Reduced:
     """Reduce rows to bins, on one thread. Each column, and the weights, come in pieces."""
-    moments, *unbinned = _core.reduce(columns, sample_weight, layout)
-    return Reduced(moments, Rows(*unbinned))
+    moments, unbinned_columns, unbinned_weights = _core.reduce(columns, sample_weight, layout)
+    return Reduced(moments, Rows(unbinned_columns, unbinned_weights))
 
 
 class BinnedModel:

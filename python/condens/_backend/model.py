@@ -102,9 +102,9 @@ class Model:
         return SparseWeights(*self.core.weights(points, threads))
 
     def diagnostics(self, points: Floats, threads: Threads) -> WeightDiagnostics:
-        tilts, *others = self.core.diagnostics(points, threads)
+        tilts, sizes, guarded, log_marginals = self.core.diagnostics(points, threads)
         shape = len(points), len(self.settings.bandwidths)
-        return WeightDiagnostics(tilts.reshape(shape), *others)
+        return WeightDiagnostics(tilts.reshape(shape), sizes, guarded, log_marginals)
 
     def log_marginals(self, points: Floats, threads: Threads) -> Floats:
         """The `log_marginal` of `diagnostics` alone, and sooner, within about the tolerance."""
