@@ -11,6 +11,7 @@ import pandas as pd
 from condens import (
     AdaptiveConditionalKDE,
     ConditionalKDE,
+    Conformal,
     DensityChain,
     KernelDensity,
     biased,
@@ -67,6 +68,8 @@ QUESTIONS = {
     "adaptive": lambda m: [*law(m, FRAME), m.feature_importances_],
     "kde-counts": lambda m: [*law(m, [1, 2]), m.predict_dist([1, 2]).pmf(1)],
     "kde-claims": lambda m: [*law(m, [1, 2]), *m.bandwidth_, m.bandwidth_.mass_x],
+    "adaptive-panel": lambda m: law(m, [1, 9]),
+    "conformal": lambda m: m.predict_interval([1, 2]),
     "chain": lambda m: [m.predict([1, 2]), m.predict_dist([1, 2]).logpdf([1, 0.5])],
     "distributions": lambda parts: [parts[0].cdf(GRID), parts[1].pdf([1, 0.5]), parts[2].x],
     "compat-plain": lambda m: [m.pdf(), m.cdf(), m.imse(m.bw)],
@@ -124,6 +127,9 @@ def models():
     yield "kde-counts", ConditionalKDE().fit(x, counts)
     yield "kde-claims", claims
     yield "chain", chain
+    subjects = np.arange(80) // 4
+    yield "adaptive-panel", AdaptiveConditionalKDE().fit(x[subjects], y, groups=subjects)
+    yield "conformal", Conformal(ConditionalKDE().fit(x[:40], y[:40])).fit(x[40:], y[40:])
     parts = claims.predict_dist([1, 2]), chain.predict_dist([1, 2]), claims.bandwidth_
     yield "distributions", parts
     yield "compat-plain", compat.KDEMultivariate([x, weights], "co", "cv_ml")

@@ -27,11 +27,11 @@ class Saved:
 
     def _save(self) -> State:
         """The state."""
-        return vars(self)
+        raise NotImplementedError
 
     def _restore(self, state: State) -> None:
         """The inverse of `_save`, on an object whose `__init__` has not run."""
-        vars(self).update(state)
+        raise NotImplementedError
 
     def __getstate__(self) -> State:
         return {"format": FORMAT, "state": self._save()}
