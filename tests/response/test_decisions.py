@@ -243,10 +243,16 @@ def test_a_common_zero_is_a_mass_though_the_next_value_is_common_too(Estimator, 
     assert np.mean((lower <= y) & (y <= upper)) > 0.87
 
 
-def test_nothing_or_a_fixed_fee_keeps_its_mean(Estimator, rng):
+@pytest.mark.parametrize("fee", [2.5e-6, 4999.5])
+@pytest.mark.parametrize("paying", [1, 90, 430])
+def test_nothing_or_a_fixed_fee(Estimator, fee, paying, rng):
     x = rng.random(500)
-    y = 2.5 * (rng.random(500) < 0.1 + 0.2 * x)
-    assert Estimator().fit(x, y).predict(x).mean() == pytest.approx(y.mean(), abs=2 * stats.sem(y))
+    y = fee * (np.arange(500) < paying)
+    model = Estimator().fit(x, rng.permutation(y))
+    dist = model.predict_dist(x)
+    assert dist.pmf(0).mean() == pytest.approx(np.mean(y == 0), abs=0.02)
+    assert dist.mean().mean() == pytest.approx(y.mean(), rel=0.1)
+    assert dist.ppf(0.001).min() == 0
 
 
 def test_a_count_that_is_declared_continuous_keeps_its_mean(Estimator, rng):

@@ -21,7 +21,7 @@ from condens._estimators.kde_bandwidth import Bandwidth
 from condens._input.training import Training
 from condens._response.discrete_kernel import MIN_BANDWIDTH, DiscreteCriterion, narrowed_for_limits
 from condens._response.log_scale import logarithms, nears_zero, prefers_log
-from condens._response.masses import MIN_EXPECTED_SHARE, MIN_OTHER_VALUES
+from condens._response.masses import BUMP_WIDTH, MIN_EXPECTED_SHARE, MIN_OTHER_VALUES
 from condens._response.rounding import unround_whole_numbers
 from condens._response.support import Support, cell_edges
 
@@ -67,8 +67,16 @@ def _chosen(training: Training, options: Options) -> Design:
     if infers and not support.is_discrete and options.y_scale != "linear":
         support, is_log = _choose_scale(training, support, options)
     rest = _rest(training, support)
+    label_choice = None
+    if count := len(support.point_masses):
+        labelled = replace(training, y=support.labels(training.y).astype(float))
+        label_choice = _choose_discrete(labelled, (0, count), options, smooths=False)
     if support.is_discrete:
         choice = _choose_discrete(rest, support.limits, options, smooths=True)
+    elif label_choice and not np.ptp(rest.y):
+        # The rest is the same at every x, so there is nothing to search for.
+        bandwidths = replace(label_choice.bandwidths, y=BUMP_WIDTH * float(rest.y[0]))
+        choice = Choice(bandwidths, label_choice.search, find_dependence(rest, 0))
     elif is_log:
         choice = _choose(logarithms(rest), options)
     elif _infers_zero(support) and not nears_zero(rest):
@@ -76,10 +84,6 @@ def _chosen(training: Training, options: Options) -> Design:
         choice = _choose(replace(rest, y_bounds=(support.bounds[0], support.limits[1])), options)
     else:
         choice = _choose(rest, options)
-    label_choice = None
-    if count := len(support.point_masses):
-        labelled = replace(training, y=support.labels(training.y).astype(float))
-        label_choice = _choose_discrete(labelled, (0, count), options, smooths=False)
     bandwidth = Bandwidth(
         x=choice.bandwidths.x,
         y=choice.bandwidths.y * (_median(rest) if is_log else 1.0),
@@ -190,9 +194,9 @@ def _require_positive(rest: Training) -> None:
 def _rest(training: Training, support: Support) -> Training:
     if len(support.point_masses):
         training = training.take(np.flatnonzero(~np.isin(training.y, support.point_masses)))
-    if len(support.point_masses) and not (len(training.y) and np.ptp(training.y)):
+    if len(support.point_masses) and not len(training.y):
         raise ValueError(
-            f"y has under 2 values besides its point masses {support.point_masses.tolist()}, so "
+            f"y has no values besides its point masses {support.point_masses.tolist()}, so "
             "it has no density"
         )
     return replace(training, y_bounds=support.limits)

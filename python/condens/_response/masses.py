@@ -24,8 +24,10 @@ MIN_EXPECTED_SHARE, MIN_SHARE = 0.01, 0.25
 # With this share, a zero that is the least y need not stand out.
 COMMON_ZERO_SHARE = 0.1
 MAX_MASSES = 8
-# So many other values must remain for a density, or just 2 beside a common zero or a majority.
+# So many other values must remain for a density: but 2 beside a majority, and 1 beside zeros.
 MIN_OTHER_VALUES = 5
+# If only one value remains, its density is a bump whose width is this share of it.
+BUMP_WIDTH = 1e-3
 # A value with the least share is all but sure to repeat among this many rows.
 PROBE_ROWS = 20_000
 
@@ -69,7 +71,9 @@ def find_masses(training: Training, *, with_zero: bool) -> Masses:
             values.append(value)
         if len(values) == MAX_MASSES:
             break
-    needed = 2 if with_zero or shares.max() > 0.5 else MIN_OTHER_VALUES
+    if with_zero and len(values) == len(shares):
+        values = [0.0]
+    needed = 1 if with_zero else 2 if shares.max() > 0.5 else MIN_OTHER_VALUES
     enough_remain = len(shares) - len(values) >= needed
     return with_caps(training, np.sort(values if enough_remain else []))
 

@@ -22,6 +22,7 @@ from condens._estimators.adaptive.stack import Stack
 from condens._estimators.adaptive.straightening import straightened
 from condens._estimators.adaptive.warp import Warp
 from condens._estimators.adaptive.warp_choice import choose_warp
+from condens._response.masses import BUMP_WIDTH
 from condens._response.rounding import Unrounded, unround, unround_whole_numbers
 from condens._response.support import Support, cell_edges
 from condens._response.tail import Tail, sinh_normal
@@ -166,6 +167,9 @@ class Response:
 
 def _unround(y: Floats, limits: tuple[float, float]) -> Unrounded:
     """Ties are found on a warped scale, on which the small values of a skewed y stay apart."""
+    if not np.ptp(y):
+        offsets, half_widths = unround_whole_numbers(np.zeros(len(y)))
+        return Unrounded(y * (1 + BUMP_WIDTH * offsets), y * BUMP_WIDTH * half_widths)
     ties = Ties.find(Warp.candidates(y)[0].standardising(y)(y), spread=1.0)
     if not ties.any:
         return Unrounded(y, np.zeros(len(y)))
