@@ -20,8 +20,11 @@ from condens._types import Floats
 class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
     """The density of y given x, with nothing to tune. This is the estimator to predict with.
 
-    It blends several regressions for the location of y, among them boosted trees, and mixes kernel
-    densities of y and of its residuals. Cross-validation chooses which of them are kept, and their
+    The location of y is a blend of least squares, an additive model, boosted trees, a kernel ridge
+    regression and local regressions. The density is a mixture of up to four kernel estimates, its
+    members. "raw" smooths y itself, and "additive" the residuals about an additive location and
+    scale. "local" and "boosted" smooth the residuals about the blend, with a scale from a local
+    mean or from trees. Cross-validation chooses which regressions and members are kept, and their
     columns, bandwidths and shares.
 
     Parameters
@@ -48,12 +51,18 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
     feature_importances_ : ndarray of shape (columns,)
         How much each column matters. They add up to 1.
     shares_ : dict
-        The share of each member: "raw", "additive", "local" and "boosted".
+        The share of each member, by its name. It is 0 for one that was not kept.
     response_ : {"continuous", "discrete"}
+        How y was taken.
     point_masses_ : ndarray
         The values of a continuous y that have a probability of their own, such as 0 or a cap.
     gap_ : int
         The gap that was used.
+
+    References
+    ----------
+    Hansen (2004), "Nonparametric conditional density estimation".
+    Smyth and Wolpert (1999), "Linearly combining density estimators via stacking".
 
     Examples
     --------
@@ -85,7 +94,18 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit the trends and the members, and stack them. A 1-D `X` is one predictor."""
+        """Fit the regressions and the members, and find the members' shares.
+
+        Parameters
+        ----------
+        X : table of shape (n, columns)
+            A 1-D `X` is one predictor.
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+            Each row's influence. Only the ratios matter, so weights do not equal repeated rows.
+        groups : array of shape (n,), optional
+            A label for each row, such as its subject. Cross-validation hides each group whole.
+        """
         training = self._read(X, y, sample_weight, groups)
         support = Support.decide(training, self.response, y_bounds=self.y_bounds)
         with serial_blas():
