@@ -107,7 +107,7 @@ def test_copies_of_rows_do_not_narrow_the_kernels(usual):
 
 
 @pytest.mark.parametrize("kind", ["floor", "ceiling", "inside"])
-def test_a_point_mass_is_a_narrow_bump(kind):
+def test_a_point_mass_leaves_the_cdf_right_on_both_sides(kind):
     X, y, _ = simulate(3000)
     queries, _, law = simulate(200, seed=1)
     if kind == "inside":

@@ -103,7 +103,7 @@ class Boosted:
 class Boosting(NamedTuple):
     fit: FittedRegression
     gains: Floats
-    """How far the splits on each of the regression's `columns` lower the mean squared error."""
+    """How far the splits on each of the regression's `inputs` lower the mean squared error."""
 
 
 def suits(sample: Sample) -> bool:
@@ -120,7 +120,11 @@ def boost(
     baseline: int,
     n_jobs: int | None,
 ) -> Boosting:
-    """For a log scale, `target` has absolute residuals. The column `baseline` has the quantity."""
+    """Trees in `columns` that correct the column `baseline`, an earlier estimate of `quantity`.
+
+    `target` holds the responses for a location, absolute residuals for a log scale, and zeros and
+    ones for a probability.
+    """
     import hessboost
 
     common_levels = {
@@ -175,10 +179,10 @@ def boost(
         logistic=quantity == "probability",
     )
     fit = FittedRegression(regression, expit(held_out) if regression.logistic else held_out)
-    # A split's gain is that of a full step, of which a short one gains twice its share.
-    return Boosting(
-        fit, gains * 2 * LEARNING_RATE / max(len(folds) - 1, 1) / sample.sample_weight.sum()
-    )
+    # hessboost reports the gain of a full step. A step of η times that gains about 2η of it.
+    gains = gains * 2 * LEARNING_RATE
+    times_visible = max(len(folds) - 1, 1)
+    return Boosting(fit, gains / times_visible / sample.sample_weight.sum())
 
 
 def _every_few(rows: Integers, max_rows: int) -> Integers:
@@ -203,11 +207,14 @@ def _inputs(
     for place, levels in common_levels.items():
         own = points[:, columns[place]]
         numbers = np.searchsorted(levels, own, side="right")
-        inputs[:, place] = numbers * (numbers > np.searchsorted(levels, own))
+        is_common = numbers > np.searchsorted(levels, own, side="left")
+        inputs[:, place] = np.where(is_common, numbers, 0)
     return inputs
 
 
 def _as_arrays(trees: list[TreeInfo], factor: float) -> Trees:
+    """All nodes in one sequence, with values times `factor`. A leaf is its own two children."""
+
     def joined(name: str) -> NDArray[Any]:
         return np.concatenate([getattr(tree, name) for tree in trees] or [[]])
 

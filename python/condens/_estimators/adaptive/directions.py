@@ -121,7 +121,9 @@ def fit_directions(
 
     def refit(index: int) -> Bumps:
         rows = np.roll(shuffled, index * len(sample) // 2)[:MAX_ROWS]
-        own = [Fold(np.intersect1d(halves[index].scored, f.scored), f.hidden) for f in folds]
+        # This metric may score only the half of each fold that had no part in choosing it.
+        unseen = halves[index].scored
+        own = [Fold(np.intersect1d(unseen, fold.scored), fold.hidden) for fold in folds]
         own = [fold for fold in own if len(fold.scored)]
         whole, by_fold = _fit_ridge(problem, pilots[index].metric, rows, own)
         for fold, bumps in zip(own, by_fold, strict=True):

@@ -31,14 +31,15 @@ class Embedding:
     """The range of each warped number in training."""
 
     @classmethod
-    def choose(cls, X: Floats, columns: Sequence[Column], names: Sequence[int] = ()) -> Self:
+    def choose(cls, X: Floats, columns: Sequence[Column], identifiers: Sequence[int] = ()) -> Self:
         """An ordered column counts as a number, and so does one with two levels.
 
-        `names` are the places of columns whose levels cross-validation never sees. The spread then
-        allows for an unknown level already, so such a level has no effect of its own.
+        `identifiers` are the places of columns, such as a subject's name, whose levels
+        cross-validation hides whole. The spread then allows for an unseen level already, so such a
+        level has no effect of its own.
         """
         derived = Derived.choose(X, columns)
-        no_effect = {place: columns[place].n_levels for place in names}
+        no_effect = {place: columns[place].n_levels for place in identifiers}
         derived = replace(derived, substitutes=no_effect | derived.substitutes)
         levels = [j for j, c in enumerate(columns) if c.kind == "unordered" and c.n_levels > 2]
         numbers, warps, ends = [], [], []

@@ -53,14 +53,14 @@ class AdaptiveFit(Fit):
         """One fit, in whose cross-validation `dependence` says which rows are hidden together."""
         description = Description.of(training, dependence)
         X = np.reshape(training.predictors, (-1, len(training.y))).T
-        names = [
+        identifiers = [
             place
             for place, column in enumerate(training.schema.used)
             if dependence.kind != "independent"
             and column.kind == "unordered"
             and dependence.hides_levels(X[:, place], training.times)
         ]
-        embedding = Embedding.choose(X, training.schema.used, names)
+        embedding = Embedding.choose(X, training.schema.used, identifiers)
         points = embedding(X, training=True)
         if np.isnan(points).any():
             points = Imputer(embedding, description).fill(points)

@@ -37,7 +37,9 @@ FINE_COLUMNS, DENSITY_COLUMNS = 6, 4
 
 
 class Locations:
-    """`additive` and `best` are columns of `features`.
+    """The regressions that were kept, and two blends of them, each a column of `features`.
+
+    `additive` blends least squares, the additive model and its fine structure. `best` blends all.
 
     On a large table the trees do the wide work, and kernels see few columns. Predictions then serve
     as inputs too. On a small one they do not: a held-out prediction leans away from its own row's
@@ -56,14 +58,16 @@ class Locations:
 
         self.additive_fitter = AdditiveFitter(sample)
         smooth = self.additive_fitter.mean(target)
+        # It comes first in the chain whether or not it pays, since `Stack.additive` reads it there.
         curves = self.features.add(smooth)
         sizes = abs(target - smooth.held_out)
         self.noise = float(np.median(sizes)) + MIN_SCALE
+        # A column matters if it moves the location or the spread.
         self.importances = effect_variances(smooth, sample)
         typical_sizes = self.additive_fitter.mean(sizes)
         self.importances += effect_variances(typical_sizes, sample)
 
-        # The simplest comes first, so that each of the others has to earn its place.
+        # The blend starts from the simplest, so that each of the others has to earn its place.
         self._keep(LeastSquaresFitter(sample).mean(target))
         if self._pays_overall(smooth.held_out):
             self._kept.append(curves)
@@ -138,11 +142,13 @@ class Locations:
             return
         columns = self.with_predictions(numbers, self.additive)
         relevances = np.sqrt(self.importances[numbers] + 1e-3 * self.noise**2)
+        # A prediction that serves as an input starts with the mean relevance.
+        relevances = np.pad(relevances, (0, len(columns) - len(numbers)), "mean")
         fit = directions.fit_directions(
             self.sample,
             self.target,
             columns=columns,
-            relevances=np.pad(relevances, (0, len(columns) - len(numbers)), "mean"),
+            relevances=relevances,
             is_promising=self._is_promising,
             n_jobs=self.n_jobs,
         )

@@ -56,8 +56,11 @@ class Problem:
     def kernel_candidate(self, trend: Trend | None, *predictions: int) -> Candidate:
         """`predictions` are the columns that may stand for the many that the kernel cannot see."""
         sample = self.locations.sample
+        if trend is None and self.hides_ties():
+            # No two different responses are closer than this, so only equal ones are hidden.
+            sample = replace(sample, tie=math.ulp(0))
         return KernelCandidate(
-            replace(sample, tie=math.ulp(0)) if trend is None and self.hides_ties() else sample,
+            sample,
             self.target,
             trend,
             columns=self.locations.density_columns(*predictions),

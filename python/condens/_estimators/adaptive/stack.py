@@ -35,7 +35,7 @@ RETUNED_SHARES = (0.1, 0.95)
 @dataclass(frozen=True)
 class Stack:
     regressions: list[Regression]
-    """The first is the additive location."""
+    """The first is the additive model of the location."""
     members: dict[str, Member]
     shares: Floats
 
@@ -56,13 +56,16 @@ class Stack:
         candidates = _those_that_pay(candidates, sample_weight)
         shares = _tune_together(list(candidates.values()), sample_weight)
         members = {name: candidate.member for name, candidate in candidates.items()}
-        # The additive location is always kept, for its slopes and its effects.
-        needed = [len(locations.embedded), *(c for m in members.values() for c in m.columns)]
-        return cls(locations.features.regressions_for(needed), members, shares), locations.features
+        # The additive model is always kept, for its slopes and its effects.
+        needed = [len(locations.embedded)]
+        for member in members.values():
+            needed.extend(member.columns)
+        regressions = locations.features.regressions_for(needed)
+        return cls(regressions, members, shares), locations.features
 
     @property
     def additive(self) -> Additive:
-        """The additive location, in all embedded columns."""
+        """The additive model of the location, in all embedded columns."""
         return cast(Additive, self.regressions[0])
 
     def named_shares(self) -> dict[str, float]:

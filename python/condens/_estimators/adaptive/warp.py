@@ -37,10 +37,12 @@ class Warp(Asinh):
         skewness = _skewness(plain(values))
         if abs(skewness) <= SLIGHT_SKEWNESS:
             return [plain]
-        side, end = (1, float(values.min())) if skewness > 0 else (-1, float(values.max()))
+        side = 1 if skewness > 0 else -1
+        end = float(values.min() if skewness > 0 else values.max())
         decile = float(np.quantile(abs(values[values != end] - end), 0.1))
         offsets = [max(decile, 1e-9 * abs(end)) * offset for offset in LOG_OFFSETS]
-        warps = [plain, *(cls(end - side * o, o / 4).bent_over(values) for o in offsets)]
+        logarithms = [cls(end - side * offset, offset / 4).bent_over(values) for offset in offsets]
+        warps = [plain, *logarithms]
         if abs(skewness) > MILD_SKEWNESS:
             warps.sort(key=lambda warp: abs(_skewness(warp(values))))
         return warps
