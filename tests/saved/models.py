@@ -117,7 +117,8 @@ def models():
     )
     yield "kde", ConditionalKDE().fit(x, y)
     yield "kde-frame", ConditionalKDE(kernel="biweight", y_bounds=(0, 20)).fit(frame, y, weights)
-    many = [da.from_array(column, 100_000) for column in rng.random((2, 300_000))]
+    # Only past ten million rows does a fit keep bins alone.
+    many = [da.from_array(column, 1_000_000) for column in rng.random((2, 10_500_000))]
     yield "kde-dask", ConditionalKDE(bandwidth=(0.5, 0.5), tol=1e-3).fit(*many)
     censored = (y - 1).clip(0)
     yield "adaptive", AdaptiveConditionalKDE(y_bounds=(0, np.inf)).fit(frame, censored, 1 + weights)

@@ -16,7 +16,7 @@ from condens._dask.partitions import Boxed, Part, box, count, map_parts, share, 
 from condens._dask.reading import Subsample, weighted_rows
 from condens._input.schema import Schema
 from condens._input.training import LIGHTEST, read_response
-from condens._runtime.progress import Watch
+from condens._runtime.progress import Progress
 from condens._saving.saved import aligned
 from condens._types import Floats
 
@@ -41,13 +41,13 @@ def reduce_to_bins(
     pilot = [values[drawn] for values in [*predictors, y]]
     codes = [np.unique(values).tolist() for values in predictors[expansion.n_continuous :]]
     levels = list(product(*codes)) if expansion.n_continuous else []
-    with Watch("plan", n_jobs) as threads:
+    with Progress("plan", n_jobs) as threads:
         plan = Plan(pilot, settings, stride=subsample.stride, levels=levels, threads=threads)
     while True:
         _check_unbinned(drawn.sum() * subsample.stride - plan.covered(), len(pilot))
         layout = plan.layout()
         reduced = _reduce_partitions(subsample, layout, y_map)
-        with Watch("check", n_jobs) as threads:
+        with Progress("check", n_jobs) as threads:
             model = BinnedModel(settings, layout, reduced, threads=threads)
             if not plan.refine(model, threads):
                 return model

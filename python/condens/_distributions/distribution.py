@@ -20,7 +20,7 @@ from condens._input.arrays import as_floats, read_argument
 from condens._input.scalars import check_level, read_count
 from condens._input.tables import ValueType
 from condens._runtime.memory import require_room
-from condens._runtime.progress import Watch
+from condens._runtime.progress import Progress
 from condens._saving.saved import Saved, State
 from condens._types import Floats, Integers, Seed, Threads
 
@@ -385,7 +385,7 @@ class Distribution(Saved):
         else:
             values = read_argument(argument, "y", self._y_type)
         shape, by_row = self._broadcast(values)
-        with Watch(function, self._n_jobs) as threads:
+        with Progress(function, self._n_jobs) as threads:
             results = self._evaluator.evaluate(function, by_row, threads)
         return results.T.reshape(shape)[()]
 
@@ -404,18 +404,18 @@ class Distribution(Saved):
         )
 
     def _moments(self) -> tuple[Floats, Floats]:
-        with Watch("moments", self._n_jobs) as threads:
+        with Progress("moments", self._n_jobs) as threads:
             mean, variance = self._evaluator.moments(threads)
         return mean.reshape(self._shape)[()], variance.reshape(self._shape)[()]
 
     def _per_row(self, statistic: str) -> Floats:
         self._require_positive(statistic)
         compute = {"mode": Evaluator.mode, "entropy": Evaluator.entropy}[statistic]
-        with Watch(statistic, self._n_jobs) as threads:
+        with Progress(statistic, self._n_jobs) as threads:
             return compute(self._evaluator, threads).reshape(self._shape)[()]
 
     def _by_row(self, what: str, compute: Callable[[Evaluator, Threads], Ragged]) -> Any:
-        with Watch(what, self._n_jobs) as threads:
+        with Progress(what, self._n_jobs) as threads:
             require_room(
                 what, lambda few: compute(self._take(few)._evaluator, threads), self._row_numbers
             )

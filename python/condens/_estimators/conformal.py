@@ -28,7 +28,7 @@ from condens._types import Floats
 # rounding cannot leave out a whole point mass whose score ties with it.
 SLACK = 1e-3
 # Below this, a probability underflows, and quantiles are solved for in logarithms.
-LEAST_LOG_TAIL = -690.0
+MIN_LOG_TAIL = -690.0
 
 
 class Conformal(Saved, BaseEstimator):
@@ -103,7 +103,7 @@ class Conformal(Saved, BaseEstimator):
         """
         log_tail = self._threshold(level) + math.log1p(-SLACK)
         dist = _predict_dist(self.model_, X)
-        if log_tail >= LEAST_LOG_TAIL:
+        if log_tail >= MIN_LOG_TAIL:
             # Point masses can put both tails over one half, where the quantiles would cross.
             tail = min(math.exp(log_tail), 0.5)
             return dist.ppf(tail), dist.isf(tail)

@@ -23,7 +23,7 @@ from condens._input.schema import Categorical, Circular
 from condens._report.summary import Summary
 from condens._response.log_scale import Y_SCALES
 from condens._response.support import RESPONSES
-from condens._runtime.progress import Watch
+from condens._runtime.progress import Progress
 from condens._types import Booleans, Floats
 
 METHODS = ("rnw", "nw", "local_linear")
@@ -225,7 +225,7 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         """
         fit, coded = self._query(X)
         schema = fit.description.schema
-        with Watch("diagnostics", check_jobs(self.n_jobs)) as threads:
+        with Progress("diagnostics", check_jobs(self.n_jobs)) as threads:
             found = fit.rest.with_rows("diagnostics").diagnostics(fit.points(coded), threads)
         tilted = [column.position for column in schema.used[: schema.expansion.n_tilted]]
         tilt = np.zeros((len(coded), len(schema.columns)))

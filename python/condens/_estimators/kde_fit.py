@@ -23,7 +23,7 @@ from condens._input.training import Training
 from condens._response.log_scale import logarithms
 from condens._response.support import Support
 from condens._response.tail import Tail
-from condens._runtime.progress import Watch
+from condens._runtime.progress import Progress
 from condens._saving.saved import State
 from condens._types import Floats, Integers
 
@@ -158,7 +158,7 @@ class KernelFit(Fit):
             return np.empty((0, len(points)))
         labels = np.arange(len(self.support.point_masses), dtype=float)
         evaluator = Evaluator(Cells(Fitted(self.labels.model, points)), rows=len(points))
-        with Watch("point masses", n_jobs) as threads:
+        with Progress("point masses", n_jobs) as threads:
             return np.diff(evaluator.evaluate("cdf", labels[None], threads), prepend=0).T
 
     def attributes(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from condens._bandwidth.dependence import Dependence
 from condens._input.training import Training
 from condens._response.support import Support
 from condens._runtime.memory import require_room
-from condens._runtime.progress import Watch
+from condens._runtime.progress import Progress
 from condens._saving.saved import State
 from condens._types import ONE_THREAD, Floats, Integers
 
@@ -84,7 +84,7 @@ class Part:
         if isinstance(training, _dask.Subsample):
             return cls(_dask.reduce_to_bins(training, settings, n_jobs, y_map), None, None)
         columns = [*rows.schema.expansion.rows(rows.predictors), y_map(rows.y)]
-        with Watch("fit", n_jobs) as threads:
+        with Progress("fit", n_jobs) as threads:
             model = Model(columns, settings, sample_weight=rows.sample_weight, threads=threads)
         return cls(model, dependence.blocks(rows.times), rows.kept)
 
@@ -103,7 +103,7 @@ class Part:
     def weights(self, points: Floats, *, given: int, n_jobs: int | None) -> csr_array:
         """Of each of the `given` rows of the input (columns), at each point (rows)."""
         model = self.with_rows("weights")
-        with Watch("weights", n_jobs) as threads:
+        with Progress("weights", n_jobs) as threads:
             require_room("weights", lambda few: model.weights(few, threads), points)
             weights, rows, offsets = model.weights(points, threads)
         numbers = rows if self.kept is None else self.kept[rows]

@@ -21,7 +21,7 @@ from condens._input.sample import Sample, read_sample
 from condens._input.scalars import check_choice, check_jobs, check_tol, read_count
 from condens._input.schema import Circular, Schema
 from condens._input.training import read_weights
-from condens._runtime.progress import Watch
+from condens._runtime.progress import Progress
 from condens._saving.saved import Saved, State
 from condens._types import Floats, Threads
 
@@ -178,7 +178,7 @@ class KernelDensity(Saved, DensityMixin, BaseEstimator):
             )
         ends = _default_ranges(fit) if ranges is None else _read_ranges(ranges, count)
         axes = [np.linspace(*pair, one) for pair, one in zip(ends, sizes, strict=True)]
-        with Watch("grid", check_jobs(self.n_jobs)) as threads:
+        with Progress("grid", check_jobs(self.n_jobs)) as threads:
             return axes, fit.density.grid(axes, threads)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
@@ -241,7 +241,7 @@ class KernelDensity(Saved, DensityMixin, BaseEstimator):
     ) -> Floats:
         fit = self._fitted()
         points = fit.sample.points(X, type(self).__name__)
-        with Watch(name, check_jobs(self.n_jobs)) as threads:
+        with Progress(name, check_jobs(self.n_jobs)) as threads:
             return function(fit.density, points, threads)
 
     def _save(self) -> State:

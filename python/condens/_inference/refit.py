@@ -18,7 +18,7 @@ from condens._distributions.distribution import Distribution, distribution_at
 from condens._inference.blocks import design_effect
 from condens._input.training import LIGHTEST
 from condens._response.discrete_kernel import MIN_BANDWIDTH
-from condens._runtime.progress import Watch
+from condens._runtime.progress import Progress
 from condens._types import Floats, Integers
 
 # Where all kernels together weigh less than one row at 4 bandwidths, the rows say nothing.
@@ -60,7 +60,7 @@ class Refit:
             kernel=kernel or old.kernel,
         )
         weights = self.sample_weight if sample_weight is None else sample_weight
-        with Watch("refit", self._n_jobs) as threads:
+        with Progress("refit", self._n_jobs) as threads:
             return Model(self.columns, new, sample_weight=weights, threads=threads)
 
     def pdf(self, model: Model, y: Floats) -> Floats:
@@ -69,7 +69,7 @@ class Refit:
     def dispersion(self, model: Model, y: Floats) -> Floats:
         """The variance of `model`'s estimate over its mean. It is infinite far from all rows."""
         distinct, of_point = np.unique(self.points, axis=0, return_inverse=True)
-        with Watch("effective sizes", self._n_jobs) as threads:
+        with Progress("effective sizes", self._n_jobs) as threads:
             found = model.diagnostics(distinct, threads)
         sizes = found.effective_size
         if self._blocks is not None:

@@ -20,7 +20,7 @@ from condens._input.training import Training
 from condens._response.caps import Cap
 from condens._response.masses import find_masses, starts_at_common_zero, with_caps
 from condens._response.tail import Tail
-from condens._saving.saved import State
+from condens._saving.saved import State, with_parts
 from condens._types import Floats, Integers
 
 RESPONSES = ("auto", "continuous", "discrete")
@@ -166,7 +166,7 @@ class Support:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(**state | {"caps": [Cap.restore(cap) for cap in state["caps"]]})
+        return cls(**with_parts(state, caps=[Cap.restore(cap) for cap in state["caps"]]))
 
 
 def cell_edges(limits: tuple[float, float]) -> tuple[float, float]:

@@ -26,7 +26,7 @@ def progress_bar(
     return tqdm(desc=description, total=total, delay=delay, leave=False, disable=not watched)
 
 
-class Watch:
+class Progress:
     """A context for one call to the core, which yields its `threads` argument.
 
     The bar is made only once it is due, so that a short call pays nothing for it.

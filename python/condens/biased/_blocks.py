@@ -12,7 +12,7 @@ from condens._types import Floats
 ELEMENTS_PER_BLOCK = 1 << 16
 SHORTEST_BLOCK = 256
 THINNING = 20
-FEWEST_THINNED_ROWS = 200
+MIN_THINNED_ROWS = 200
 
 
 class Block(NamedTuple):
@@ -40,7 +40,7 @@ def sample_blocks(samples: Sequence[slice], width: int, thin: bool = False) -> I
     length = min(max(ELEMENTS_PER_BLOCK // width, SHORTEST_BLOCK, 2 * width), 8192)
     for sample, span in enumerate(samples):
         size = span.stop - span.start
-        stride = min(max(size // FEWEST_THINNED_ROWS, 1), THINNING) if thin else 1
+        stride = min(max(size // MIN_THINNED_ROWS, 1), THINNING) if thin else 1
         weight = size / len(range(0, size, stride))
         for start in range(span.start, span.stop, length * stride):
             yield Block(

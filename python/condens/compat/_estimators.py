@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from condens._errors import warn
 from condens._input.scalars import check_choice
-from condens._runtime.progress import Watch
+from condens._runtime.progress import Progress
 from condens._types import Floats, Threads
 from condens.compat._base import KernelEstimator
 from condens.compat._criteria import Criteria
@@ -69,7 +69,7 @@ class _Density(KernelEstimator):
     def _evaluate(self, cumulative: bool, points: Floats) -> Floats:
         # Scripts assign to `bw`, and write into it.
         key = np.asarray(self.bw, dtype=np.float64).tobytes()
-        with Watch("cdf" if cumulative else "pdf", self._jobs) as threads:
+        with Progress("cdf" if cumulative else "pdf", self._jobs) as threads:
             held = self._functions.get(cumulative)
             if held is None or held[0] != key:
                 function = build_function(
@@ -90,7 +90,7 @@ class _Density(KernelEstimator):
         by the number of the other rows, as in statsmodels.
         """
         widths = self._widths(bw)
-        with Watch("likelihood", self._jobs) as threads:
+        with Progress("likelihood", self._jobs) as threads:
             criteria = Criteria(self.data, self._columns, typical=widths, threads=threads)
             logs = criteria.log_likelihoods(widths)
         if func is np.log:
@@ -102,7 +102,7 @@ class _Density(KernelEstimator):
     def imse(self, bw: ArrayLike) -> np.float64:
         """The criterion of "cv_ls": the integrated squared error, less a constant."""
         widths = self._widths(bw)
-        with Watch("imse", self._jobs) as threads:
+        with Progress("imse", self._jobs) as threads:
             criteria = Criteria(self.data, self._columns, typical=widths, threads=threads)
             return np.float64(criteria.least_squares(widths, rough=False, slopes=False)[0])
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._input.scalars import check_choice, read_count
-from condens._runtime.progress import Watch
+from condens._runtime.progress import Progress
 from condens._types import Floats, Threads
 from condens.compat._base import KernelEstimator
 from condens.compat._inputs import Column, as_rows, describe, read_rng, read_types, side_by_side
@@ -166,7 +166,7 @@ class KernelReg(KernelEstimator):
         if data_predict is not None:
             points = as_rows(data_predict, "data_predict", self.k_vars, "var_type")
         bw = self._widths(self.bw)
-        with Watch("fit", self._jobs) as threads:
+        with Progress("fit", self._jobs) as threads:
             if self.reg_type not in self._fits:
                 self._fits[self.reg_type] = self._own(bw, threads)
             means, effects = self._fits[self.reg_type].fit(bw, points, threads)
@@ -176,13 +176,13 @@ class KernelReg(KernelEstimator):
         """The criterion of "cv_ls", of shape (1,). `func` is `est["ll"]` or `est["lc"]`."""
         check_choice("func", func, (*self.est, None))
         widths = self._widths(bw)
-        with Watch("cv_loo", self._jobs) as threads:
+        with Progress("cv_loo", self._jobs) as threads:
             return np.array([self._own(widths, threads, func).cv_error(widths)])
 
     def aic_hurvich(self, bw: ArrayLike, func: object = None) -> Floats:
         """The criterion of "aic", of shape (1,). `func` has no effect."""
         widths = self._widths(bw)
-        with Watch("aic", self._jobs) as threads:
+        with Progress("aic", self._jobs) as threads:
             return np.array([self._own(widths, threads).aic(widths)])
 
     def r_squared(self) -> np.float64:

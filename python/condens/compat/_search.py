@@ -17,7 +17,7 @@ from condens._bandwidth.penalties import bandwidth_of, rate_of
 from condens._bandwidth.search import Axis, Minimum, Space, minimise, warn_if_stalled
 from condens._bandwidth.subsample import rescale, subsample
 from condens._bandwidth.ties import Ties, minimise_despite_ties
-from condens._runtime.progress import Watch
+from condens._runtime.progress import Progress
 from condens._types import Floats, Integers, Threads
 from condens.compat._inputs import Column
 from condens.compat._rules import normal_reference, within_range
@@ -79,7 +79,7 @@ def cross_validate(
         weights = (1 if drawn.sample_weight is None else drawn.sample_weight) / drawn.oversampling
         weights /= weights.mean()
     rows = SearchRows(data[numbers] / units, numbers, weights)
-    with Watch("bandwidths", n_jobs) as threads:
+    with Progress("bandwidths", n_jobs) as threads:
         search = _Search(rows, columns, start, make_criterion, threads)
         minimum = search.run()
     warn_if_stalled(minimum, name)

@@ -19,7 +19,7 @@ from condens._backend.regression import MAX_TREE_LEVELS, Forest, Trees
 from condens._backend.threads import map_on_threads, thread_count
 from condens._estimators.adaptive.features import FittedRegression
 from condens._estimators.adaptive.sample import Fold, Sample
-from condens._runtime.progress import Watch
+from condens._runtime.progress import Progress
 from condens._saving.saved import State, with_parts
 from condens._types import Floats, Integers
 
@@ -76,7 +76,7 @@ class Boosted:
 
     def predict(self, points: Floats, n_jobs: int | None) -> Floats:
         inputs = _inputs(points, self.inputs, self.common_levels)
-        with Watch("trees", n_jobs) as threads:
+        with Progress("trees", n_jobs) as threads:
             correction = self.intercept + self._forest.predict(inputs, threads)
         baseline = points[:, self.baseline]
         return expit(_log_odds(baseline) + correction) if self.logistic else baseline + correction

@@ -26,7 +26,7 @@ from condens._bandwidth.search import Axis, Space, minimise
 from condens._estimators.adaptive.features import FittedRegression
 from condens._estimators.adaptive.normal_equations import weighted_grams
 from condens._estimators.adaptive.sample import Fold, Sample
-from condens._runtime.progress import Watch
+from condens._runtime.progress import Progress
 from condens._saving.saved import State
 from condens._types import ONE_THREAD, Floats, Integers, Threads
 
@@ -70,7 +70,7 @@ class Directions:
 
     def predict(self, points: Floats, n_jobs: int | None) -> Floats:
         inputs = points.take(self.columns, axis=1)
-        with Watch("directions", n_jobs) as threads:
+        with Progress("directions", n_jobs) as threads:
             return np.mean([half(inputs, threads) for half in self.halves], axis=0)
 
     def save(self) -> State:

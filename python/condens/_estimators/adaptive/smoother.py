@@ -17,7 +17,7 @@ import numpy as np
 from condens._backend import statistics
 from condens._backend.leave_out import Estimates, Hidden, LeaveOut, Observations, Widening
 from condens._estimators.adaptive.sample import Sample
-from condens._runtime.progress import Watch
+from condens._runtime.progress import Progress
 from condens._saving.saved import State
 from condens._types import ONE_THREAD, Floats, Integers
 
@@ -132,7 +132,7 @@ class Smoother:
             "plane": statistics.LocalLinear(ridge=size),
             "density": statistics.LogDensity(kernel),
         }
-        with Watch(self.statistic, n_jobs) as threads:
+        with Progress(self.statistic, n_jobs) as threads:
             return index.evaluate(
                 by_name[self.statistic],
                 smoothing=self.smoothing,
