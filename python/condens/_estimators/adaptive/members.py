@@ -11,12 +11,15 @@ import numpy as np
 from condens._estimators.adaptive.boosting import boost
 from condens._estimators.adaptive.kernel_member import KernelCandidate, KernelMember, Trend
 from condens._estimators.adaptive.local import MIN_SCALE, local_log_scale
-from condens._estimators.adaptive.locations import MAX_SMALL_ROWS, Locations
+from condens._estimators.adaptive.locations import MAX_SMALL_ROWS, Locations, largest
 from condens._estimators.adaptive.member import Candidate, Member, Target
-from condens._types import Floats
+from condens._estimators.adaptive.tuning import SCORED_ROWS
+from condens._types import Floats, Integers
 
 # On a large table, no member is fitted about a location whose error is this much over the best.
 MAX_EXCESS_LOSS = 0.03
+# On a large table, the raw member is also tried on this many columns and no prediction.
+RAW_COLUMNS = 10
 # Rounding is fine if half of a cell is under this share of a typical residual.
 FINE_ROUNDING = 0.05
 
@@ -53,8 +56,7 @@ class Problem:
         is_fine = np.median(self.target.half_widths) < FINE_ROUNDING * noise
         return len(self.target.values) > MAX_SMALL_ROWS and bool(is_fine)
 
-    def kernel_candidate(self, trend: Trend | None, *predictions: int) -> Candidate:
-        """`predictions` are the columns that may stand for the many that the kernel cannot see."""
+    def kernel_candidate(self, trend: Trend | None, columns: Integers) -> Candidate:
         sample = self.locations.sample
         if trend is None and self.hides_ties():
             # No two different responses are closer than this, so only equal ones are hidden.
@@ -63,7 +65,7 @@ class Problem:
             sample,
             self.target,
             trend,
-            columns=self.locations.density_columns(*predictions),
+            columns=columns,
             tolerance=self.tolerance,
             n_jobs=self.locations.n_jobs,
         )
@@ -71,7 +73,14 @@ class Problem:
 
 def raw(problem: Problem) -> Candidate:
     """No trend. It suits several modes whose weights change with x."""
-    return problem.kernel_candidate(None, problem.locations.best)
+    locations = problem.locations
+    on_location = problem.kernel_candidate(None, locations.density_columns(locations.best))
+    if not locations.is_large:
+        return on_location
+    # Given the location, the search would never find that a row's nearest neighbours say more.
+    on_columns = problem.kernel_candidate(None, largest(locations.importances, RAW_COLUMNS))
+    weights = locations.sample.thin(SCORED_ROWS)[0].sample_weight
+    return max(on_location, on_columns, key=lambda own: float(weights @ np.log(own.densities)))
 
 
 def additive(problem: Problem) -> Candidate | None:
@@ -80,7 +89,7 @@ def additive(problem: Problem) -> Candidate | None:
     if problem.is_outdone(location):
         return None
     trend = problem.trend(location, problem.additive_log_scale(location))
-    return problem.kernel_candidate(trend, location)
+    return problem.kernel_candidate(trend, problem.locations.density_columns(location))
 
 
 def local(problem: Problem) -> Candidate | None:
@@ -95,7 +104,8 @@ def local(problem: Problem) -> Candidate | None:
         columns=locations.kernel_columns,
         n_jobs=locations.n_jobs,
     )
-    return problem.kernel_candidate(problem.trend(location, locations.features.add(log_scale)))
+    trend = problem.trend(location, locations.features.add(log_scale))
+    return problem.kernel_candidate(trend, locations.kernel_columns)
 
 
 def boosted(problem: Problem) -> Candidate | None:
@@ -114,7 +124,7 @@ def boosted(problem: Problem) -> Candidate | None:
     )
     log_scale = locations.features.add(fit)
     trend = problem.trend(locations.best, log_scale)
-    return problem.kernel_candidate(trend, locations.best, log_scale)
+    return problem.kernel_candidate(trend, locations.density_columns(locations.best, log_scale))
 
 
 # A function gives None if its member is not worth fitting.
