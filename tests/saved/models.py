@@ -68,6 +68,7 @@ QUESTIONS = {
     "adaptive": lambda m: [*law(m, FRAME), m.feature_importances_],
     "kde-counts": lambda m: [*law(m, [1, 2]), m.predict_dist([1, 2]).pmf(1)],
     "kde-claims": lambda m: [*law(m, [1, 2]), *m.bandwidth_, m.bandwidth_.mass_x],
+    "adaptive-trees": lambda m: law(m, [[0.5, 1, -1], [1, np.nan, 0]]),
     "adaptive-panel": lambda m: law(m, [1, 9]),
     "conformal": lambda m: m.predict_interval([1, 2]),
     "chain": lambda m: [m.predict([1, 2]), m.predict_dist([1, 2]).logpdf([1, 0.5])],
@@ -129,6 +130,9 @@ def models():
     yield "kde-claims", claims
     yield "chain", chain
     subjects = np.arange(80) // 4
+    a, b, c, error = np.random.default_rng(1).standard_normal((4, 600))
+    steps = 2 * (a > 0) * (b > 0) + np.sin(a + b + c) + 0.2 * error
+    yield "adaptive-trees", AdaptiveConditionalKDE(gap=0).fit(np.c_[a, b, c], steps)
     yield "adaptive-panel", AdaptiveConditionalKDE().fit(x[subjects], y, groups=subjects)
     yield "conformal", Conformal(ConditionalKDE().fit(x[:40], y[:40])).fit(x[40:], y[40:])
     parts = claims.predict_dist([1, 2]), chain.predict_dist([1, 2]), claims.bandwidth_
