@@ -161,7 +161,7 @@ def test_a_gap_guards_against_dependent_rows():
     tests = [np.concatenate(part) for part in zip(*map(series, range(1, 6)), strict=True)]
     model = fit(*series(0), gap="auto")
     assert model.gap_ > 5
-    assert model.score(*tests) > fit(*series(0)).score(*tests)
+    assert model.score(*tests) > fit(*series(0), gap=0).score(*tests)
     with pytest.raises(ValueError, match="gap=300 needs at least 602 rows"):
         fit(*series(0), gap=300)
 
