@@ -124,6 +124,15 @@ def slow():
     return ConditionalKDE(bandwidth=(2, 0.2), tol=0).fit(X, y), X
 
 
+@pytest.fixture
+def interruptible():
+    """A process that a shell has started in the background ignores Ctrl-C."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("call", ["pdf", "ppf", "hdr", "mean", "expect", "diagnostics", "fit"])
 def test_ctrl_c_stops_a_long_call(slow, call):
