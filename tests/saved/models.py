@@ -107,8 +107,6 @@ def answers(name, model):
 
 
 def models():
-    import dask.array as da
-
     rng = np.random.default_rng(0)
     x, noise = rng.gamma(3, 0.5, (2, 80))
     y, weights = np.sqrt(x) * noise, rng.integers(4, size=80)
@@ -118,9 +116,6 @@ def models():
     )
     yield "kde", ConditionalKDE().fit(x, y)
     yield "kde-frame", ConditionalKDE(kernel="biweight", y_bounds=(0, 20)).fit(frame, y, weights)
-    # Only past ten million rows does a fit keep bins alone.
-    many = [da.from_array(column, 1_000_000) for column in rng.random((2, 10_500_000))]
-    yield "kde-dask", ConditionalKDE(bandwidth=(0.5, 0.5), tol=1e-3).fit(*many)
     censored = (y - 1).clip(0)
     yield "adaptive", AdaptiveConditionalKDE(y_bounds=(0, np.inf)).fit(frame, censored, 1 + weights)
     counts = np.floor(x * noise).astype(int)
@@ -167,6 +162,13 @@ def models():
         demix.fit_curve(u, u + u * u + u**3 / 3 + (x - 1.5) / 99, demix.Power(3), support=(0, 3)),
     )
     yield from small_results(x, y, u)
+
+    # Dask comes last, since it changes how errors are pickled.
+    import dask.array as da
+
+    # Only past ten million rows does a fit keep bins alone.
+    many = [da.from_array(column, 1_000_000) for column in rng.random((2, 10_500_000))]
+    yield "kde-dask", ConditionalKDE(bandwidth=(0.5, 0.5), tol=1e-3).fit(*many)
     market = finance.simulate_market("hump", 30)
     chain = finance.OptionChain.from_frame(market.quotes)
     yield "finance-heston", finance.calibrate_heston(chain)

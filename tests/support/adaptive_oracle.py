@@ -153,14 +153,16 @@ def member_kernels(member, point):
 def extrapolation(state, unclipped, scale):
     """The shift and the doubt beyond the training range."""
     trend, embedding = state["stack"]["regressions"][0][1], state["embedding"]
-    shift = doubt = ranges = 0
+    shift = doubt = ranges = wander = 0
     for j, (x, low, high) in enumerate(
         zip(unclipped, embedding["lower"], embedding["upper"], strict=True)
     ):
 
-        def slope(start, end, j=j):
-            ends = [additive(trend, value * np.eye(len(unclipped))[j]) for value in (start, end)]
-            return (ends[1] - ends[0]) / (end - start)
+        def effect(value, j=j):
+            return additive(trend, value * np.eye(len(unclipped))[j])
+
+        def slope(start, end, effect=effect):
+            return (effect(end) - effect(start)) / (end - start)
 
         excess, third = x - np.clip(x, low, high), (high - low) / 3
         chord = slope(low, high)
@@ -168,11 +170,15 @@ def extrapolation(state, unclipped, scale):
         clear = min(chord, outer, key=abs) if chord * outer > 0 else 0
         shift += clear * excess
         doubt += np.hypot(clear / 4, (outer - chord) / 2) * abs(excess)
+        path = np.array([effect(value) for value in np.linspace(low, high, 33)])
+        spreads = [0] + [np.std(path[lag:] - path[:-lag]) for lag in range(1, 17)]
+        most_so_far = [max(spreads[: lag + 1]) for lag in range(17)]
+        wander += np.interp(32 * abs(excess) / (high - low), range(17), most_so_far) ** 2
         ranges = max(ranges, abs(excess) / (high - low))
     low, high = state["response"]["warp"]["bend"]
     to_long_tail = (shift > 0 and high > 0) or (shift < 0 and low < 0)
     most = np.inf if low == high else 1 + to_long_tail * abs(shift) / 2
-    return shift, min(np.hypot(doubt, ranges * scale / 2), most)
+    return shift, min(np.sqrt(doubt**2 + wander + (ranges * scale / 2) ** 2), most)
 
 
 def trend_of(parts):
@@ -202,7 +208,7 @@ def law(model, x, y, quantity):
         (trusted * share, own_scale, (weights, own_location + shift, offsets, width))
         for share, own_scale, (weights, own_location, offsets, width) in parts
     ]
-    wide = np.hypot(max(scale, overfit["scale"]), doubt)
+    wide = np.hypot(max(scale, overfit["scale"]), doubt and doubt / np.sqrt(1 - trusted))
     parts.append((1 - trusted, wide, (np.ones(1), location + shift, np.zeros(1), wide)))
     return mixture(state["response"], parts, point, y, quantity)
 

@@ -28,6 +28,8 @@ const MAX_SKIPPED_TERM: f64 = 0.05;
 const SKIPPED_DEVIATIONS: f64 = 2.0;
 /// In bounding a peak, a node's log kernel counts as at most this much over the starting node's.
 const MAX_LOG_RATIO: f64 = 4.0;
+/// Tuned. A tilt that multiplies a weight by more than this is near its pole.
+const MAX_SMOOTH_FACTOR: f64 = 2.0;
 
 /// Buffers that one thread reuses from point to point.
 #[derive(Default)]
@@ -135,16 +137,22 @@ impl Expansion {
             self.values.clear();
             self.values.resize(summary.sizes.len(), Lanes::ZERO);
             let mut largest = splat(simd, 0.0);
+            let mut largest_factor = splat(simd, MAX_SMOOTH_FACTOR);
             for (&vector, kernel) in vectors.iter().zip(&mut kernels) {
                 let (vector, kernel) = (vector as usize, kernel.load(simd));
-                let values = kernel * weights.factor(view.rows(vector), kernel);
+                let factors = weights.factor(view.rows(vector), kernel);
                 // A node that was dropped has no kernel, whatever its factor.
-                let values = only(kernel.simd_gt(0.0), values);
+                let factors = only(kernel.simd_gt(0.0), factors);
+                let values = kernel * factors;
+                largest_factor = largest_factor.max(factors.abs());
                 largest = largest.max(values.abs());
                 self.values[vector - summary.first_vector] = values.into();
             }
+            // Many light rows are binned, yet can lie at the tilt's pole, which the nodes then miss.
+            let steepness = largest_factor.reduce_max() / MAX_SMOOTH_FACTOR;
+            let pole_margin = if sample.is_weighted { steepness * steepness } else { 1.0 };
             let whole_size = largest.reduce_max() * importance * summary.sizes[0].0[0];
-            if whole_size < smallest {
+            if whole_size * pole_margin < smallest {
                 skipped_squares += whole_size * whole_size / LANES as f64;
                 continue;
             }
@@ -189,7 +197,7 @@ impl Expansion {
             count = count.next_multiple_of(UNROLLED);
             self.near_bins.push(NearBin {
                 number,
-                error: squared_error.reduce_sum().sqrt(),
+                error: pole_margin * squared_error.reduce_sum().sqrt(),
                 kept: first..count,
             });
         }

@@ -37,6 +37,8 @@ pub struct BinnedSample {
     pub(super) moments: Vec<Block>,
     /// The columns in which some bin has few nodes, as the bandwidth dwarfs them.
     pub(super) flat_columns: Vec<usize>,
+    /// Whether the rows have sample weights.
+    pub(super) is_weighted: bool,
 }
 
 /// What a query needs to know of one bin.
@@ -99,7 +101,8 @@ impl BinnedSample {
             intervals.any(|interval| interval.nodes < LANES && interval.low < interval.high)
         };
         let flat_columns = (0..kernel.continuous()).filter(is_flat).collect();
-        Ok(Self { layout, tree, bin_of_vector, summaries, moments, flat_columns })
+        let is_weighted = unbinned.sample_weights.is_some();
+        Ok(Self { layout, tree, bin_of_vector, summaries, moments, flat_columns, is_weighted })
     }
 
     /// The tree's first vector of unbinned rows.
