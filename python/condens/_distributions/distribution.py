@@ -21,8 +21,8 @@ from condens._input.scalars import check_level, read_count
 from condens._input.tables import ValueType
 from condens._runtime.memory import require_room
 from condens._runtime.progress import Progress
-from condens._saving.saved import Saved, State
-from condens._types import Floats, Integers, Seed, Threads
+from condens._saving.saved import Saved
+from condens._types import Floats, Integers, Seed, State, Threads
 
 # `expect` holds the panels of at most this many rows at a time, and about this many numbers.
 MAX_EXPECT_ROWS = 256

@@ -6,7 +6,7 @@ from condens._backend.binned import BinnedModel
 from condens._backend.laws import Cells, Fitted, Law, Mixture, Normal, PointMass, Transformed
 from condens._backend.model import Model
 from condens._backend.warps import Asinh
-from condens._saving.saved import State
+from condens._types import State
 
 
 def save_law(law: Law) -> State:

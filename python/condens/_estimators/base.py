@@ -24,8 +24,8 @@ from condens._input.training import (
     require_response,
     warn_of_other_order,
 )
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags

@@ -16,8 +16,8 @@ from condens._estimators.base import ConditionalDensity, weighted_score
 from condens._estimators.joint import JointDistribution
 from condens._input.tables import RawColumn, RawColumns, split
 from condens._input.training import read_response, require_response
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 
 # Each response is one more fit, and one more predictor for those after it.
 MAX_RESPONSES = 100

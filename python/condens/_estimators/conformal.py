@@ -21,8 +21,8 @@ from sklearn.pipeline import Pipeline
 
 from condens._input.scalars import check_level
 from condens._input.training import read_response
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 
 # A tail and its inverse agree only within `tol`. The threshold is lowered by this share, so that
 # rounding cannot leave out a whole point mass whose score ties with it.

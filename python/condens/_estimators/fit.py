@@ -18,8 +18,7 @@ from condens._input.schema import Schema
 from condens._input.tables import ValueType
 from condens._input.training import Training
 from condens._response.support import Support
-from condens._saving.saved import State
-from condens._types import Floats
+from condens._types import Floats, State
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from condens._distributions.draws import random_source, uniform_levels
 from condens._estimators.base import ConditionalDensity
 from condens._input.arrays import is_table, read_argument
 from condens._input.tables import RawColumn, RawColumns, split
-from condens._saving.saved import Saved, State
-from condens._types import Floats, Integers, Seed
+from condens._saving.saved import Saved
+from condens._types import Floats, Integers, Seed, State
 
 # A later response's mean is an average over this many values of those before it.
 SCENARIOS = 64

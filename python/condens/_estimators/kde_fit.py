@@ -24,8 +24,7 @@ from condens._response.log_scale import logarithms
 from condens._response.support import Support
 from condens._response.tail import Tail
 from condens._runtime.progress import Progress
-from condens._saving.saved import State
-from condens._types import Floats, Integers
+from condens._types import Floats, Integers, State
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,8 +18,7 @@ from condens._input.training import Training
 from condens._response.support import Support
 from condens._runtime.memory import require_room
 from condens._runtime.progress import Progress
-from condens._saving.saved import State
-from condens._types import ONE_THREAD, Floats, Integers
+from condens._types import ONE_THREAD, Floats, Integers, State
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from condens._input.scalars import check_choice, check_jobs, check_tol, read_cou
 from condens._input.schema import Circular, Schema
 from condens._input.training import read_weights
 from condens._runtime.progress import Progress
-from condens._saving.saved import Saved, State
-from condens._types import Floats, Threads
+from condens._saving.saved import Saved
+from condens._types import Floats, State, Threads
 
 # A grid goes this many bandwidths beyond the rows, which leaves out under 4e-5 of a row's mass.
 GRID_MARGIN = 4.0

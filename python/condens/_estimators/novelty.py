@@ -25,8 +25,7 @@ from condens._errors import ExtrapolationWarning, warn
 from condens._estimators.sketch import Sketch, evenly_spread
 from condens._input.schema import Schema
 from condens._input.training import Training
-from condens._saving.saved import State
-from condens._types import ONE_THREAD, Floats, Integers
+from condens._types import ONE_THREAD, Floats, Integers, State
 
 # Of more rows, this many are kept, with those at both ends of each column.
 MAX_ROWS = 5000

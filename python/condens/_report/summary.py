@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from condens._input.scalars import check_level
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 
 WIDTH = 78
 

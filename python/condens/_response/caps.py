@@ -13,8 +13,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from condens._input.training import Training
-from condens._saving.saved import State, with_parts
-from condens._types import Booleans, Floats
+from condens._saving.saved import with_parts
+from condens._types import Booleans, Floats, State
 
 # A cap needs this many rows at it, and as many short of it.
 MIN_ROWS = 10

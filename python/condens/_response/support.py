@@ -20,8 +20,8 @@ from condens._input.training import Training
 from condens._response.caps import Cap
 from condens._response.masses import find_masses, starts_at_common_zero, with_caps
 from condens._response.tail import Tail
-from condens._saving.saved import State, with_parts
-from condens._types import Floats, Integers
+from condens._saving.saved import with_parts
+from condens._types import Floats, Integers, State
 
 RESPONSES = ("auto", "continuous", "discrete")
 # Whole numbers are discrete if each has this many rows on average, and 99% lie within this span.

@@ -15,8 +15,7 @@ import numpy as np
 from condens._backend.laws import Law, Normal, PerRow, Transformed
 from condens._backend.warps import Asinh
 from condens._bandwidth.rules import centre_and_spread
-from condens._saving.saved import State
-from condens._types import Floats
+from condens._types import Floats, State
 
 # The manual promises at most 1e-5 beyond a limit that was inferred.
 MAX_SHARE = 5e-6

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from condens._saving.names import public_module
-
-State: TypeAlias = dict[str, Any]
-"""Numbers, text, arrays, containers of these, and public objects that are `Saved` in turn."""
+from condens._types import State
 
 # When a released state changes, raise this and add a migration. tests/saved holds every format.
 FORMAT = 2

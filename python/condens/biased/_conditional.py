@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 from condens.biased._blocks import row_blocks
 from condens.biased._inputs import as_columns
 from condens.biased._sampling import WeightedSampling

@@ -21,8 +21,7 @@ import numpy as np
 
 from condens._input.scalars import check_level
 from condens._report.summary import Estimate
-from condens._saving.saved import State
-from condens._types import Booleans, Floats
+from condens._types import Booleans, Floats, State
 from condens.biased._sampling import Sampling
 
 Pair: TypeAlias = tuple[float | Floats, float | Floats]

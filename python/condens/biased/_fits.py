@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 
 from condens._errors import warn
 from condens._report.summary import Estimate, Table, estimate_table
-from condens._saving.saved import State
-from condens._types import Floats, Integers
+from condens._types import Floats, Integers, State
 from condens.biased._chains import Inflation
 from condens.biased._errors import PrecisionWarning
 from condens.biased._estimates import WeightedEstimate

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from condens._input.arrays import as_floats
 from condens._input.scalars import check_choice, check_level
 from condens._report.summary import Estimate, Summary, Table, estimate_table
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 from condens.biased._conditional import ConditionalFit
 from condens.biased._estimates import weighted_mean
 from condens.biased._inputs import PointFunction, as_columns, in_order, read_per_point

@@ -17,8 +17,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from condens._saving.saved import State
-from condens._types import Floats
+from condens._types import Floats, State
 from condens.biased._blocks import row_blocks, sample_blocks
 from condens.biased._chains import Inflation, autocorrelation_times, inflation
 from condens.biased._inputs import as_columns

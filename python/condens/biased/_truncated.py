@@ -15,8 +15,7 @@ from condens._input.times import TIME_TYPES
 from condens._input.training import warn_of_other_order
 from condens._input.values import convert
 from condens._report.summary import Estimate, Table
-from condens._saving.saved import State
-from condens._types import Booleans, Floats
+from condens._types import Booleans, Floats, State
 from condens.biased._errors import PrecisionWarning, SupportError
 from condens.biased._estimates import weighted_mean
 from condens.biased._inputs import PointFunction, as_columns, call, read_per_point

@@ -9,8 +9,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from condens._input.scalars import check_jobs
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 from condens.compat._inputs import Column, read_bandwidths
 from condens.compat._settings import EstimatorSettings
 

@@ -19,8 +19,8 @@ from numpy.typing import ArrayLike
 from condens._bandwidth.rules import reference_factor, silverman_factor
 from condens._density.sums import KernelSum
 from condens._input.arrays import as_floats, read_finite, read_positive
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 from condens.compat._inputs import read_rng
 
 # A dimension is singular if the others explain all but this share of its variance.

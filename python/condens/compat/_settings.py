@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass
 
-from condens._saving.saved import Saved, State
+from condens._saving.saved import Saved
+from condens._types import State
 
 # The rows that `efficient=True` searches on.
 EFFICIENT_ROWS = 3000

@@ -15,8 +15,8 @@ from scipy.differentiate import derivative
 from scipy.optimize.elementwise import bracket_root, find_root
 
 from condens._input.scalars import read_number
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 
 
 class Family(Saved, ABC):

@@ -16,8 +16,8 @@ from scipy.special import beta, comb, eval_jacobi, factorial, roots_legendre
 from condens._errors import NoEstimateError
 from condens._input.arrays import read_finite, read_range
 from condens._input.scalars import read_count, read_number
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 from condens.demix._inputs import Function, Range, evaluate
 
 MAX_ORDER = 20

@@ -12,8 +12,8 @@ from condens._errors import NoEstimateError
 from condens._input.arrays import as_floats, read_finite
 from condens._report.axes import axes_or_new
 from condens._report.summary import Summary, Table
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 from condens.demix._market import MarketSwitching, largest_rise
 from condens.demix._utility import Kernel, MarketUtility, as_market_utility, owner_of_utility
 

@@ -10,8 +10,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from condens._errors import NoEstimateError
-from condens._saving.saved import State
-from condens._types import Floats
+from condens._types import Floats, State
 from condens.demix._families import TwoBranches
 from condens.demix._utility import MarketUtility
 

@@ -14,8 +14,8 @@ from condens._input.arrays import as_floats, read_finite
 from condens._input.scalars import check_level
 from condens._report.axes import axes_or_new
 from condens._report.summary import Summary, Table
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 from condens.demix._basis import Triangles, make_basis
 from condens.demix._criteria import Profile, Solution
 from condens.demix._families import Family

@@ -17,8 +17,8 @@ from condens._input.arrays import numbers
 from condens._input.scalars import read_count, read_number
 from condens._input.values import MAX_VALUE
 from condens._report.summary import Estimate, Summary, estimate_table
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 from condens.demix._criteria import DF_COST
 from condens.demix._inputs import Function, evaluate, read_curve, whiten
 

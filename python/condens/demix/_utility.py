@@ -18,8 +18,8 @@ from condens._errors import NotIdentifiedError
 from condens._input.arrays import read_finite, read_range
 from condens._input.scipy_laws import Law
 from condens._saving.names import public
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 from condens.demix._inputs import Range, evaluate
 
 NODES = 4097

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from condens._saving.names import public
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 
 POINTS = 21
 CAVEAT = (

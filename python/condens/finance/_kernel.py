@@ -20,8 +20,8 @@ from scipy.interpolate import CubicSpline
 from condens._errors import NoEstimateError
 from condens._input.arrays import as_floats
 from condens._input.scalars import read_choice, read_number
-from condens._saving.saved import Saved, State
-from condens._types import Floats, Seed
+from condens._saving.saved import Saved
+from condens._types import Floats, Seed, State
 from condens.demix import Investors, investors
 from condens.demix._utility import as_market_utility, within
 from condens.finance import _plot

@@ -11,8 +11,8 @@ from scipy.special import ndtri
 
 from condens._input.arrays import as_floats, read_positive
 from condens._input.scalars import read_choice, read_number
-from condens._saving.saved import Saved, State
-from condens._types import Floats, Seed
+from condens._saving.saved import Saved
+from condens._types import Floats, Seed, State
 from condens.finance._reading.cells import pd
 from condens.finance._real_world.gjr import GJR, PATHS
 from condens.finance._real_world.smoother import Smoother

@@ -14,8 +14,8 @@ from scipy.optimize.elementwise import find_root
 
 from condens._density.plain import PlainDensity
 from condens._input.arrays import as_floats
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 from condens.finance._options.black import ROOT_TWO_PI, black_price
 
 BLOCK_SIZE = 2**16

@@ -14,8 +14,8 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.special import expit
 
-from condens._saving.saved import State, with_parts
-from condens._types import Booleans, Floats, Integers
+from condens._saving.saved import with_parts
+from condens._types import Booleans, Floats, Integers, State
 
 # How much closer, in rank, the knots are at the ends of a column than on average.
 END_CLUSTERING = 0.7

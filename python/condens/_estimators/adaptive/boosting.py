@@ -20,8 +20,8 @@ from condens._backend.threads import map_on_threads, thread_count
 from condens._estimators.adaptive.features import FittedRegression
 from condens._estimators.adaptive.sample import Fold, Sample
 from condens._runtime.progress import Progress
-from condens._saving.saved import State, with_parts
-from condens._types import Floats, Integers
+from condens._saving.saved import with_parts
+from condens._types import Floats, Integers, State
 
 if TYPE_CHECKING:
     from hessboost import TreeInfo

@@ -9,8 +9,7 @@ from typing import Self
 import numpy as np
 
 from condens._input.columns import Column
-from condens._saving.saved import State
-from condens._types import Floats
+from condens._types import Floats, State
 
 # From this many rows that lack a column, or that are alone in their level, the regressions can
 # learn what that means.

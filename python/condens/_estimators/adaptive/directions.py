@@ -27,8 +27,7 @@ from condens._estimators.adaptive.features import FittedRegression
 from condens._estimators.adaptive.normal_equations import weighted_grams
 from condens._estimators.adaptive.sample import Fold, Sample
 from condens._runtime.progress import Progress
-from condens._saving.saved import State
-from condens._types import ONE_THREAD, Floats, Integers, Threads
+from condens._types import ONE_THREAD, Floats, Integers, State, Threads
 
 MIN_ROWS = 200
 MAX_COLUMNS = 32

@@ -11,8 +11,7 @@ import numpy as np
 from condens._estimators.adaptive.derived import Derived
 from condens._estimators.adaptive.warp import Warp
 from condens._input.columns import Column
-from condens._saving.saved import State
-from condens._types import Booleans, Floats, Integers
+from condens._types import Booleans, Floats, Integers, State
 
 
 @dataclass(frozen=True, kw_only=True)

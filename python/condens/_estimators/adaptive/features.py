@@ -15,8 +15,7 @@ import numpy as np
 
 from condens._estimators.adaptive.linear import Linear
 from condens._estimators.adaptive.sample import Sample
-from condens._saving.saved import State
-from condens._types import Floats, Integers
+from condens._types import Floats, Integers, State
 
 
 class Regression(Protocol):

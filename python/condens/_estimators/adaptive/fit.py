@@ -23,8 +23,7 @@ from condens._estimators.adaptive.stack import Stack
 from condens._estimators.fit import Description, Fit
 from condens._input.training import Training
 from condens._response.support import Support
-from condens._saving.saved import State
-from condens._types import Floats
+from condens._types import Floats, State
 
 
 @dataclass(frozen=True, kw_only=True)

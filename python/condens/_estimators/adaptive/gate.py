@@ -22,8 +22,7 @@ from condens._backend.nearest import NearestRows
 from condens._backend.statistics import LogTotal, Smoothing
 from condens._bandwidth.dependence import Dependence
 from condens._estimators.sketch import evenly_spread
-from condens._saving.saved import State
-from condens._types import ONE_THREAD, Booleans, Floats, Integers
+from condens._types import ONE_THREAD, Booleans, Floats, Integers, State
 
 # Distances use the columns with the narrowest kernels, and are learnt at this many rows.
 MAX_COLUMNS, PROBE_ROWS = 8, 2000

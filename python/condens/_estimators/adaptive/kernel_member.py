@@ -21,8 +21,8 @@ from condens._estimators.adaptive.member import Component, Member, Target
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.smoother import Smoother
 from condens._estimators.adaptive.tuning import REFERENCE_ROWS, SCORED_ROWS, Search
-from condens._saving.saved import State, with_parts
-from condens._types import Floats, Integers
+from condens._saving.saved import with_parts
+from condens._types import Floats, Integers, State
 
 # No kernel is narrower than this many half cells of a rounded response, which would draw its steps.
 ROUNDING = 0.8

@@ -14,8 +14,7 @@ from condens._estimators.adaptive.additive_fitter import AdditiveFitter
 from condens._estimators.adaptive.features import FittedRegression
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.warp import Warp
-from condens._saving.saved import State
-from condens._types import Floats, Integers
+from condens._types import Floats, Integers, State
 
 
 @dataclass(frozen=True)

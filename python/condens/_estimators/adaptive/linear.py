@@ -7,8 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from condens._saving.saved import State
-from condens._types import Floats, Integers
+from condens._types import Floats, Integers, State
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from condens._estimators.adaptive.features import FittedRegression
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.smoother import Smoother
 from condens._estimators.adaptive.tuning import SCORED_ROWS, Loss, Search
-from condens._saving.saved import State, with_parts
-from condens._types import Floats, Integers
+from condens._saving.saved import with_parts
+from condens._types import Floats, Integers, State
 
 # A local mean is drawn to the overall mean by this share of a row.
 MEAN_PRIOR = 0.05

@@ -8,8 +8,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from condens._backend.laws import Law
-from condens._saving.saved import State
-from condens._types import Floats, Integers
+from condens._types import Floats, Integers, State
 
 
 @dataclass(frozen=True)

@@ -29,8 +29,7 @@ from condens._estimators.adaptive.regressions import (
 )
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.shares import best_shares
-from condens._saving.saved import State
-from condens._types import Floats
+from condens._types import Floats, State
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from condens._estimators.adaptive.features import Regression
 from condens._estimators.adaptive.least_squares import LeastSquares
 from condens._estimators.adaptive.linear import Linear
 from condens._estimators.adaptive.local import Local
-from condens._saving.saved import State
+from condens._types import State
 
 _KINDS: dict[str, type[Regression]] = {
     kind.kind: kind for kind in (Additive, Boosted, Directions, LeastSquares, Linear, Local)

@@ -26,8 +26,7 @@ from condens._response.masses import BUMP_WIDTH
 from condens._response.rounding import Unrounded, unround, unround_whole_numbers
 from condens._response.support import Support, cell_edges
 from condens._response.tail import Tail, sinh_normal
-from condens._saving.saved import State
-from condens._types import Floats
+from condens._types import Floats, State
 
 # The heavy tail about the trend has the weight of this share of a row.
 TAIL_ROWS = 0.3

@@ -18,8 +18,7 @@ from condens._backend import statistics
 from condens._backend.leave_out import Estimates, Hidden, LeaveOut, Observations, Widening
 from condens._estimators.adaptive.sample import Sample
 from condens._runtime.progress import Progress
-from condens._saving.saved import State
-from condens._types import ONE_THREAD, Floats, Integers
+from condens._types import ONE_THREAD, Floats, Integers, State
 
 NEIGHBOURS = 20
 USUAL_LOG_EXPONENT = 1.5

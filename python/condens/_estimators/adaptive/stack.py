@@ -23,8 +23,7 @@ from condens._estimators.adaptive.regressions import restore_regressions, save_r
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.shares import best_shares
 from condens._estimators.adaptive.tuning import SCORED_ROWS
-from condens._saving.saved import State
-from condens._types import Floats
+from condens._types import Floats, State
 
 # A member is dropped if its share is under this, or under that of this many rows.
 MIN_SHARE, MIN_SHARE_ROWS = 0.02, 0.6

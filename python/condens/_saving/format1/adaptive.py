@@ -6,11 +6,11 @@ the additive one. Each of its regressions becomes a link of the chain, and each 
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-State: TypeAlias = dict[str, Any]
+from condens._types import State
 
 
 def adaptive_fit(old: State) -> State:

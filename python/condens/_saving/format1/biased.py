@@ -7,11 +7,10 @@ statistics nor the maps from the likelihood's parameters, which serve only to al
 from __future__ import annotations
 
 from itertools import pairwise
-from typing import Any, TypeAlias
 
 import numpy as np
 
-State: TypeAlias = dict[str, Any]
+from condens._types import State
 
 
 def _population(old: State) -> State:

@@ -5,9 +5,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
-
-State: TypeAlias = dict[str, Any]
+from condens._types import State
 
 
 def _fit(old: State) -> State:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
 
 from condens._saving.format1.adaptive import adaptive_fit
 from condens._saving.format1.core import upgrade_model
-
-State: TypeAlias = dict[str, Any]
+from condens._types import State
 
 
 def _estimator(old: State, *, upgrade_fit: Callable[[State], State], new_options: State) -> State:

@@ -7,11 +7,11 @@ dropped quotes, and the band of an old kernel takes its q as exact.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-State: TypeAlias = dict[str, Any]
+from condens._types import State
 
 
 def _fields(record: Any, *names: str) -> State:

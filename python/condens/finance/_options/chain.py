@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from condens._saving.saved import Saved, State
+from condens._saving.saved import Saved
+from condens._types import State
 from condens.finance._options.black import black_price
 from condens.finance._options.cleaning import Cleaner
 from condens.finance._options.expiry import Expiry

@@ -12,8 +12,7 @@ import numpy as np
 from condens._errors import NoEstimateError
 from condens._input.scalars import read_choice
 from condens._runtime.progress import progress_bar
-from condens._saving.saved import State
-from condens._types import Floats, Seed
+from condens._types import Floats, Seed, State
 from condens.finance._reading.closes import read_closes
 from condens.finance._real_world.gjr import GJR, FilteredSimulation, fit_gjr
 from condens.finance._real_world.history import History, make_history, read_accept

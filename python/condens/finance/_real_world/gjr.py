@@ -17,8 +17,7 @@ from scipy.signal import lfilter
 
 from condens._runtime.extras import require
 from condens._saving.names import public
-from condens._saving.saved import State
-from condens._types import Floats
+from condens._types import Floats, State
 
 START_DAYS = 60
 PATHS = 1_000_000  # With 200,000, the seed moves a p-value by as much as 0.1.

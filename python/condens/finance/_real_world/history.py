@@ -14,8 +14,7 @@ import numpy as np
 from scipy.ndimage import binary_opening
 
 from condens._input.scalars import read_choice
-from condens._saving.saved import State
-from condens._types import Floats, Integers
+from condens._types import Floats, Integers, State
 from condens.finance._reading.calendar import working_days
 from condens.finance._reading.cells import Dates
 from condens.finance._reading.closes import Closes

@@ -15,8 +15,7 @@ from scipy.special import softmax
 
 from condens._bandwidth.rules import reference_factor
 from condens._errors import NoEstimateError
-from condens._saving.saved import State
-from condens._types import Floats
+from condens._types import Floats, State
 from condens.finance._real_world.gjr import GJR, LOG_VARIANCE_ERROR
 from condens.finance._real_world.history import History
 

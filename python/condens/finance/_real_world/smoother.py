@@ -12,8 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from condens._bandwidth.rules import reference_factor, standard_deviation
-from condens._saving.saved import State
-from condens._types import Floats
+from condens._types import Floats, State
 from condens.finance._returns import NormalMixture
 
 BINS_PER_BANDWIDTH = 8

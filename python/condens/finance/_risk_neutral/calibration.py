@@ -15,8 +15,8 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from condens._errors import ConvergenceWarning, NotIdentifiedError, warn
-from condens._saving.saved import Saved, State
-from condens._types import Booleans, Floats
+from condens._saving.saved import Saved
+from condens._types import Booleans, Floats, State
 from condens.finance._options.black import (
     VOL_POINTS,
     black_price,

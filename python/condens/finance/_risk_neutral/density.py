@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._input.arrays import read_positive
-from condens._saving.saved import State
-from condens._types import Floats
+from condens._types import Floats, State
 from condens.finance._options.black import VOL_POINTS, implied_total_vol, price_ceiling
 from condens.finance._options.expiry import Expiry
 from condens.finance._returns import NormalMixture, ReturnDensity

@@ -20,8 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log1p, ndtr
 
-from condens._saving.saved import State
-from condens._types import Booleans, Floats, Integers
+from condens._types import Booleans, Floats, Integers, State
 from condens.finance._options.black import black_price, price_ceiling
 from condens.finance._returns import in_blocks
 

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from condens._input.arrays import read_positive
 from condens._input.scalars import read_choice, read_number
-from condens._saving.saved import Saved, State
-from condens._types import Floats
+from condens._saving.saved import Saved
+from condens._types import Floats, State
 from condens.finance._risk_neutral.density import RiskNeutralDensity, implied_vol
 from condens.finance._risk_neutral.fourier import HestonLaw, Parameters
 from condens.finance._units import DAYS_PER_YEAR, read_days
