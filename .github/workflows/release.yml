@@ -34,6 +34,11 @@ jobs:
         with:
           args: --release --out dist
           manylinux: "2014"
+      - name: Get a Rust that can build hessboost, which has no wheel here
+        if: matrix.os == 'macos-15-intel' || matrix.os == 'windows-11-arm'
+        run: |
+          rustup toolchain install stable --profile minimal
+          rustup default stable
       - run: python .ci/try_install.py dist/*.whl
         shell: bash
       - uses: actions/upload-artifact@v7
