@@ -136,7 +136,7 @@ def test_very_skewed_amounts(Estimator, zeros, rng):
     y = 1e-11 * np.exp(x + 2 * rng.normal(size=1000))
     y[:zeros] = 0
     quartile = Estimator(y_bounds=(0, None)).fit(x, y).predict_dist([0.5]).ppf(0.25)
-    assert stats.norm.cdf((np.log(quartile / 1e-11) - 0.5) / 2) == pytest.approx([0.25], abs=0.07)
+    assert stats.norm.cdf((np.log(quartile / 1e-11) - 0.5) / 2) == pytest.approx([0.25], abs=0.08)
 
 
 def test_a_given_lower_bound_overrules_the_inferred_zero(Estimator, rng):

@@ -7,10 +7,12 @@ Among n independent values, each autocorrelation is close to normal with varianc
 from __future__ import annotations
 
 import math
+import sys
 
 import numpy as np
 from scipy.fft import next_fast_len
 
+from condens._input.ranks import centred_ranks
 from condens._types import Floats
 
 # An autocorrelation counts if it is over this many standard errors, and is gone under this many.
@@ -23,12 +25,13 @@ MEMORY_LAG, MIN_ROUGHENING = 5, 1.25
 
 
 def autocorrelations(values: Floats, max_lag: int | None = None) -> Floats:
-    """Of centred values, from lag 0 to `max_lag`, which is by default half of their length."""
-    max_lag = len(values) // 2 if max_lag is None else max_lag
-    length = next_fast_len(len(values) + max_lag, real=True)
+    """Of centred values along the last axis, from lag 0 to `max_lag` (by default half of them)."""
+    n = values.shape[-1]
+    max_lag = n // 2 if max_lag is None else max_lag
+    length = next_fast_len(n + max_lag, real=True)
     spectrum = np.fft.rfft(values, length)
-    covariances = np.fft.irfft(spectrum * spectrum.conj(), length)[: max_lag + 1]
-    return covariances / (covariances[0] or 1.0)
+    covariances = np.fft.irfft(spectrum * spectrum.conj(), length)[..., : max_lag + 1]
+    return covariances / np.maximum(covariances[..., :1], sys.float_info.min)
 
 
 def first_quiet_lag(values: Floats) -> int:
@@ -41,16 +44,11 @@ def first_quiet_lag(values: Floats) -> int:
     return int(quiet[0]) if quiet.size else len(correlations) - 1
 
 
-def centred_ranks(values: Floats) -> Floats:
-    """Centred mid-ranks, from -1/2 to 1/2. Missing values share the highest."""
-    _, of_row, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2)[of_row] / len(values) - 0.5
-
-
 def count_turns(values: Floats) -> int:
     """How often the values change direction."""
-    steps = np.sign(np.diff(values))
-    return int(np.count_nonzero(np.diff(steps[steps != 0])))
+    steps = values[1:] - values[:-1]
+    signs = np.sign(steps[steps != 0])
+    return int(np.count_nonzero(signs[1:] != signs[:-1]))
 
 
 def has_memory(column: Floats, is_sorted: bool, runs: int = 1) -> bool:

@@ -36,13 +36,11 @@ SPARE_NEIGHBOURS = 8
 DITHER_SEED = 0x5EED_D17E
 
 
-def find_clumps(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> Integers | None:
+def find_clumps(points: Floats) -> Integers | None:
     """A group for each row, if x comes in many small clumps of copies or near-copies.
 
-    `columns` are continuous and complete, and `widths` are a fit's bandwidths for them, so that
-    columns which it ignores cannot hide the clumps. It suits up to some ten thousand rows.
+    `points` come from `unrounded`. It suits up to some ten thousand rows.
     """
-    points = _unrounded(columns, widths)
     n = len(points)
     if n * MAX_CLUMP_SHARE < 4:
         return None
@@ -68,10 +66,21 @@ def find_clumps(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> 
     return groups if np.bincount(groups).max() < n / 2 else None
 
 
+def probe_rows(points: Floats, count: int) -> Integers:
+    """Rows that are spread along the first column, whatever their order."""
+    return points[:, 0].argsort()[np.arange(count) * (len(points) - 1) // (count - 1)]
+
+
+def is_gridded(columns: Sequence[Floats]) -> bool:
+    """Whether the rows are distinct crossings of a few values, where distance shows no twins."""
+    most_values = max((len(np.unique(column)) for column in columns), default=0)
+    rows = np.transpose(columns)
+    return most_values**2 < len(rows) < 2 * len(np.unique(rows, axis=0))
+
+
 def _probe_distances(points: Floats, neighbours: int) -> Floats:
-    """From a few rows, spread along the first column, to their nearest rows in order."""
-    places = np.arange(PROBE_ROWS) * (len(points) - 1) // (PROBE_ROWS - 1)
-    squares = cdist(points[points[:, 0].argsort()[places]], points, "sqeuclidean")
+    """From a few rows to their nearest rows in order."""
+    squares = cdist(points[probe_rows(points, PROBE_ROWS)], points, "sqeuclidean")
     squares.partition(neighbours)
     return np.sqrt(np.sort(squares[:, : neighbours + 1])[:, 1:])
 
@@ -82,10 +91,12 @@ def _twins(points: Floats, reach: int, dimensions: float) -> tuple[Integers, Int
     return _count_twins(distances[:, 1:], dimensions), nearest[:, 1:]
 
 
-def _unrounded(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> Floats:
+def unrounded(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> Floats:
     """The rows in bandwidths, spread over the cells that rounding has put them in.
 
-    Rows that agree only through rounding then lie no closer than independent ones do.
+    Rows that agree only through rounding then lie no closer than independent ones do. `columns`
+    are continuous and complete, and `widths` are a fit's bandwidths for them, so that columns which
+    it ignores cannot hide any twins.
     """
     rng, spread = np.random.default_rng(DITHER_SEED), []
     for values, width in zip(columns, widths, strict=True):
@@ -105,4 +116,4 @@ def _count_twins(distances: Floats, dimensions: float) -> Integers:
     j = np.arange(1, distances.shape[1])
     least = np.maximum((j * j / CHANCE) ** (1 / (j * dimensions)), MIN_JUMP)
     is_jump = distances[:, 1:] > least * distances[:, :-1]
-    return np.where(is_jump.any(axis=1), is_jump.argmax(axis=1) + 1, 0)
+    return is_jump.any(axis=1) * (is_jump.argmax(axis=1) + 1)

@@ -2,7 +2,7 @@
 
 One descent is usually all. The search goes on only where its answer shows the need: from narrower
 bandwidths if the residuals have fine structure, on slabs of all rows if the sample is too sparse
-for that, and with clumps of near-copies hidden if there are any.
+for that, and with twins hidden if there are any.
 """
 
 from __future__ import annotations
@@ -13,9 +13,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from condens._bandwidth.clumps import find_clumps
 from condens._bandwidth.criteria import ContinuousCriterion, Criterion
 from condens._bandwidth.dependence import Dependence
 from condens._bandwidth.fine_structure import fine_scale, zoom
@@ -23,18 +21,27 @@ from condens._bandwidth.loss import LeaveOutLoss
 from condens._bandwidth.sample import SearchSample
 from condens._bandwidth.search import Minimum, Space, minimise, warn_if_stalled
 from condens._bandwidth.ties import minimise_despite_ties
+from condens._bandwidth.twins import find_twins
 from condens._bandwidth.values import Bandwidths, Search
 from condens._input.training import Training
 from condens._runtime.progress import progress_bar
-from condens._types import Floats, Integers
+from condens._types import Floats
 
-# With more parameters than this a search ends once a step gains this much log likelihood in all.
-MANY_PARAMETERS, MIN_GAIN = 8, 0.01
+# A search ends once a step promises this much log likelihood in all. With more parameters than
+# this, it also ends once a step has gained no more.
+MIN_GAIN, MANY_PARAMETERS = 0.01, 8
+# The loss of n rows curves by about this over √n, and log bandwidths are sought to this precision.
+CURVATURE, PRECISION = 2.5, 1.6e-3
+# A trial's loss need only be this close to its least.
+TRIAL_ERROR = 1e-3
 MAX_EVALUATIONS = 600
 # Fine structure is kept, whatever its loss, if it leaves this share of the residual variance.
 MAX_UNEXPLAINED = 0.5
 # Slabs serve for bandwidths up to this share of their width.
 MAX_SHARE_OF_SLAB = 0.1
+# Clusters are weaker evidence than clumps. They count only if the rows of a new cluster would lose
+# this much log density each, which is about half of their density.
+MAX_REGRET = 0.75
 
 
 class Choice(NamedTuple):
@@ -57,23 +64,25 @@ def cross_validate(
     n_jobs: int | None,
     criterion_for: Callable[[SearchSample, str], Criterion] = ContinuousCriterion,
 ) -> Choice:
-    """With `find_copies`, rows that come in clumps are hidden together as well."""
+    """With `find_copies`, rows that come in clumps or strands are hidden together as well."""
     sample = SearchSample.draw(training, search_rows(rule, len(training.predictors)))
     with progress_bar("bandwidths") as bar:
 
-        def search_on(sample: SearchSample) -> tuple[LeaveOutLoss, Minimum]:
+        def search_on(sample: SearchSample, dependence: Dependence) -> tuple[LeaveOutLoss, Minimum]:
             loss = LeaveOutLoss(sample, criterion_for(sample, rule), dependence, n_jobs, bar.update)
             return loss, _minimum(loss)
 
-        loss, minimum = search_on(sample)
+        loss, minimum = search_on(sample, dependence)
         if zoomed := zoom(training, sample):
-            close, finer = search_on(zoomed.sample)
+            close, finer = search_on(zoomed.sample, dependence)
             widths, _ = zoomed.sample.in_units(finer.parameters[:-1])
             if widths[zoomed.column] < MAX_SHARE_OF_SLAB * zoomed.width:
                 sample, loss, minimum = zoomed.sample, close, finer
-        if find_copies and (clumps := _clumps(training, sample, minimum)) is not None:
-            dependence = Dependence("clumps", dependence.gap, clumps)
-            loss, minimum = search_on(sample)
+        log_widths = minimum.parameters[:-1]
+        if find_copies and (twins := find_twins(training, sample, log_widths, dependence)):
+            hiding, safe = search_on(sample, twins)
+            if twins.kind == "clumps" or _is_too_sure(minimum, hiding, safe):
+                dependence, loss, minimum = twins, hiding, safe
     warn_if_stalled(minimum, rule)
 
     log_widths, y_parameter = minimum.parameters[:-1], minimum.parameters[-1]
@@ -84,11 +93,30 @@ def cross_validate(
         converged=minimum.converged,
         message=minimum.message,
         evaluations=loss.evaluations,
-        loss=loss.criterion.loss_in_units(minimum.loss - loss.cost(log_widths)[0]),
+        loss=loss.in_units(minimum),
         at_bound=sample.names(loss.space.on_bound(minimum.parameters)),
         rows=len(sample.rows),
     )
     return Choice(Bandwidths(training.schema, widths, rates, y_bandwidth), search, dependence)
+
+
+class Trial(NamedTuple):
+    """A rough answer of "cv_ml" for independent rows, by which to compare two forms of y."""
+
+    loss: float
+    y_bandwidth: float
+    parameters: Floats
+
+
+def trial(sample: SearchSample, n_jobs: int | None, like: Trial | None = None) -> Trial:
+    """`like` is a trial on the same predictors, from whose bandwidths this one starts."""
+    criterion = ContinuousCriterion(sample, "cv_ml")
+    loss = LeaveOutLoss(sample, criterion, Dependence(), n_jobs, on_evaluation=lambda: None)
+    start = loss.start if like is None else like.parameters
+    slack = math.sqrt(TRIAL_ERROR * len(sample.rows) / MIN_GAIN)
+    minimum = _descend(loss, start, loss.space, hide_ties=True, slack=slack)
+    *_, y_parameter = minimum.parameters
+    return Trial(loss.in_units(minimum), criterion.bandwidth(y_parameter, 0.0), minimum.parameters)
 
 
 def _minimum(loss: LeaveOutLoss) -> Minimum:
@@ -100,16 +128,23 @@ def _minimum(loss: LeaveOutLoss) -> Minimum:
     return minimise_despite_ties(search, loss.start, loss.space, tied)
 
 
-def _descend(loss: LeaveOutLoss, start: Floats, space: Space, *, hide_ties: bool) -> Minimum:
+def _descend(
+    loss: LeaveOutLoss, start: Floats, space: Space, *, hide_ties: bool, slack: float = 1.0
+) -> Minimum:
+    """`slack` multiplies the error that is allowed in the bandwidths."""
     rows = len(loss.sample.rows)
+    min_gain = slack**2 * MIN_GAIN / rows
+    # The loss is a mean over rows, and its curvature falls as they grow in number.
+    curvature = CURVATURE / math.sqrt(rows)
     return minimise(
         partial(loss.evaluate, hide_ties=hide_ties),
         start,
         space,
-        # The loss is a mean over rows, and its curvature falls as they grow in number.
-        gtol=4e-3 / math.sqrt(rows),
-        ftol=MIN_GAIN / rows if len(start) > MANY_PARAMETERS else 1e-9,
+        gtol=slack * PRECISION * curvature,
+        ftol=min_gain if len(start) > MANY_PARAMETERS else 1e-9,
         max_evaluations=MAX_EVALUATIONS,
+        curvature=curvature,
+        min_gain=min_gain,
     )
 
 
@@ -136,16 +171,6 @@ def _with_fine_structure(loss: LeaveOutLoss, coarse: Minimum) -> Minimum:
     return fine if explains or fine.loss < coarse.loss else coarse
 
 
-def _clumps(training: Training, sample: SearchSample, minimum: Minimum) -> Integers | None:
-    """A clump for every row. One that is not in the sample joins the nearest that is."""
-    widths, _ = sample.in_units(minimum.parameters[:-1])
-    # Whole hours or months are on a lattice, which their cosines and sines are not.
-    columns = [
-        np.nan_to_num(values, nan=column.missing.fill) if column.missing else values
-        for column, values in zip(training.schema.continuous, training.predictors, strict=False)
-    ]
-    clumps = find_clumps([values[sample.rows] for values in columns], widths)
-    if clumps is None or len(clumps) == len(training.y):
-        return clumps
-    points = np.column_stack(columns) / widths
-    return clumps[KDTree(points[sample.rows]).query(points)[1]]
+def _is_too_sure(leaning: Minimum, hiding: LeaveOutLoss, safe: Minimum) -> bool:
+    """Whether rows without their twins lose much at the bandwidths that lean on twins."""
+    return hiding.evaluate(leaning.parameters, hide_ties=True)[0] - safe.loss > MAX_REGRET

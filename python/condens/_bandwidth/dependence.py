@@ -23,11 +23,11 @@ from condens._bandwidth.autocorrelation import (
     SIGNIFICANT,
     SIGNIFICANT_AT_ANY_LAG,
     autocorrelations,
-    centred_ranks,
     count_turns,
     first_quiet_lag,
     has_memory,
 )
+from condens._input.ranks import centred_ranks
 from condens._input.training import Training
 from condens._types import Floats, Integers
 
@@ -46,11 +46,11 @@ class Dependence(NamedTuple):
     gap: int = 0
     groups: Integers | None = None
 
-    def blocks(self, times: Floats) -> Integers | None:
+    def blocks(self, training: Training) -> Integers | None:
         """For each row, a block of rows that is nearly independent of the others."""
         if self.groups is not None or not self.gap:
             return self.groups
-        return (times // (2 * self.gap)).astype(np.intp)
+        return (training.times // (2 * self.gap)).astype(np.intp)
 
     def hides_levels(self, codes: Floats, times: Floats) -> bool:
         """Whether most rows are hidden with all others of their level, as a subject's name is."""

@@ -12,14 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from condens._bandwidth.autocorrelation import (
-    SIGNIFICANT_AT_ANY_LAG,
-    autocorrelations,
-    centred_ranks,
-)
+from condens._bandwidth.autocorrelation import SIGNIFICANT_AT_ANY_LAG, autocorrelations
+from condens._bandwidth.rules import in_spreads, median
 from condens._bandwidth.sample import SearchSample
+from condens._input.ranks import centred_ranks, run_edges
 from condens._input.training import Training
-from condens._types import Floats
+from condens._types import Floats, Integers
 
 # With fewer distinct values, no autocorrelation could be significant.
 MIN_VALUES = 24
@@ -27,6 +25,8 @@ MIN_VALUES = 24
 SLAB_STARTS = np.array([0.1, 0.35, 0.6, 0.85])
 # A sample cannot resolve what is finer than this many of its rows.
 RESOLVED_ROWS = 8
+# Signals are measured from their mean in cells of this many bandwidths.
+CELL = 1.0
 
 
 class FineScale(NamedTuple):
@@ -48,24 +48,36 @@ class Zoom(NamedTuple):
 
 def fine_scale(x: Floats, signals: list[Floats], coarse: float) -> FineScale | None:
     """A bandwidth well under `coarse` at which one of the `signals` varies with x, or None."""
-    values, of_row, counts = np.unique(x, return_inverse=True, return_counts=True)
-    n = np.count_nonzero(~np.isnan(values))
-    if n < MIN_VALUES:
+    order = x.argsort()[: np.count_nonzero(~np.isnan(x))]
+    edges = run_edges(x[order])
+    values = x[order[edges[:-1]]]
+    if (n := len(values)) < MIN_VALUES:
         return None
     # The median step between random values is ln 2 times the mean one.
-    spacing = float(np.sort(np.diff(values[:n]))[n // 2]) / math.log(2)
+    spacing = median(values[1:] - values[:-1]) / math.log(2)
     far = int(min(coarse / spacing, n / 4))
-    lags = np.arange(1, far // 3 + 1)
-    if not lags.size:
+    if far < 3:
         return None
-    for signal in signals:
-        means = (np.bincount(of_row, signal) / counts)[:n]
-        correlations = autocorrelations(centred_ranks(means), far)
-        falls = correlations[lags] - max(correlations[far // 2 :].mean(), 0)
-        scores = np.cumsum(falls) * np.sqrt(n / lags)
-        if scores.max() > SIGNIFICANT_AT_ANY_LAG:
-            return FineScale(spacing * lags[scores.argmax()] / 2, spacing * n / len(x) / 3)
+    means = _run_means(np.array(signals)[:, order], edges)
+    ranks = np.array([centred_ranks(signal) for signal in means])
+    # What varies from one bandwidth to the next is no news to the coarse fit.
+    cells = run_edges(in_spreads(values, values[n // 2], CELL * coarse).round())
+    ranks -= _run_means(ranks, cells).repeat(cells[1:] - cells[:-1], axis=1)
+
+    lags = np.arange(1, far // 3 + 1)
+    for correlations in autocorrelations(ranks, far):
+        distant = correlations[far // 2 :]
+        falls = correlations[lags] - max(distant.sum() / len(distant), 0)
+        scores = falls.cumsum() * np.sqrt(n / lags)
+        if scores[best := scores.argmax()] > SIGNIFICANT_AT_ANY_LAG:
+            return FineScale(spacing * lags[best] / 2, spacing * n / len(x) / 3)
     return None
+
+
+def _run_means(signals: Floats, edges: Integers) -> Floats:
+    if len(edges) > signals.shape[1]:
+        return signals
+    return np.add.reduceat(signals, edges[:-1], axis=1) / (edges[1:] - edges[:-1])
 
 
 def zoom(training: Training, sample: SearchSample) -> Zoom | None:

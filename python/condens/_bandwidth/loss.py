@@ -19,7 +19,7 @@ from condens._bandwidth.criteria import Criterion
 from condens._bandwidth.dependence import Dependence
 from condens._bandwidth.rules import reference_factor
 from condens._bandwidth.sample import MAX_WIDTH, MIN_WIDTH, SearchSample
-from condens._bandwidth.search import Axis, Space
+from condens._bandwidth.search import Axis, Minimum, Space
 from condens._bandwidth.ties import TIE
 from condens._types import Floats
 
@@ -100,13 +100,20 @@ class LeaveOutLoss:
         by_column = np.bincount(self.sample.training.schema.expansion.sources, by_core_column)
         cost, cost_slopes = self.cost(log_widths)
         sign = self.criterion.sign
-        gradient = np.concatenate([sign * by_column + cost_slopes, sign * slopes.statistic[:1]])
+        gradient = sign * np.concatenate([by_column, slopes.statistic[:1]])
+        gradient[:-1] += cost_slopes
         return sign * estimates.mean() + cost, gradient
 
-    def cost(self, log_widths: Floats) -> tuple[float, Floats]:
+    def cost(self, log_widths: Floats) -> tuple[float, Floats | float]:
+        if not self._parsimony:
+            return 0.0, 0.0
         precisions = np.exp(-2 * log_widths)
         cost = self._parsimony * float(np.log1p(precisions).sum()) / 2
         return cost, -self._parsimony * precisions / (1 + precisions)
+
+    def in_units(self, minimum: Minimum) -> float:
+        """The loss without its cost, for y as it was given."""
+        return self.criterion.loss_in_units(minimum.loss - self.cost(minimum.parameters[:-1])[0])
 
     def residuals(self, parameters: Floats) -> Floats:
         """Each response less its left-out mean, roughly."""

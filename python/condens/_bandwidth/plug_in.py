@@ -184,7 +184,7 @@ class Pilot:
         bandwidths = Bandwidths(training.schema, widths, rates, y)
         model = Model(
             self._columns,
-            bandwidths.settings(training, self._method, "gaussian", tol=1e-3),
+            bandwidths.settings(training.y_bounds, self._method, "gaussian", tol=1e-3),
             sample_weight=training.sample_weight,
             threads=(self._n_jobs, None),
         )

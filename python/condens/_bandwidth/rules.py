@@ -32,17 +32,18 @@ def median(values: Floats) -> float:
     return float(ordered[(len(values) - 1) // 2] / 2 + ordered[len(values) // 2] / 2)
 
 
-def _mean(values: Floats, sample_weight: Floats | None) -> float:
+def mean(values: Floats, sample_weight: Floats | None) -> float:
+    """It is `np.average`, which costs more for each call."""
     if sample_weight is None:
         return float(values.sum()) / len(values)
     return float(np.average(values, weights=sample_weight))
 
 
 def standard_deviation(values: Floats, sample_weight: Floats | None = None) -> float:
-    centred = values - _mean(values, sample_weight)
+    centred = values - mean(values, sample_weight)
     # Squares of the values themselves could overflow.
     unit = float(np.abs(centred).max()) or 1.0
-    return unit * math.sqrt(_mean(np.square(centred / unit), sample_weight))
+    return unit * math.sqrt(mean(np.square(centred / unit), sample_weight))
 
 
 def centre_and_spread(values: Floats, sample_weight: Floats | None = None) -> tuple[float, float]:

@@ -37,10 +37,13 @@ class Ties:
     @classmethod
     def find(cls, y: Floats, spread: float | None = None) -> Ties:
         spread = centre_and_spread(y)[1] if spread is None else spread
-        distinct, of_row = np.unique(y, return_inverse=True)
-        is_first = np.append(True, np.diff(distinct) > TIE * spread)
-        of_row = (np.cumsum(is_first) - 1)[of_row]
-        return cls(distinct[is_first], np.bincount(of_row), of_row)
+        order = y.argsort()
+        ordered = y[order]
+        is_first = np.ones(len(y), dtype=bool)
+        is_first[1:] = ordered[1:] - ordered[:-1] > TIE * spread
+        of_row = np.empty(len(y), dtype=np.intp)
+        of_row[order] = is_first.cumsum() - 1
+        return cls(ordered[is_first], np.bincount(of_row), of_row)
 
     @property
     def any(self) -> bool:

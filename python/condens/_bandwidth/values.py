@@ -14,7 +14,6 @@ from condens._bandwidth.dependence import Dependence
 from condens._bandwidth.penalties import SEPARATION, bandwidth_of, pooling, rate_of
 from condens._input.columns import Column
 from condens._input.schema import Schema
-from condens._input.training import Training
 from condens._types import Floats
 
 # These keep a bandwidth's square finite.
@@ -94,18 +93,20 @@ class Bandwidths:
         ]
         return cls(schema, np.array(widths), np.array(rates), float(y))
 
-    def settings(self, training: Training, method: str, kernel: str, tol: float) -> Settings:
+    def settings(
+        self, y_bounds: tuple[float, float], method: str, kernel: str, tol: float
+    ) -> Settings:
         """The core's settings."""
-        lower, upper = training.y_bounds
-        if (smallest := min([*self.widths, self.y])) < MIN_BANDWIDTH:
+        lower, upper = y_bounds
+        widths = [min(width, MAX_BANDWIDTH**2) for width in self.widths.tolist()]
+        if (smallest := min([*widths, self.y])) < MIN_BANDWIDTH:
             raise ValueError(f"a bandwidth ({smallest:g}) is too small: under {MIN_BANDWIDTH:g}")
         if self.y > min(MAX_BANDWIDTH, MAX_WIDTH_IN_BOUNDS * (upper - lower)):
             raise ValueError(
                 f"the bandwidth of y ({self.y:g}) is over {MAX_BANDWIDTH:g}, or over "
                 f"{MAX_WIDTH_IN_BOUNDS} times the distance between y_bounds"
             )
-        finite = self.widths.clip(max=MAX_BANDWIDTH**2)
-        bandwidths, discrete = self.schema.expansion.smoothing(finite, self.rates)
+        bandwidths, discrete = self.schema.expansion.smoothing(widths, self.rates.tolist())
         return Settings(
             method=method,
             kernel=kernel,

@@ -20,6 +20,7 @@ import numpy as np
 from condens._backend.model import Settings
 from condens._backend.nearest import NearestRows
 from condens._backend.statistics import Smoothing
+from condens._bandwidth.rules import weighted_quantiles
 from condens._estimators.fit import Description
 from condens._input.training import Training
 from condens._types import ONE_THREAD, Booleans, Floats
@@ -54,6 +55,8 @@ class BlindSpots:
     @classmethod
     def find(cls, training: Training, description: Description, settings: Settings) -> BlindSpots:
         finder = cls(description, settings, [])
+        if not settings.discrete:
+            return finder  # No column has a flag for its gaps.
         spots = [finder._find(training, place) for place in finder._sharpest_columns()]
         return cls(description, settings, [spot for spot in spots if spot])
 
@@ -62,8 +65,9 @@ class BlindSpots:
         if not self.spots or not len(coded):
             return coded
         result = coded.copy()
+        whole = self.description.schema.expansion.points(coded)
         for spot, (inside, having) in zip(self.spots, self._searches, strict=True):
-            points = self._points(coded, spot["ignored"])
+            points = whole[:, self._counted(spot["ignored"])]
             to_inside = inside.distances(points, threads=ONE_THREAD)
             to_having = having.distances(points, threads=ONE_THREAD)
             result[to_having > to_inside.clip(min=spot["near"]), spot["place"]] = np.nan
@@ -83,58 +87,74 @@ class BlindSpots:
         return sorted(sharp, key=penalties.__getitem__, reverse=True)[:MAX_COLUMNS]
 
     def _find(self, training: Training, place: int) -> BlindSpot | None:
-        sketch = self._sketch
-        lacks = np.isnan(sketch[:, place])
-        having = np.flatnonzero(~lacks)
-        if lacks.sum() < MIN_ROWS or len(having) < MIN_ROWS:
+        lacks = self._gaps[:, place]
+        lacking, having = lacks.nonzero()[0], (~lacks).nonzero()[0]
+        if min(len(lacking), len(having)) < MIN_ROWS:
             return None
-        ignored = np.isnan(sketch[lacks]).mean(axis=0) > 0.5
+        ignored = 2 * self._gaps[lacking].sum(axis=0) > len(lacking)
         if ignored.all():
             return None
-        points = self._points(sketch, ignored)
-        held_out = having[::HELD_OUT_EVERY]
-        search = self._search(sketch[np.setdiff1d(having, held_out)], ignored)
-        usual = search.distances(points[held_out], threads=ONE_THREAD)
-        near = max(1.0, float(np.quantile(usual, NEAR_QUANTILE)))
-        needed = max(MIN_ROWS, MIN_SHARE * lacks.sum())
+        counted = self._counted(ignored)
+        points = self._sketch_points[:, counted]
+        is_held_out = np.arange(len(having)) % HELD_OUT_EVERY == 0
+        search = self._search(self._sketch_rows[:, having[~is_held_out]], ignored)
+        distances = search.distances(points[lacking], threads=ONE_THREAD)
+        needed = max(MIN_ROWS, MIN_SHARE * len(lacking))
+        if np.count_nonzero(distances > 1) < needed:
+            return None
 
+        usual = search.distances(points[having[is_held_out]], threads=ONE_THREAD)
+        near = max(1.0, float(weighted_quantiles(usual, NEAR_QUANTILE)))
         inside = lacks.copy()
-        inside[inside] = search.distances(points[inside], threads=ONE_THREAD) > near
+        inside[lacking] = distances > near
         if inside.sum() < needed:
             return None
         # The sketch may have missed the few rows that have the column there.
-        table = np.column_stack(training.predictors)
-        search = self._search(table[~np.isnan(table[:, place])], ignored)
+        table = np.array(training.schema.expansion.rows(training.predictors))
+        search = self._search(table[:, ~np.isnan(training.predictors[place])], ignored)
         inside[inside] = search.distances(points[inside], threads=ONE_THREAD) > near
         if inside.sum() < needed:
             return None
         return {"place": place, "ignored": ignored, "near": near, "inside": inside}
 
     @cached_property
-    def _sketch(self) -> Floats:
-        return np.column_stack(self.description.sketch["predictors"])
+    def _gaps(self) -> Booleans:
+        return np.isnan(self.description.sketch["predictors"]).T
+
+    @cached_property
+    def _sketch_rows(self) -> Floats:
+        """The sketch as the core's rows, of shape (columns, rows)."""
+        expansion = self.description.schema.expansion
+        return np.array(expansion.rows(self.description.sketch["predictors"]))
+
+    @cached_property
+    def _sketch_points(self) -> Floats:
+        """The sketch as the core's queries, of shape (rows, columns)."""
+        expansion = self.description.schema.expansion
+        return expansion.points(np.transpose(self.description.sketch["predictors"]))
 
     @cached_property
     def _searches(self) -> list[tuple[NearestRows, NearestRows]]:
         """Among the rows of the sketch that are in each spot, and those that have its column."""
         searches = []
         for spot in self.spots:
-            inside = self._sketch[spot["inside"]]
-            having = self._sketch[~np.isnan(self._sketch[:, spot["place"]])]
+            inside = self._sketch_rows[:, spot["inside"]]
+            having = self._sketch_rows[:, ~self._gaps[:, spot["place"]]]
             ignored = spot["ignored"]
             searches.append((self._search(inside, ignored), self._search(having, ignored)))
         return searches
 
-    def _search(self, coded: Floats, ignored: Booleans) -> NearestRows:
-        expansion = self.description.schema.expansion
-        counted = ~ignored[expansion.sources]
+    def _search(self, columns: Floats, ignored: Booleans) -> NearestRows:
+        counted = self._counted(ignored)
+        continuous = len(self.settings.bandwidths)
         smoothing = Smoothing(
             list(compress(self.settings.bandwidths, counted)),
-            list(compress(self.settings.discrete, counted[expansion.n_continuous :])),
+            list(compress(self.settings.discrete, counted[continuous:])),
         )
-        columns = list(compress(expansion.rows(list(coded.T.copy())), counted))
-        return NearestRows(columns, smoothing, threads=ONE_THREAD)
+        return NearestRows(
+            list(np.ascontiguousarray(columns[counted])), smoothing, threads=ONE_THREAD
+        )
 
-    def _points(self, coded: Floats, ignored: Booleans) -> Floats:
-        expansion = self.description.schema.expansion
-        return expansion.points(coded)[:, ~ignored[expansion.sources]]
+    def _counted(self, ignored: Booleans) -> Booleans:
+        """Which of the core's columns count in distances."""
+        return ~ignored[self.description.schema.expansion.sources]

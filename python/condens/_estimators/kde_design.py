@@ -81,7 +81,7 @@ def _chosen(training: Training, options: Options) -> Design:
         choice = _choose(logarithms(rest), options)
     elif _infers_zero(support) and not nears_zero(rest):
         # A mirror would double the cost of the search, and hardly change its answer.
-        choice = _choose(replace(rest, y_bounds=(support.bounds[0], support.limits[1])), options)
+        choice = _choose(rest.within((support.bounds[0], support.limits[1])), options)
     else:
         choice = _choose(rest, options)
     bandwidth = Bandwidth(
@@ -137,7 +137,7 @@ def _design(
         support = replace(support, limits=(max(support.limits[0], 0.0), support.limits[1]))
     return Design(
         support=support,
-        rest=replace(rest, y_bounds=support.limits),
+        rest=rest.within(support.limits),
         is_log=is_log,
         choice=choice,
         label_choice=labels,
@@ -199,7 +199,7 @@ def _rest(training: Training, support: Support) -> Training:
             f"y has no values besides its point masses {support.point_masses.tolist()}, so "
             "it has no density"
         )
-    return replace(training, y_bounds=support.limits)
+    return training.within(support.limits)
 
 
 def _infers_zero(support: Support) -> bool:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self, cast
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from condens._backend.laws import UNBOUNDED, Cells, Evaluator, Fitted, Law, Transformed
-from condens._backend.model import Settings
-from condens._bandwidth.cross_validation import Choice
 from condens._bandwidth.rules import weighted_quantiles
 from condens._bandwidth.values import Search, with_dependence
 from condens._estimators.blind_spots import BlindSpots
@@ -55,15 +53,11 @@ class KernelFit(Fit):
     ) -> Self:
         support = design.support
 
-        def settings_of(choice: Choice, bounds: tuple[float, float]) -> Settings:
-            bounded = replace(training, y_bounds=bounds)
-            return choice.bandwidths.settings(bounded, method, kernel, tol)
-
         # Kernels on whole numbers are not reflected at the limits: `Cells` absorbs them.
         bounds = UNBOUNDED if support.is_discrete else support.limits
         if design.is_log:
             bounds = logarithms(design.rest).y_bounds
-        settings = settings_of(design.choice, bounds)
+        settings = design.choice.bandwidths.settings(bounds, method, kernel, tol)
         shift = log_shift(settings) if design.is_log else None
         rest = Part.fit(
             training,
@@ -77,7 +71,7 @@ class KernelFit(Fit):
             training,
             training,
             y_map=LabelMap(support),
-            settings=settings_of(design.label_choice, UNBOUNDED),
+            settings=design.label_choice.bandwidths.settings(UNBOUNDED, method, kernel, tol),
             dependence=design.label_choice.dependence,
             n_jobs=n_jobs,
         )

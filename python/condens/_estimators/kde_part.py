@@ -85,7 +85,7 @@ class Part:
         columns = [*rows.schema.expansion.rows(rows.predictors), y_map(rows.y)]
         with Progress("fit", n_jobs) as threads:
             model = Model(columns, settings, sample_weight=rows.sample_weight, threads=threads)
-        return cls(model, dependence.blocks(rows.times), rows.kept)
+        return cls(model, dependence.blocks(rows), rows.kept)
 
     @property
     def has_rows(self) -> bool:

@@ -55,12 +55,13 @@ class Novelty:
     ) -> Self:
         """By default each column is measured in its spread."""
         expansion, size = training.schema.expansion, len(training.y)
-        columns = expansion.rows(training.predictors)[: expansion.n_continuous]
         rows = evenly_spread(size, MAX_ROWS)
-        if size > MAX_ROWS and columns:
-            rows = np.append(rows, [end(v) for v in columns for end in (np.argmin, np.argmax)])
-        columns = [column[rows] for column in columns]
-        blocks = None if dependence.kind == "independent" else dependence.blocks(training.times)
+        if size > MAX_ROWS:
+            numbers = training.predictors[: expansion.n_tilted]
+            rows = np.concatenate([rows, *map(_ends, numbers)])
+        kept = [values[rows] for values in training.predictors]
+        columns = expansion.rows(kept)[: expansion.n_continuous]
+        blocks = dependence.blocks(training)
         return cls(
             columns=columns,
             widths=_spreads(columns) if widths is None else list(widths),
@@ -130,6 +131,16 @@ class Novelty:
     @classmethod
     def restore(cls, state: State) -> Self:
         return cls(state["columns"], state["widths"], state["blocks"], state["size"])
+
+
+def _ends(values: Floats) -> Integers:
+    """The rows with the least and the greatest value."""
+    ends = np.array([values.argmin(), values.argmax()])
+    if np.isnan(values[ends[0]]):
+        # This is several times faster than `np.nanargmin`, which copies the column.
+        extremes = np.fmin.reduce(values), np.fmax.reduce(values)
+        return np.array([(values == extreme).argmax() for extreme in extremes])
+    return ends
 
 
 def _spreads(columns: list[Floats]) -> list[float]:

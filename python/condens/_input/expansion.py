@@ -53,13 +53,16 @@ class Expansion:
     def rows(self, coded: Sequence[Floats]) -> list[Floats]:
         """The core's columns for training rows."""
         expanded = self._values(coded)
-        for place, source in enumerate(self.sources[: len(expanded)]):
+        if not self._flags:
+            return expanded
+        gaps = {source: np.isnan(coded[source]) for source in self._flags}
+        sources = self.sources.tolist()
+        for place, source in enumerate(sources[: len(expanded)]):
             if missing := self._flags.get(source):
                 is_circular = self._columns[source].period is not None
                 fill = 0.0 if is_circular else missing.fill
-                expanded[place] = np.where(np.isnan(expanded[place]), fill, expanded[place])
-        flagged = self.sources[len(expanded) :]
-        return expanded + [np.isnan(coded[source]).astype(float) for source in flagged]
+                expanded[place] = np.where(gaps[source], fill, expanded[place])
+        return expanded + [gaps[source].astype(float) for source in sources[len(expanded) :]]
 
     def points(self, coded: Floats) -> Floats:
         """The core's points for queries, from an array with a row for each."""
@@ -99,7 +102,7 @@ class Expansion:
             if penalty >= DECISIVE_PENALTY and not for_search:
                 penalty = MAX_PENALTY
             exponents.append((min(penalty, MAX_PENALTY), 0.0))
-        core_widths = [widths[source] for source in self.sources[: self.n_continuous]]
+        core_widths = [widths[source] for source in self.sources[: self.n_continuous].tolist()]
         return core_widths, exponents + second_flags
 
     def _values(self, coded: Sequence[Floats]) -> list[Floats]:
@@ -109,5 +112,12 @@ class Expansion:
                 expanded.append(values)
             else:
                 radius = column.period / math.tau
-                expanded += [radius * np.cos(values / radius), radius * np.sin(values / radius)]
+                expanded += [radius * axis for axis in on_circle(values, column.period)]
         return expanded
+
+
+def on_circle(values: Floats, period: float) -> tuple[Floats, Floats]:
+    """The cosine and the sine of a circular column."""
+    angles = math.tau / period * values
+    # Unrounded, the sines of 0 and 180 degrees would differ.
+    return np.cos(angles).round(12), np.sin(angles).round(12)

@@ -43,11 +43,12 @@ def learn_schema(
     """The schema, and the coded columns that it uses."""
     coded = [values for _, values in described]
     lacking = [np.isnan(values) for values in coded]
+    counts = [np.count_nonzero(gaps) for gaps in lacking]
     columns = [
-        _judge(column, values, gaps, raw.values.dtype)
-        for (column, values), gaps, raw in zip(described, lacking, raws, strict=True)
+        _judge(column, values, count, raw.values.dtype)
+        for (column, values), count, raw in zip(described, counts, raws, strict=True)
     ]
-    if gappy := [c.position for c in columns if c.is_read and lacking[c.position].any()]:
+    if gappy := [c.position for c in columns if counts[c.position] and c.is_read]:
         numeric = [coded[c.position] for c in columns if c.varies and c.kind != "unordered"]
         verdicts = find_informative([lacking[position] for position in gappy], numeric, y)
         for position, informative in zip(gappy, verdicts, strict=True):
@@ -59,20 +60,21 @@ def learn_schema(
     return schema, [coded[column.position] for column in schema.used]
 
 
-def _judge(column: Column, values: Floats, gaps: Booleans, dtype: np.dtype[Any]) -> Column:
+def _judge(column: Column, values: Floats, gaps: int, dtype: np.dtype[Any]) -> Column:
     """The column, with whether it varies. One that is empty or names the rows is never read."""
-    present = values[~gaps] if gaps.any() else values
+    present = len(values) - gaps
     if is_name := names_the_rows(column, values):
         warn(
             f"{column.label} is ignored: with {column.n_levels:,} different labels in "
-            f"{len(present):,} rows, it only names the row"
+            f"{present:,} rows, it only names the row"
         )
-    if is_name or not len(present):
+    if is_name or not present:
         return Column(column.name, column.position, "unordered", codes=None, varies=False)
-    is_constant = not varies(present, column.label) or (
-        column.value_type == "number" and _differs_by_rounding(present, dtype)
+    known = values[~np.isnan(values)] if gaps else values
+    is_constant = not varies(known, column.label) or (
+        column.value_type == "number" and _differs_by_rounding(known, dtype)
     )
-    return column._replace(varies=not is_constant)
+    return column._replace(varies=False) if is_constant else column
 
 
 def _differs_by_rounding(values: Floats, dtype: np.dtype[Any]) -> bool:

@@ -9,13 +9,12 @@ which is Neyman's smooth test (1937), and in the mean of what the other columns 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
 
+from condens._input.ranks import centred_ranks
 from condens._types import Booleans, Floats, Integers
 
 # Each of the four statistics is near normal, so they raise a false alarm in under 1% of columns.
@@ -43,25 +42,33 @@ def describe_gaps(values: Floats, gaps: Booleans, informative: bool) -> Missing:
     """The median fills the gaps, which lie an interdecile range away from the other rows."""
     present = values[~gaps]
     ordered = np.sort(present[_spread_out(len(present), MAX_TESTED_ROWS)])
-    low, median, high = ordered[(np.array([0.1, 0.5, 0.9]) * len(ordered)).astype(int)]
+    low, median, high = (float(ordered[int(level * len(ordered))]) for level in (0.1, 0.5, 0.9))
     return Missing(
-        share=float(gaps.mean()),
+        share=(len(values) - len(present)) / len(values),
         present=len(present),
-        fill=float(median),
-        distance=float(high - low or np.ptp(present)),
+        fill=median,
+        distance=high - low or float(np.ptp(present)),
         informative=informative,
     )
 
 
 def find_informative(gaps: Sequence[Booleans], numeric: Sequence[Floats], y: Floats) -> list[bool]:
     """For each pattern of `gaps`, whether y differs there. `numeric` columns may explain y."""
-    chosen = [_spread_out(len(y), MAX_TESTED_ROWS)]
+    rows = _tested_rows(gaps)
+    ranks = 2 * centred_ranks(y[rows])
+    squares = ranks * ranks
+    legendre = ranks, 1.5 * squares - 0.5, (2.5 * squares - 1.5) * ranks
+    scores = np.array([*legendre, _residuals([values[rows] for values in numeric], ranks)])
+    return _differ(scores.T, np.array([lacking[rows] for lacking in gaps], dtype=float)).tolist()
+
+
+def _tested_rows(gaps: Sequence[Booleans]) -> Integers | slice:
+    if len(gaps[0]) <= MAX_TESTED_ROWS:
+        return slice(None)
+    chosen = [_spread_out(len(gaps[0]), MAX_TESTED_ROWS)]
     for lacking in map(np.flatnonzero, gaps):
         chosen.append(lacking[_spread_out(len(lacking), max(MAX_TESTED_ROWS // len(gaps), 100))])
-    rows = np.unique(np.concatenate(chosen))
-    shapes = legvander(_centred_ranks(y[rows]), 3)[:, 1:].astype(float)
-    scores = np.column_stack([shapes, _residuals([v[rows] for v in numeric], shapes[:, 0])])
-    return [_differs(scores, lacking[rows]) for lacking in gaps]
+    return np.unique(np.concatenate(chosen))
 
 
 def _spread_out(count: int, at_most: int) -> Integers:
@@ -70,31 +77,37 @@ def _spread_out(count: int, at_most: int) -> Integers:
     return np.random.default_rng(0).choice(count, at_most, replace=False, shuffle=False)
 
 
-def _centred_ranks(values: Floats) -> Floats:
-    """From -1 to 1, with ties at their mean rank, and 0 for a missing value."""
-    present = np.sort(values[~np.isnan(values)])
-    doubled = present.searchsorted(values, "left") + present.searchsorted(values, "right")
-    return np.where(np.isnan(values), 0.0, doubled / max(len(present), 1) - 1)
+def _scores(values: Floats) -> Floats:
+    """Ranks from -1 to 1, and 0 for a missing value."""
+    is_present = ~np.isnan(values)
+    scores = np.zeros(len(values))
+    scores[is_present] = 2 * centred_ranks(values[is_present])
+    return scores
 
 
 def _residuals(columns: list[Floats], y: Floats) -> Floats:
-    design = np.column_stack([np.ones(len(y)), *map(_centred_ranks, columns)])
+    design = np.array([np.ones(len(y)), *map(_scores, columns)]).T
     # The ridge of one row keeps collinear columns, and more columns than rows, solvable.
     gram = design.T @ design + np.eye(design.shape[1])
     return y - design @ np.linalg.solve(gram, design.T @ y)
 
 
-def _differs(scores: Floats, lacking: Booleans) -> bool:
-    inside, outside = scores[lacking], scores[~lacking]
-    if not len(outside):
-        return False
+def _differ(scores: Floats, lacking: Floats) -> Booleans:
+    """`scores` has a column for each statistic, and `lacking` a row of 0s and 1s for each test."""
+    rows = len(scores)
+    centred = scores - scores.sum(axis=0) / rows
+    squares = centred * centred
+    inside = lacking.sum(axis=1, keepdims=True)
+    outside = np.maximum(rows - inside, 1)
+    # The centred scores add up to 0, so the sum inside is minus the sum outside.
+    sums = lacking @ centred
+    difference = abs(sums) * (1 / inside + 1 / outside)
     # Rows that lack a useful column have wider residuals, up to the spread of y's rank itself. A
     # few such rows cannot show that, so their variance starts from it.
-    overall = scores.var(axis=0)
-    widest = np.append(overall[:-1], overall[0])
-    own = np.average([inside.var(axis=0), widest], axis=0, weights=[len(inside), FEW_ROWS])
-    error = np.sqrt(np.maximum(own, overall) * (1 / len(inside) + 1 / len(outside)))
+    overall = squares.sum(axis=0) / rows
+    widest = overall[[0, 1, 2, 0]]
+    own = (lacking @ squares - sums * sums / inside + FEW_ROWS * widest) / (inside + FEW_ROWS)
+    error = np.sqrt(np.maximum(own, overall) * (1 / inside + 1 / outside))
     # The fewer the rows, the more a false alarm costs, as they alone would then give the answer.
-    critical = CRITICAL_Z * math.sqrt(1 + FEW_ROWS / len(inside))
-    difference = np.abs(inside.mean(axis=0) - outside.mean(axis=0))
-    return bool((difference > critical * error + 1e-12).any())
+    critical = CRITICAL_Z * np.sqrt(1 + FEW_ROWS / inside)
+    return (difference > critical * error + 1e-12).any(axis=1)

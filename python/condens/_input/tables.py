@@ -45,6 +45,24 @@ def split(table: Any, argument: str, wanted: Collection[Hashable] = ()) -> list[
 
     Of a frame or a mapping that has all of the `wanted` names, only those columns are read.
     """
+    if isinstance(table, np.ndarray) and not table.dtype.names:
+        columns = _array_columns(table, argument)
+    else:
+        columns = _container_columns(table, argument, wanted)
+    if not columns:
+        raise ValueError(
+            f"{argument} has 0 feature(s) (shape={np.shape(table)}) "
+            "while a minimum of 1 is required."
+        )
+    return columns
+
+
+def _array_columns(table: Any, argument: str) -> list[RawColumn]:
+    matrix = _matrix(table, argument)
+    return [RawColumn(matrix[:, position]) for position in range(matrix.shape[1])]
+
+
+def _container_columns(table: Any, argument: str, wanted: Collection[Hashable]) -> list[RawColumn]:
     if isinstance(table, RawColumns):
         return table.columns
     if hasattr(type(table), "toarray"):
@@ -57,17 +75,10 @@ def split(table: Any, argument: str, wanted: Collection[Hashable] = ()) -> list[
         table = {name: table[name] for name in table.dtype.names}
 
     if isinstance(table, Mapping):
-        columns = _mapping_columns(table, argument, wanted)
-    elif (frame := as_frame(table)) is not None:
-        columns = _frame_columns(frame, wanted)
-    else:
-        columns = [RawColumn(values) for values in _matrix(table, argument).T]
-    if not columns:
-        raise ValueError(
-            f"{argument} has 0 feature(s) (shape={np.shape(table)}) "
-            "while a minimum of 1 is required."
-        )
-    return columns
+        return _mapping_columns(table, argument, wanted)
+    if (frame := as_frame(table)) is not None:
+        return _frame_columns(frame, wanted)
+    return _array_columns(table, argument)
 
 
 def vector(values: Any, argument: str) -> RawColumn:
@@ -204,7 +215,7 @@ def _categorical_column(series: Any, name: Hashable | None) -> RawColumn:
 
 
 def _matrix(table: Any, argument: str) -> NDArray[Any]:
-    is_list = isinstance(table, list | tuple) and len(table) > 0
+    is_list = isinstance(table, (list, tuple)) and len(table) > 0
     try:
         if is_list and isinstance(table[0], np.ma.MaskedArray) and table[0].ndim:
             table = np.ma.stack(table)
@@ -216,7 +227,7 @@ def _matrix(table: Any, argument: str) -> NDArray[Any]:
         raise ValueError(f"the rows of {argument} differ in length") from error
     if matrix.dtype.kind in "US":
         matrix = np.asarray(table, dtype=object)  # Numbers beside text stay numbers.
-    if matrix.dtype == object and type(np.ma.masked) in set(map(type, matrix.flat)):
+    if matrix.dtype.kind == "O" and type(np.ma.masked) in set(map(type, matrix.flat)):
         cells = (None if cell is np.ma.masked else cell for cell in matrix.flat)
         matrix = np.fromiter(cells, object).reshape(matrix.shape)
     if matrix.ndim > 2:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -63,6 +64,9 @@ class Training:
     def full_size(self) -> float:
         """The size that bandwidths are for. It is larger if these rows are a subsample."""
         return self.size
+
+    def within(self, y_bounds: tuple[float, float]) -> Training:
+        return self if y_bounds == self.y_bounds else replace(self, y_bounds=y_bounds)
 
     def take(self, rows: Integers | slice) -> Training:
         """Some of the rows, with the same schema."""
@@ -237,6 +241,8 @@ def weights_as_given(sample_weight: Any, rows: int) -> Floats:
 
 
 def _read_bounds(y_bounds: Any, y: Floats, y_type: ValueType) -> tuple[float, float]:
+    if y_bounds is None:
+        return -math.inf, math.inf
     ends = y_bounds
     if y_type in TIME_TYPES and isinstance(ends, list | tuple):
         ends = [None if end is None else read_argument(end, "y_bounds", y_type) for end in ends]

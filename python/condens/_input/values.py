@@ -42,9 +42,10 @@ def convert(raw: RawColumn, label: str) -> tuple[Floats, ValueType | None]:
         raise ValueError(f"Complex data not supported, but {label} is complex")
     try:
         if kind in "biuf":
-            return np.require(
-                values, np.float64, ["C", "A", "E"]
-            ), "boolean" if kind == "b" else "number"
+            coded = np.asarray(values, dtype=float, order="C")
+            # The core cannot read doubles that lie across word boundaries, as packed records do.
+            is_aligned = coded.flags.aligned
+            return coded if is_aligned else coded.copy(), "boolean" if kind == "b" else "number"
         if kind in "Mm":
             return times.array_seconds(values, raw.zoned)
         coded, found = _convert_objects(values.astype(object, copy=False).ravel())

@@ -9,14 +9,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 from scipy.special import ndtr
 
-from condens._bandwidth.cross_validation import Choice, cross_validate
-from condens._bandwidth.dependence import find_dependence
-from condens._bandwidth.rules import reference_factor, standard_deviation
+from condens._bandwidth.cross_validation import trial
+from condens._bandwidth.rules import mean, reference_factor, standard_deviation
 from condens._bandwidth.sample import SearchSample
 from condens._input.training import Training
 from condens._types import Floats
@@ -51,15 +49,16 @@ def prefers_log(training: Training, *, must_gain: bool, n_jobs: int | None) -> b
     probe = _probe(training)
     if skewness(probe.y, probe.sample_weight) < MIN_SKEWNESS and not nears_zero(training):
         return False
-    few = SearchSample.draw(probe, TRIAL_ROWS).training
-    lower, upper = few.y_bounds
-    linear = _trial(replace(few, y_bounds=(max(lower, 0.0), upper)), n_jobs)
+    sample = replace(SearchSample.draw(probe, TRIAL_ROWS), growth=1.0)
+    few = sample.training
     logged = logarithms(few)
-    log = _trial(logged, n_jobs)
-    jacobian = np.average(logged.y, weights=few.sample_weight)
-    gain = cast(float, linear.search.loss) - (cast(float, log.search.loss) + jacobian)
+    log = trial(replace(sample, training=logged), n_jobs)
+    lower, upper = few.y_bounds
+    reflected = few.within((max(lower, 0.0), upper))
+    linear = trial(replace(sample, training=reflected), n_jobs, like=log)
+    gain = linear.loss - (log.loss + mean(logged.y, few.sample_weight))
     narrowing = (few.full_size / training.full_size) ** (1 / 6)
-    bandwidth = narrowing * linear.bandwidths.y
+    bandwidth = narrowing * linear.y_bandwidth
     if not must_gain and _rise_by_reflection(probe, bandwidth) > MAX_RISE:
         return True
     leaks = _leak(probe, bandwidth) > MAX_LEAK
@@ -71,15 +70,10 @@ def _probe(training: Training) -> Training:
     return training.take(slice(None, None, stride)) if stride > 1 else training
 
 
-def _trial(training: Training, n_jobs: int | None) -> Choice:
-    dependence = find_dependence(training, 0)
-    return cross_validate(training, "cv_ml", dependence, find_copies=False, n_jobs=n_jobs)
-
-
 def _leak(training: Training, bandwidth: float) -> float:
     if not bandwidth:
         return 0.0
-    return float(np.average(ndtr(-training.y / bandwidth), weights=training.sample_weight))
+    return mean(ndtr(-training.y / bandwidth), training.sample_weight)
 
 
 def _rise_by_reflection(training: Training, bandwidth: float) -> float:
@@ -87,10 +81,10 @@ def _rise_by_reflection(training: Training, bandwidth: float) -> float:
     z = np.minimum(training.y / bandwidth, 40)
     rises = 2 * bandwidth * (np.exp(-0.5 * z * z) / math.sqrt(math.tau) - z * ndtr(-z))
     weights = training.sample_weight
-    return float(np.average(rises, weights=weights) / np.average(training.y, weights=weights))
+    return mean(rises, weights) / mean(training.y, weights)
 
 
 def skewness(y: Floats, sample_weight: Floats | None) -> float:
     deviation = standard_deviation(y, sample_weight) or 1.0
-    scores = (y - np.average(y, weights=sample_weight)) / deviation
-    return float(np.average(scores * scores * scores, weights=sample_weight))
+    scores = (y - mean(y, sample_weight)) / deviation
+    return mean(scores * scores * scores, sample_weight)

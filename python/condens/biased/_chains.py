@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from condens._input.ranks import centred_ranks
 from condens._types import Floats
 
 # A sample's order is judged from this many of its rows. Memory that they miss adds under 8% to τ.
@@ -91,8 +92,6 @@ def _time(chain: Floats) -> tuple[float, float]:
 
 def _memory(columns: list[Floats]) -> Floats:
     """Each column's lag-one rank autocorrelation over its error, or 0 if sorting explains it."""
-    from condens._bandwidth.autocorrelation import centred_ranks
-
     scores = np.zeros(len(columns))
     if len(columns[0]) < MIN_ROWS:
         return scores
@@ -124,7 +123,7 @@ def _longest_sorted_stretch(columns: list[Floats]) -> slice | None:
 
 def _has_memory_of_its_own(values: Floats) -> bool:
     """Whether a column in a sorted stretch is more than a curve with independent noise."""
-    from condens._bandwidth.autocorrelation import centred_ranks, count_turns, has_memory
+    from condens._bandwidth.autocorrelation import count_turns, has_memory
 
     if len(values) < MIN_SORTED_ROWS or count_turns(values) < MIN_TURNS * len(values):
         return False

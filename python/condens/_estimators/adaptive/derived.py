@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from condens._input.columns import Column
+from condens._input.expansion import on_circle
 from condens._types import Floats, State
 
 # From this many rows that lack a column, or that are alone in their level, the regressions can
@@ -69,10 +70,7 @@ class Derived:
         extended[:, : X.shape[1]] = X
         spare = iter(extended.T[X.shape[1] :])
         for place, period in self.periods.items():
-            angles = 2 * np.pi / period * X[:, place]
-            # Unrounded, the sines of 0 and 180 degrees would differ.
-            extended[:, place] = np.cos(angles).round(12)
-            next(spare)[:] = np.sin(angles).round(12)
+            extended[:, place], next(spare)[:] = on_circle(X[:, place], period)
         for place, is_learnt in self.flags.items():
             next(spare)[:] = np.isnan(X[:, place]) & (training or is_learnt)
         for place, level in self.substitutes.items():

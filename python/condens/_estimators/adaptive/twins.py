@@ -13,9 +13,9 @@ from functools import partial
 
 import numpy as np
 
-from condens._bandwidth.clumps import find_clumps
+from condens._bandwidth.clumps import find_clumps, is_gridded, unrounded
+from condens._bandwidth.clusters import find_clusters
 from condens._bandwidth.dependence import Dependence, find_dependence
-from condens._estimators.adaptive.clusters import find_clusters
 from condens._estimators.adaptive.fit import AdaptiveFit
 from condens._estimators.adaptive.gate import Gate
 from condens._input.training import Training
@@ -66,18 +66,12 @@ def fit_with_and_without_twins(
 
 def _twins_by_distance(numbers: Floats, widths: Floats, residuals: Floats) -> Dependence:
     """Clumps of near-copies or, since a subject that drifts leaves no clump, small clusters."""
-    if _is_gridded(numbers):
+    if is_gridded(list(numbers.T)):
         return Dependence()
-    if (clumps := find_clumps(list(numbers.T), widths)) is not None:
+    if (clumps := find_clumps(unrounded(list(numbers.T), widths))) is not None:
         return Dependence("clumps", groups=clumps)
     # In one column, subjects overlap, and none can be told from its neighbours.
     if np.count_nonzero(widths < NARROW) < 2 or len(numbers) > MAX_CLUSTERED_ROWS:
         return Dependence()
     clusters = find_clusters(numbers / widths, residuals)
     return Dependence() if clusters is None else Dependence("clusters", groups=clusters)
-
-
-def _is_gridded(numbers: Floats) -> bool:
-    """Whether the rows are distinct crossings of a few values, where distance shows no twins."""
-    most_values = max((len(np.unique(column)) for column in numbers.T), default=0)
-    return most_values**2 < len(numbers) < 2 * len(np.unique(numbers, axis=0))

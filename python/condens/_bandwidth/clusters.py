@@ -3,6 +3,9 @@
 They are sought only if the residuals' variogram (Matheron 1963, "Principles of geostatistics")
 rises steeply over the nearest rows. The clusters are those of single linkage, by Kruskal's
 algorithm over each row's nearest neighbours, except that none may grow past a limit.
+
+Independent rows about a mean with fine detail have a steep variogram too. But they fill the space
+between them, and strands leave it empty, which `has_voids` tests.
 """
 
 from __future__ import annotations
@@ -10,7 +13,9 @@ from __future__ import annotations
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
+from condens._bandwidth.clumps import PROBE_ROWS, probe_rows
 from condens._types import Floats, Integers
 
 MIN_ROWS = 100
@@ -20,6 +25,11 @@ NEIGHBOURS, LINKED_NEIGHBOURS = 20, 6
 STEEP = 0.75
 # A cluster has at most this many rows, and this share of all.
 MAX_ROWS, MAX_SHARE = 30, 0.05
+# Voids are sought halfway to this neighbour, which is past the row's own cluster.
+FAR_NEIGHBOUR = 40
+# Numbers of rows to probe in turn, each with the emptiness that they must show. Independent rows
+# from a smooth density have 0.8 to 1, and real panels from 1.2 up.
+PROBES = (PROBE_ROWS, 1.0), (400, 1.15)
 
 
 def find_clusters(points: Floats, residuals: Floats) -> Integers | None:
@@ -38,6 +48,27 @@ def find_clusters(points: Floats, residuals: Floats) -> Integers | None:
     linked = np.s_[:, : LINKED_NEIGHBOURS + 1]
     clusters[order] = _link(distances[linked], nearest[linked])
     return clusters
+
+
+def has_voids(points: Floats) -> bool:
+    """Whether the points between rows are further from any row than the rows themselves are."""
+    return len(points) >= MIN_ROWS and all(
+        _emptiness(points, probe_rows(points, min(count, len(points)))) > least
+        for count, least in PROBES
+    )
+
+
+def _emptiness(points: Floats, rows: Integers) -> float:
+    """The typical ratio of those two distances: a local form of Hopkins and Skellam's index."""
+    probes = np.arange(len(rows))
+    from_rows = cdist(points[rows], points, "sqeuclidean")
+    far = from_rows.argpartition(FAR_NEIGHBOUR)[:, FAR_NEIGHBOUR]
+    from_between = cdist((points[rows] + points[far]) / 2, points, "sqeuclidean")
+    from_rows[probes, rows] = from_between[probes, rows] = from_between[probes, far] = np.inf
+    # Sentinels can lie too far out for any dither to part them.
+    own, between = (squares.min(axis=1) + 1e-300 for squares in (from_rows, from_between))
+    log_ratios = (np.log(between) - np.log(own)) / 2
+    return float(np.exp(log_ratios.clip(-2, 2).mean()))
 
 
 def _link(distances: Floats, nearest: Integers) -> Integers:
