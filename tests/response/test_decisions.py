@@ -261,3 +261,10 @@ def test_a_count_that_is_declared_continuous_keeps_its_mean(Estimator, rng):
     model = Estimator(response="continuous").fit(x, y)
     assert not len(model.point_masses_)
     assert model.predict(x).mean() == pytest.approx(y.mean(), rel=0.05)
+
+
+def test_a_region_stops_at_an_inferred_limit(Estimator, rng):
+    x = rng.random(500)
+    y = rng.exponential(100 + 50 * x) * (rng.random(500) < 0.7)
+    regions = Estimator().fit(x, y).predict_dist([0.2, 0.8]).hdr(0.9)
+    assert [region[0, 0] for region in regions] == [0, 0]

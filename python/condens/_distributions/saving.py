@@ -3,7 +3,16 @@
 from __future__ import annotations
 
 from condens._backend.binned import BinnedModel
-from condens._backend.laws import Cells, Fitted, Law, Mixture, Normal, PointMass, Transformed
+from condens._backend.laws import (
+    Cells,
+    Fitted,
+    Law,
+    Mixture,
+    Normal,
+    PointMass,
+    Pooled,
+    Transformed,
+)
 from condens._backend.model import Model
 from condens._backend.warps import Asinh
 from condens._types import State
@@ -29,6 +38,8 @@ def save_law(law: Law) -> State:
             }
         case Mixture(laws, shares):
             return {"kind": "mixture", "laws": list(map(save_law, laws)), "shares": list(shares)}
+        case Pooled(inner, counts):
+            return {"kind": "pooled", "law": save_law(inner), "counts": counts}
         case Cells(inner, limits):
             return {"kind": "cells", "law": save_law(inner), "limits": tuple(limits)}
     raise TypeError(f"cannot save a {type(law).__name__}")
@@ -55,6 +66,8 @@ def restore_law(state: State) -> Law:
             )
         case "mixture":
             return Mixture(list(map(restore_law, state["laws"])), state["shares"])
+        case "pooled":
+            return Pooled(restore_law(state["law"]), state["counts"])
         case "cells":
             return Cells(restore_law(state["law"]), state["limits"])
     raise ValueError(f"cannot restore a law of kind {state['kind']!r}")

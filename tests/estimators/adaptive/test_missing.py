@@ -71,3 +71,10 @@ def test_a_model_of_format_1_takes_gaps():
     model, _ = pickle.loads((FOLDER / "adaptive.1.pickle").read_bytes())
     whole, part = model.predict(FRAME), model.predict(FRAME.assign(site=None))
     assert whole.min() < part.min() <= part.max() < whole.max()
+
+
+def test_the_law_at_a_completed_row_can_be_pickled():
+    x, other, noise = np.random.default_rng(0).normal(size=(3, 100))
+    model = AdaptiveConditionalKDE().fit(np.c_[x, other], x + noise)
+    dist = model.predict_dist([[np.nan, 0], [1, 0]])
+    assert (pickle.loads(pickle.dumps(dist)).ppf(0.3) == dist.ppf(0.3)).all()

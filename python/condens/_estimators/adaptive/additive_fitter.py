@@ -60,7 +60,7 @@ class AdditiveFitter:
         blocks = [self._terms[j].blocks() for j in self._designed]
         sizes = [1] + [block.shape[1] for own in blocks for block in own]
         self._block_of = np.repeat(np.arange(len(sizes)), sizes)
-        self._to_knots = sparse.csr_array(sparse.block_diag([[[1.0]], *map(np.hstack, blocks)]))
+        self._to_knots = sparse.block_diag([sparse.eye_array(1), *map(np.hstack, blocks)], "csr")
 
         constant = sparse.csr_array(np.ones((len(sample), 1)))
         designs = [self._terms[j].design(sample.points[:, j]) for j in self._designed]

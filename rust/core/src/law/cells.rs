@@ -173,6 +173,8 @@ impl Law for CellLaw<'_> {
         self.inner.add_knots(knots);
         let (lower, upper) = self.support();
         knots[first..].iter_mut().for_each(|knot| *knot = nearest(*knot).clamp(lower, upper));
+        // An end may hold far more than its neighbours, so it must not share a block with them.
+        knots.extend([lower - 1.0, upper - 1.0].into_iter().filter(|knot| knot.is_finite()));
     }
 
     fn is_whole(&self) -> bool {

@@ -15,6 +15,10 @@ const PIECES: usize = 16;
 const PROMINENCE: f64 = 1e-3;
 /// An atom with less probability is in no region, and is no mode.
 const MIN_ATOM: f64 = 1e-3;
+/// The density may jump at a knot if it falls by this factor within one piece.
+const STEEP: f64 = 2.0;
+/// The foot of such a jump is sought this share of the piece away.
+const FOOT: f64 = 1e-6;
 
 /// The ascending ends of the disjoint intervals of highest density that hold at least `level`.
 pub fn region(law: &mut dyn Law, level: f64) -> Result<Vec<f64>> {
@@ -98,6 +102,22 @@ impl Scan {
         y.extend(knots.last());
         let mut densities = vec![0.0; y.len()];
         law.densities(&y, &mut densities)?;
+        Self { y, densities }.with_jumps(law, pieces)
+    }
+
+    /// Repeats each knot at which the density may jump, as at a limit, with the lower of its values.
+    fn with_jumps(self, law: &mut dyn Law, pieces: usize) -> Result<Self> {
+        let mut points = vec![(self.y[0], self.densities[0])];
+        for next in 1..self.y.len() {
+            for (knot, other) in [(next - 1, next), (next, next - 1)] {
+                if knot % pieces == 0 && self.densities[knot] > STEEP * self.densities[other] {
+                    let foot = self.y[knot] + FOOT * (self.y[other] - self.y[knot]);
+                    points.push((self.y[knot], law.value(Quantity::Pdf, foot)?));
+                }
+            }
+            points.push((self.y[next], self.densities[next]));
+        }
+        let (y, densities) = points.into_iter().unzip();
         Ok(Self { y, densities })
     }
 
