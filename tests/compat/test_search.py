@@ -59,6 +59,16 @@ def test_on_many_rows_it_ends_at_a_minimum(rule, types):
         assert criterion(np.minimum(model.bw * (1 + change), limits)) >= least - 1e-8 * abs(least)
 
 
+@pytest.mark.parametrize(
+    ("types", "seed", "least"),
+    [(("c", "uoc"), 0, 437.8224), (("c", "cc"), 5, 411.2225)],
+)
+def test_on_many_rows_it_finds_the_lower_of_two_minima(types, seed, least):
+    # statsmodels takes seconds to reach these values.
+    model = fit(compat, simulate("".join(types), 500, seed), types, "cv_ml")
+    assert model.loo_likelihood(model.bw, np.log) < least + 1e-3
+
+
 @pytest.mark.parametrize("name", ["likelihood", "least_squares"])
 @pytest.mark.parametrize("types", [("c", "uoc"), ("ouc", "uoc"), ("cuc", ""), ("uoc", "")])
 def test_slopes_match_differences(types, name):

@@ -16,7 +16,7 @@ from condens._types import Floats, Integers, Threads
 from condens.compat._inputs import Column
 from condens.compat._kernels import NO_SLOPES, Product, in_core_order
 
-# The relative error of each row's density: in a result, in a descent, and in a simplex.
+# The relative error of each row's density: in a result, in a descent, and in a rough one.
 PRECISION, DESCENT_PRECISION, ROUGH_PRECISION = 1e-11, 1e-7, 1e-4
 # The weight that is passed over at first, as a share of the precision.
 MARGIN = 1e-2

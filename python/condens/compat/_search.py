@@ -2,12 +2,17 @@
 
 A search's parameters are ln h for a continuous column, in units of its standard deviation, and λ
 for a discrete one. A constant column has none.
+
+The criteria have no floor, so one isolated row can give them several minima. After the first
+descent, a rough search looks for another, and is dropped as soon as it nears the known one.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -26,12 +31,16 @@ from condens.compat._rules import normal_reference, within_range
 MIN_WIDTH, MAX_WIDTH, EDGE = 1e-10, 1e8, 1e-12
 # Under this share of the least gap between tied values, a density is a row of separate spikes.
 COLLAPSED = 0.25
-# On few rows a criterion often has several minima, and it is cheap enough for a simplex.
-MAX_EXPLORED_ROWS = 400
-# A distance in the search's coordinates, which is about a relative one in the bandwidths.
-SAME_BASIN = 0.05
-# The step of a finite difference.
-STEP = 1e-7
+# On few rows a criterion is cheap enough to follow statsmodels' simplex. On more, a second descent
+# starts from this share of statsmodels' continuous bandwidths.
+MAX_SIMPLEX_ROWS, NARROW_START = 400, 0.22
+# Distances in the search's coordinates, which are about relative ones in the bandwidths. Within
+# them, a simplex and a descent are taken to be in the known minimum's basin.
+SIMPLEX_BASIN, DESCENT_BASIN = 0.05, 0.15
+# The step of a finite difference, on a precise criterion and on a rough one.
+STEP, ROUGH_STEP = 1e-7, 1e-3
+# The curvature of a typical criterion, and how far above its minimum a rough descent may end.
+CURVATURE, ROUGH_ERROR = 0.3, 1e-3
 
 
 class SearchRows(NamedTuple):
@@ -150,8 +159,10 @@ class _Search:
         start = self._parameters(np.take(self._start, self._positions))
         whole = self._make_criterion(self._rows)
         minimum = self._descend(whole, start, space)
-        is_small = len(self._rows.data) <= MAX_EXPLORED_ROWS
-        if is_small and (other := self._explore(whole, space, minimum)) is not None:
+        explore = (
+            self._follow_simplex if len(self._rows.data) <= MAX_SIMPLEX_ROWS else self._restart
+        )
+        if (other := explore(whole, space, minimum)) is not None:
             minimum = min(minimum, self._descend(whole, other, space), key=lambda end: end.loss)
 
         def search(start: Floats, space: Space, hide_ties: bool) -> Minimum:
@@ -200,24 +211,33 @@ class _Search:
         self.evaluations += 1
         return criterion(self.bandwidths(parameters), rough, slopes)
 
+    def _objective(
+        self, criterion: Criterion, parameters: Floats, *, rough: bool = False
+    ) -> tuple[float, Floats]:
+        loss, slopes = self._evaluate(criterion, parameters, rough=rough, slopes=True)
+        slopes = slopes[self._positions]
+        for place in np.isnan(slopes).nonzero()[0]:
+            # Towards the middle, since λ must stay between 0 and 1.
+            step = math.copysign(ROUGH_STEP if rough else STEP, 0.5 - parameters[place])
+            moved = parameters.copy()
+            moved[place] += step
+            slopes[place] = (self._evaluate(criterion, moved, rough=rough)[0] - loss) / step
+        return loss, slopes
+
     def _descend(self, criterion: Criterion, start: Floats, space: Space) -> Minimum:
-        def objective(parameters: Floats) -> tuple[float, Floats]:
-            loss, slopes = self._evaluate(criterion, parameters, slopes=True)
-            slopes = slopes[self._positions]
-            for place in np.isnan(slopes).nonzero()[0]:
-                # Towards the middle, since λ must stay between 0 and 1.
-                step = math.copysign(STEP, 0.5 - parameters[place])
-                moved = parameters.copy()
-                moved[place] += step
-                slopes[place] = (self._evaluate(criterion, moved)[0] - loss) / step
-            return loss, slopes
+        return minimise(
+            partial(self._objective, criterion),
+            self._off_the_ends(start),
+            space,
+            gtol=1e-5,
+            ftol=1e-12,
+            max_evaluations=1000,
+            curvature=CURVATURE,
+            min_gain=1e-8,
+        )
 
-        # At either end of λ, the slope in the search's coordinates is zero.
-        start = np.where(self._is_log, start, start.clip(1e-6, 1 - 1e-6))
-        return minimise(objective, start, space, gtol=1e-5, ftol=1e-12, max_evaluations=1000)
-
-    def _explore(self, criterion: Criterion, space: Space, known: Minimum) -> Floats | None:
-        """Follows statsmodels' simplex into its basin. None if that is the `known` minimum's."""
+    def _follow_simplex(self, criterion: Criterion, space: Space, known: Minimum) -> Floats | None:
+        """Where statsmodels' simplex ends, roughly. None if it nears the `known` minimum."""
         start = np.take(self._start, self._positions)
         target = space.coordinates(known.parameters)
 
@@ -228,15 +248,42 @@ class _Search:
         def loss(multiples: Floats) -> float:
             return self._evaluate(criterion, parameters(multiples), rough=True)[0]
 
-        def is_known(multiples: Floats) -> bool:
-            return math.dist(space.coordinates(parameters(multiples)), target) < SAME_BASIN
-
         def stop_if_known(multiples: Floats) -> None:
-            if is_known(multiples):
-                raise StopIteration
+            if math.dist(space.coordinates(parameters(multiples)), target) < SIMPLEX_BASIN:
+                raise _KnownBasin
 
         options = {"xatol": 0.01, "fatol": math.inf, "maxfev": 1000}
-        end = minimize(
-            loss, np.ones(len(start)), method="Nelder-Mead", callback=stop_if_known, options=options
-        ).x
-        return None if is_known(end) else parameters(end)
+        with suppress(_KnownBasin):
+            end = minimize(
+                loss,
+                np.ones(len(start)),
+                method="Nelder-Mead",
+                callback=stop_if_known,
+                options=options,
+            )
+            return parameters(end.x)
+        return None
+
+    def _restart(self, criterion: Criterion, space: Space, known: Minimum) -> Floats | None:
+        """The same for a descent from narrow bandwidths, and None too if it ends higher."""
+        target = space.coordinates(known.parameters)
+
+        def objective(parameters: Floats) -> tuple[float, Floats]:
+            if math.dist(space.coordinates(parameters), target) < DESCENT_BASIN:
+                raise _KnownBasin
+            return self._objective(criterion, parameters, rough=True)
+
+        start = self._parameters(np.take(self._start, self._positions))
+        start = self._off_the_ends(start + math.log(NARROW_START) * self._is_log)
+        with suppress(_KnownBasin):
+            end = minimise(objective, start, space, gtol=2e-3, curvature=CURVATURE, min_gain=1e-4)
+            return end.parameters if end.loss < known.loss + ROUGH_ERROR else None
+        return None
+
+    def _off_the_ends(self, start: Floats) -> Floats:
+        """At either end of λ, the slope in the search's coordinates is zero."""
+        return np.where(self._is_log, start, start.clip(1e-6, 1 - 1e-6))
+
+
+class _KnownBasin(Exception):
+    """Ends a search that is on its way to a minimum that was found before."""
