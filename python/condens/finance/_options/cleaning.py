@@ -45,6 +45,11 @@ class Cleaner:
         self.spot = quotes.spot
         self.dividend_yield = dividend_yield
         self.rows = quotes.rows.sort_values(["days", "strike", "side"], kind="stable")
+        self.numbers = {
+            name: column.to_numpy(dtype=float)
+            for name, column in self.rows.items()
+            if name != "root"
+        }
         self.is_surface = "implied_vol" in self.rows
         self.reason = np.full(len(self.rows), "", dtype=object)
         self.kept = np.arange(len(self.rows))
@@ -64,19 +69,19 @@ class Cleaner:
     def dropped_quotes(self) -> dict[str, NDArray[Any]]:
         """The columns of a table of the dropped quotes."""
         dropped = self.reason != ""
-        rows = self.rows[dropped]
+        rows = {name: column[dropped] for name, column in self.numbers.items()}
         sides = np.select([rows["side"] > 0, rows["side"] < 0], ["call", "put"], "")
         values = [name for name in ("bid", "ask", "price", "implied_vol") if name in rows]
         return {
-            "days": rows["days"].to_numpy(dtype=float),
+            "days": rows["days"],
             "type": sides,
-            **{name: rows[name].to_numpy(dtype=float) for name in ("strike", *values)},
+            **{name: rows[name] for name in ("strike", *values)},
             "reason": self.reason[dropped],
         }
 
     def _column(self, name: str) -> Floats:
         """A column of the quotes that are kept so far."""
-        return self.rows[name].to_numpy(dtype=float)[self.kept]
+        return self.numbers[name][self.kept]
 
     def _expiry(self) -> Integers:
         return np.searchsorted(self.days, self._column("days"))

@@ -43,6 +43,7 @@ MAX_RATE_ERROR = 0.02
 ASSUMED_RATE = 0.03
 MAX_DAYS_FOR_ASSUMED_RATE = 31  # An error of 3 points in the rate then moves prices by 0.25%.
 CLEAR_GAIN = 0.75  # In the deviance, for each pair: the misses must shrink by about a third.
+CHANCE_GAIN = 5.0  # In twice the log-likelihood of normal misses, whose scale is not known.
 POOR_FIT = 3.5  # The deviance of misses of 0.3 half-spreads. Only then are dividends' dates sought.
 MIN_PAYOUT = 0.001
 SEARCH_COST = 15  # In the deviance of all pairs: among many dates, one fits noise by chance.
@@ -118,9 +119,33 @@ class Terms:
 
 class _Fit(NamedTuple):
     terms: Terms
-    deviance: float
-    """The mean of ln(1 + (miss / a small constant)²), which outliers move little."""
+    misses: Floats
     rate_error: float
+
+    @property
+    def deviance(self) -> float:
+        """The mean of ln(1 + (miss / a small constant)²), which outliers move little."""
+        return float(np.log1p((5 * self.misses / MIN_SCALE) ** 2).mean())
+
+    def beats(self, simpler: _Fit, search_cost: float = 0.0) -> bool:
+        """Whether the misses are clearly smaller, by more than chance allows in so few pairs."""
+        count = len(self.misses)
+        if self.deviance >= simpler.deviance - CLEAR_GAIN - search_cost / count:
+            return False
+        limit = simpler.outlier_limit
+        before, after = (np.sum(fit.misses.clip(-limit, limit) ** 2) for fit in (simpler, self))
+        spare = count - len(self.terms.maturity)
+        return bool(after < before * np.exp(-CHANCE_GAIN / spare))
+
+    @property
+    def is_bent(self) -> bool:
+        """Whether neighbouring strikes miss the same way, which noise alone does not make them."""
+        misses = self.misses.clip(-self.outlier_limit, self.outlier_limit)
+        return bool(misses[1:] @ misses[:-1] > misses @ misses / np.sqrt(len(misses)))
+
+    @property
+    def outlier_limit(self) -> float:
+        return TUKEY * max(1.48 * float(np.median(np.abs(self.misses))), MIN_SCALE)
 
 
 def near_the_money(pairs: Pairs) -> Integers:
@@ -174,16 +199,17 @@ def _best_style(pairs: Pairs, start: Terms, style_known: Booleans) -> _Fit:
     for terms in candidates[1:]:
         # American quotes that are too rough to show the bend still show an impossible rate.
         impossible = best.terms.rate.min() < LOWEST_REAL_RATE
-        margin = 0 if impossible else CLEAR_GAIN
-        if best.deviance > margin and (fit := _fit(pairs, terms)).deviance < best.deviance - margin:
+        if impossible:
+            best = min(best, _fit(pairs, terms), key=lambda fit: fit.deviance)
+        elif best.deviance > CLEAR_GAIN and (fit := _fit(pairs, terms)).beats(best):
             best = fit
     may_pay = best.terms.payout.max() > MIN_PAYOUT or best.terms.rate.min() < LOWEST_REAL_RATE
-    if american.any() and may_pay and best.deviance > POOR_FIT:
+    if american.any() and may_pay and best.deviance > POOR_FIT and best.is_bent:
         periods = [QUARTER, 1.0] if start.maturity[-1] > QUARTER else [QUARTER]
         stock = replace(start, american=american)
         fits = [_with_cash_dividends(pairs, stock, period) for period in periods]
         fit = min(fits, key=lambda fit: fit.deviance)
-        if fit.deviance < best.deviance - CLEAR_GAIN - SEARCH_COST / len(pairs.strike):
+        if fit.beats(best, SEARCH_COST):
             best = fit
     return best
 
@@ -246,8 +272,7 @@ def _fit(pairs: Pairs, start: Terms, max_steps: int = 15) -> _Fit:
     # Mids are usually far nearer to parity than their spreads, which the residuals show.
     noise = np.clip(scale, MIN_SCALE / 5, 1) if len(misses) > 2 * MIN_PAIRS else 1.0
     rate_error = float(np.sum(information / noise**2) ** -0.5)
-    deviance = float(np.log1p((5 * _misses(pairs, terms) / MIN_SCALE) ** 2).mean())
-    return _Fit(terms, deviance, rate_error)
+    return _Fit(terms, _misses(pairs, terms), rate_error)
 
 
 def _misses(pairs: Pairs, terms: Terms) -> Floats:

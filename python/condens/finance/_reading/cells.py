@@ -45,8 +45,7 @@ def text(column: pd.Series) -> pd.Series:
 
 
 def is_blank(column: pd.Series) -> bool:
-    # The first cell nearly always settles it.
-    return all((text(cells) == "").all() for cells in (column.head(1), column))
+    return all(pd.isna(cell) or str(cell).strip().lower() in _BLANKS for cell in column.array)
 
 
 def refuse_cell(column: pd.Series, bad: Any, expected: str) -> ValueError:
@@ -143,6 +142,8 @@ def _parse_date(spelling: str, day_first: bool) -> datetime.date:
 
 def holds_dates(column: pd.Series) -> bool:
     """Whether most of the column's first values are written as dates are."""
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return True
     cells = text(column.dropna().head(20))
     return bool(cells.str.contains(_DATE_LIKE).sum() > len(cells) / 2)
 

@@ -79,22 +79,22 @@ def read_quotes(
     table = Table(table.frame.loc[:, [not is_blank(column) for _, column in table.frame.items()]])
     contracts = _contracts(table)
 
-    rows = pd.DataFrame(_values(table, use))
+    rows: dict[str, Any] = _values(table, use)
     rows["strike"] = _column(table, "strike")
-    rows["days"] = _days(table, contracts, today, days, expiry)
+    rows["days"] = np.full(len(table.frame), _days(table, contracts, today, days, expiry))
     rows["side"] = _sides(table, contracts, needed="implied_vol" not in rows)
     rows["root"] = _roots(table, contracts)
     rows["am_settlement"] = _flags(table, "am_settlement")
     rows["nonstandard"] = _flags(table, "nonstandard")
     rows["american"] = _styles(table) if exercise == "auto" else STYLES[exercise]
     rows["rate"] = _rates(table) if rate is None else read_rate("rate", rate)
-    rows["forward"] = _forwards(table, forward, rows["days"].to_numpy())
+    rows["forward"] = _forwards(table, forward, rows["days"])
     spot = _spot(table, spot)
     # Users often divide OptionMetrics' strikes themselves.
-    if rows["strike"].median() * np.sqrt(layout.strike_unit) > spot:
-        rows["strike"] *= layout.strike_unit
-    _check_spot(spot, rows["strike"].dropna().to_numpy())
-    return Quotes(rows, spot, None if today is None else today.astype(datetime.date))
+    if np.nanmedian(rows["strike"]) * np.sqrt(layout.strike_unit) > spot:
+        rows["strike"] = rows["strike"] * layout.strike_unit
+    _check_spot(spot, rows["strike"][~np.isnan(rows["strike"])])
+    return Quotes(pd.DataFrame(rows), spot, None if today is None else today.astype(datetime.date))
 
 
 def _with_strikes(table: Table) -> Table:

@@ -14,10 +14,11 @@ from condens._input.scalars import read_choice
 from condens._runtime.progress import progress_bar
 from condens._types import Floats, Seed, State
 from condens.finance._reading.closes import read_closes
-from condens.finance._real_world.gjr import GJR, FilteredSimulation, fit_gjr
+from condens.finance._real_world.gjr import GJR, LOG_VARIANCE_ERROR, FilteredSimulation, fit_gjr
 from condens.finance._real_world.history import History, make_history, read_accept
 from condens.finance._real_world.overlapping import (
     MIN_PERIODS,
+    RISK_METRICS,
     OverlappingReturns,
     overlapping_returns,
 )
@@ -125,14 +126,22 @@ class PhysicalDensity(ReturnDensity):
         smoother = self.smoother
         growth = self.law.growth()
         grid = smoother.grid(*smoother.sources(*(np.log(self._bulk()) - self.shift)))
-        masses = np.empty((count, len(grid)))
+        masses = []
         with progress_bar("Bootstrap of p", count, delay=0.3) as bar:
-            for row, points in enumerate(self.source.resamples(count, rng)):
+            for points in self.source.resamples(count, self._log_variance_error(), rng):
                 if self.premium is not None:  # The mean is then given, not estimated.
                     points = smoother.moved(points, growth)
-                masses[row] = smoother.bin(points, 1 / len(points), grid)
-                bar.update()
-        return _Replicates(grid, masses)
+                masses.append(smoother.bin(points, 1 / points.shape[1], grid))
+                bar.update(len(points))
+        return _Replicates(grid, np.vstack(masses))
+
+    def _log_variance_error(self) -> float:
+        """How far the log of the variance that the sample stands for may be from today's."""
+        if self.method != "historical":
+            return LOG_VARIANCE_ERROR
+        # The sample has the average variance, so its distance from today's is an error too.
+        variances = RISK_METRICS.variances(self.history.returns)
+        return float(np.hypot(LOG_VARIANCE_ERROR, np.log(variances[-1] / variances.mean())))
 
 
 def physical_density(

@@ -166,10 +166,12 @@ class FilteredSimulation:
         """Log returns over the horizon, starting from tomorrow's variance."""
         return self._forecast(self.model, self.returns, PATHS, rng)
 
-    def resamples(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
+    def resamples(
+        self, count: int, log_variance_error: float, rng: np.random.Generator
+    ) -> Iterator[Floats]:
         """What `draw` would give had the model been fitted to other histories like this one.
 
-        Each also starts from another guess at today's variance.
+        Each is one row, and also starts from another guess at today's variance.
         """
         mean = self.returns.mean()
         shocks = self.returns - mean
@@ -179,8 +181,8 @@ class FilteredSimulation:
             drawn = rng.choice(residuals, (len(shocks), min(HISTORIES_AT_ONCE, count - done)))
             for history in self.model.histories(first, drawn).T:
                 refit = refit_gjr(history - history.mean(), self.model)
-                factor = rng.lognormal(sigma=LOG_VARIANCE_ERROR)
-                yield self._forecast(refit, history + mean, REPLICATE_PATHS, rng, factor)
+                factor = rng.lognormal(sigma=log_variance_error)
+                yield self._forecast(refit, history + mean, REPLICATE_PATHS, rng, factor)[None]
 
     def state(self) -> State:
         return {"model": self.model, "returns": self.returns, "steps": self.steps}

@@ -16,12 +16,13 @@ from scipy.special import softmax
 from condens._bandwidth.rules import reference_factor
 from condens._errors import NoEstimateError
 from condens._types import Floats, State
-from condens.finance._real_world.gjr import GJR, LOG_VARIANCE_ERROR
+from condens.finance._real_world.gjr import GJR
 from condens.finance._real_world.history import History
 
 MIN_PERIODS = 4
 MIN_EFFECTIVE_SIZE = 10
 MAX_VOL_AGE = 5  # In closes.
+DRAWS_AT_ONCE = 20_000
 RISK_METRICS = GJR(omega=0.0, alpha=0.06, gamma=0.0, beta=0.94)
 
 
@@ -35,8 +36,10 @@ class OverlappingReturns:
 
     replicates = 1999
 
-    def resamples(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-        """Independent draws, about as informative as the overlapping sample.
+    def resamples(
+        self, count: int, log_variance_error: float, rng: np.random.Generator
+    ) -> Iterator[Floats]:
+        """Rows of independent draws, each about as informative as the overlapping sample.
 
         Each is also stretched, by another guess at today's variance.
         """
@@ -44,8 +47,9 @@ class OverlappingReturns:
         size = round(1.5 * self.effective_size)
         cumulative = np.cumsum(self.weights)[:-1]
         mean = self.weights @ self.points
-        for stretch in rng.lognormal(sigma=LOG_VARIANCE_ERROR / 2, size=count):
-            drawn = self.points[np.searchsorted(cumulative, rng.random(size))]
+        stretches = rng.lognormal(sigma=log_variance_error / 2, size=(count, 1))
+        for stretch in np.array_split(stretches, -(-count * size // DRAWS_AT_ONCE)):
+            drawn = self.points[np.searchsorted(cumulative, rng.random((len(stretch), size)))]
             yield mean + stretch * (drawn - mean)
 
     def state(self) -> State:

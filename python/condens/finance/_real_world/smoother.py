@@ -64,19 +64,25 @@ class Smoother:
         return self.centre + self.step * np.arange(first, last + 2)
 
     def bin(self, points: Floats, weights: Floats | float, grid: Floats) -> Floats:
-        """Each shrunk point's weight, shared between the two nearest centres of `grid`."""
+        """Each shrunk point's weight, shared between the two nearest centres of `grid`.
+
+        `points` may have a sample in each row, and then so does the result.
+        """
         offset = (self.centre * (1 - self.shrink) - grid[0]) / self.step
         position = (self.shrink / self.step * points + offset).clip(0, len(grid) - 1 - 1e-9)
         left = position.astype(np.intp)
         to_right = (position - left) * weights
-        masses = np.bincount(left, weights - to_right, len(grid)).astype(float)
-        masses[1:] += np.bincount(left, to_right, len(grid) - 1)
+        masses = np.zeros((*points.shape[:-1], len(grid)))
+        left += np.arange(0, masses.size, len(grid)).reshape(*points.shape[:-1], 1)
+        flat = masses.ravel()
+        flat += np.bincount(left.ravel(), (weights - to_right).ravel(), flat.size)
+        flat[1:] += np.bincount(left.ravel(), to_right.ravel(), flat.size - 1)
         return masses
 
     def moved(self, points: Floats, growth: float) -> Floats:
-        """Equally weighted points, shifted until their smoothed gross return averages `growth`."""
+        """Each row of points, shifted until its smoothed gross return averages `growth`."""
         log_means = self.shrunk(points) + self.bandwidth**2 / 2
-        return points + np.log(growth / np.exp(log_means).mean()) / self.shrink
+        return points + np.log(growth / np.exp(log_means).mean(axis=1, keepdims=True)) / self.shrink
 
     def sources(self, low: float, high: float) -> tuple[float, float]:
         """The range of the points whose kernels reach the interval from `low` to `high`."""

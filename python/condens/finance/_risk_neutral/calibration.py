@@ -7,6 +7,7 @@ same nodes as the prices (compare Cui, del Baño Rollin and Germano, 2017).
 
 from __future__ import annotations
 
+import math
 from dataclasses import astuple, dataclass, field, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -50,6 +51,7 @@ RELATIVE_GAIN = 1e-4  # Steps converge fast, so far less than this is left to ga
 NODES_SERVE_WITHIN = 0.3
 MAX_NODES = 2**14  # Only degenerate models ask for more, and a search only passes through them.
 MAX_STEPS = 300
+MANY_QUOTES = 2000
 
 
 def _coordinates(v0: float, kappa: float, theta: float, sigma: float, rho: float) -> Floats:
@@ -58,7 +60,7 @@ def _coordinates(v0: float, kappa: float, theta: float, sigma: float, rho: float
 
 
 def _parameters(x: Floats) -> Parameters:
-    return Parameters(*np.append(np.exp(x[:4]), np.tanh(x[4])).tolist())
+    return Parameters(*np.exp(x[:4]).tolist(), math.tanh(x[4]))
 
 
 LOWER = _coordinates(1e-4, 0.01, 1e-4, 0.01, -0.999)
@@ -70,6 +72,8 @@ class _Point(NamedTuple):
     errors: Floats
     jacobian: Floats
     total_vol: Floats
+    compact: Floats
+    """The Jacobian's five columns and the errors, or six rows that have the same products."""
 
     @property
     def loss(self) -> float:
@@ -129,7 +133,16 @@ class _Objective:
         total_vol = implied_total_vol(self.k, invertible, guess)
         vega = black_vega(self.k, total_vol)
         errors = self.points * (total_vol - self.total_vol + (price - invertible) / vega)
-        return _Point(x, errors, sums[1:] * (self.points / vega), total_vol)
+        columns = np.vstack([sums[1:] * (self.points / vega), errors])
+        return _Point(x, errors, columns[:5], total_vol, _compact(columns))
+
+
+def _compact(columns: Floats) -> Floats:
+    """A step depends only on the columns' products, so SciPy need not factor every quote's row."""
+    if columns.shape[1] <= MANY_QUOTES:
+        return columns.T
+    sizes, axes = np.linalg.eigh(columns @ columns.T)
+    return (axes * np.sqrt(sizes.clip(0))).T
 
 
 def _minimise(objective: _Objective, start: Floats, free: Booleans) -> _Point:
@@ -138,16 +151,16 @@ def _minimise(objective: _Objective, start: Floats, free: Booleans) -> _Point:
     def point_at(values: Floats) -> _Point:
         """The errors and the Jacobian come from one sum, though SciPy asks for them apart."""
         nonlocal latest
-        if not np.array_equal(values, latest.x[free]):
+        if values.tolist() != latest.x[free].tolist():
             x = start.copy()
             x[free] = values
             latest = objective.evaluate(x, latest.total_vol)
         return latest
 
     result = least_squares(
-        lambda values: point_at(values).errors,
+        lambda values: point_at(values).compact[:, 5],
         start[free],
-        jac=lambda values: point_at(values).jacobian[free].T,
+        jac=lambda values: point_at(values).compact[:, :5][:, free],
         bounds=(LOWER[free], UPPER[free]),
         method="dogbox",
         ftol=RELATIVE_GAIN,

@@ -215,7 +215,7 @@ class _Problem:
             basis = np.maximum(basis, rising | falling) * np.exp(self.log_means)[:, None]
         design = self.design(penalty) @ basis
         target = np.append(np.zeros(len(design) - 2), [CONSTRAINT_WEIGHT] * 2)
-        weights = basis @ nnls(design, target, maxiter=30 * len(basis))[0]
+        weights = basis @ _non_negative_fit(design, target)
         return _Solution(weights, float(np.linalg.norm(self.errors @ weights)))
 
     def without_needless_modes(self, penalty: float, free: _Solution) -> _Solution:
@@ -245,6 +245,21 @@ class _Problem:
         x = DensityErrors.grid(*np.interp(DensityErrors.LEVELS, mass, centres))
         components = normal_table(x, centres, self.scale)
         return DensityErrors.of(x, noise * solve_triangular(triangle, components.T, trans="T").T)
+
+
+def _non_negative_fit(design: Floats, target: Floats) -> Floats:
+    """The x >= 0 that minimises |design @ x - target|, from the dual problem.
+
+    `nnls` takes a step for each positive unknown. Most weights are positive, so few of their
+    Lagrange multipliers are. With design = QR, x = R⁻¹(Qᵀ target + R⁻ᵀ multipliers).
+    """
+    count = design.shape[1]
+    # The heavy rows of the constraints go first, which keeps the digits of the others.
+    factor = np.linalg.qr(np.column_stack([design, target])[::-1], mode="r")[:count]
+    inverse = solve_triangular(factor[:, :count], np.eye(count))
+    multipliers = nnls(inverse.T, -factor[:, count], maxiter=30 * count)[0]
+    x = inverse @ (factor[:, count] + multipliers @ inverse)
+    return np.where(multipliers > 0, 0, x.clip(0))
 
 
 def _fit(expiry: Expiry) -> tuple[NormalMixture, DensityErrors]:
