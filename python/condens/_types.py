@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.intp]
 Booleans: TypeAlias = NDArray[np.bool_]
-Seed: TypeAlias = int | np.random.Generator | None
+Seed: TypeAlias = "int | np.random.Generator | None"  # As text, it does not import numpy.random.
 
 State: TypeAlias = dict[str, Any]
 """What is saved: numbers, text, arrays, containers of these, and public `Saved` objects."""

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -133,3 +135,33 @@ def test_bad_input_to_the_other_models():
         biased.bait_model([0.5], TABLE, stats.uniform())
     with pytest.raises(ValueError, match="the limit is 2000"):
         biased.density_ratio(np.ones((2, 3, 2000)))
+
+
+def test_durations_are_read_as_seconds():
+    days = np.random.default_rng(0).gamma(4, size=200).round(3)
+    stays = pd.Series(pd.to_timedelta(days, unit="D"), name="stay")
+    expected = biased.length_biased(86_400 * days)
+    frame = pd.DataFrame({"ward": days > 3, "stay": stays})
+    fits = [
+        biased.length_biased(stays),
+        biased.length_biased(stays.tolist()),
+        pickle.loads(pickle.dumps(biased.vardi([frame], [lambda points: points["stay"]]))),
+    ]
+    for fit in fits:
+        assert fit.quantile(0.5, column=-1) == pytest.approx(expected.quantile(0.5))
+        assert fit.cdf(pd.Timedelta(days=2), -1) == pytest.approx(expected.cdf(2 * 86_400))
+    with pytest.raises(ValueError, match="holds times"):
+        expected.cdf(pd.Timedelta(days=2))
+    with pytest.raises(ValueError, match="which columns hold times"):
+        biased.vardi([stays, days], [1, 1])
+    with pytest.raises(ValueError, match="sizes or durations"):
+        biased.length_biased(pd.Timestamp("2020") + stays)
+
+
+def test_the_groups_of_a_frame_are_samples():
+    frame = pd.DataFrame({"case": [1, 1, 1, 1, 0, 0, 0, 0], "x": [0, 1, 1, 1, 0, 0, 1, 1]})
+    for groups in frame.groupby("case")["x"], frame.groupby(["case"])[["x"]]:
+        assert_allclose(biased.density_ratio(groups, baseline=0).params, np.log(3))
+    groups = pl.from_pandas(frame).group_by("case")
+    fit = biased.density_ratio(groups, lambda points: points["x"], baseline=0)
+    assert_allclose(fit.params, np.log(3))

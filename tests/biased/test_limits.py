@@ -66,6 +66,8 @@ ORDERS = {
     "sorted": lambda rows: rows.sort_values("x"),
     "descending": lambda rows: rows.sort_values("x", ascending=False),
     "by a related column": lambda rows: rows.sort_values("related"),
+    "by a hidden key": lambda rows: rows.sort_values("related")[["x"]],
+    "by a hidden flag": lambda rows: pd.concat(part for _, part in rows.groupby(rows.x > 1))[["x"]],
     "by site": lambda rows: rows.sort_values("site", kind="stable"),
     "by site and value": lambda rows: rows.sort_values(["site", "x"]),
     "in unnamed groups": lambda rows: rows.sort_values(["site", "x"])[["x"]],
@@ -82,6 +84,12 @@ def test_independent_rows_in_any_order_keep_their_errors(order):
     fit, plain = tilted(samples, "x"), tilted(samples, "x", independent=True)
     assert fit.log_ratio(1).se == plain.log_ratio(1).se
     assert_array_equal(fit.mean().se, plain.mean().se)
+
+
+def test_a_chain_that_drifts_is_not_taken_for_sorted_rows():
+    x = designs.chain(0.5, 1000, np.random.default_rng(4)) + np.linspace(0, 1, 1000)
+    fit, plain = biased.vardi([x], [1]), biased.vardi([x], [1], independent=True)
+    assert fit.mean().se > 1.7 * plain.mean().se
 
 
 def test_a_chain_is_found_beside_a_column_of_times_or_in_the_weights_alone():

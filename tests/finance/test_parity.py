@@ -89,6 +89,17 @@ def test_noise_in_a_few_european_prices_is_no_dividend(seed):
     assert chain.expiries[0].exercise == "european"
 
 
+@pytest.mark.parametrize(("strikes", "days"), [(5, 60), (9, 180)])
+def test_noise_in_a_few_european_prices_is_no_early_exercise(strikes, days):
+    strike, years = np.linspace(90, 110, strikes), days / 365
+    prices = black(100 * np.exp(0.03 * years), strike, years, 0.2, np.exp(-0.04 * years))
+    for seed in range(10):
+        call, put = (prices + np.random.default_rng(seed).normal(0, 0.04, (2, strikes))).round(2)
+        quotes = {"strike": strike, "call": call, "put": put}
+        chain = OptionChain.from_frame(quotes, spot=100, days=days, rate=0.04)
+        assert chain.expiries[0].exercise == "european"
+
+
 def test_american_puts_alone_need_their_style():
     quotes = {"strike": STRIKE, "put": american(100, STRIKE, 1, 0.2, 0.06)[1]}
     terms = {"spot": 100, "days": 365, "rate": 0.06, "dividend_yield": 0}

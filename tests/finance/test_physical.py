@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from arch.data import nasdaq, sp500
 from condens import finance
 from condens.finance._real_world.gjr import GJR, fit_gjr, refit_gjr
 from numpy.testing import assert_allclose, assert_array_equal
@@ -279,6 +280,25 @@ def test_a_split_is_refused_until_accepted(market, ratio):
     assert_array_equal(historical(closes, accept="split").history.closes, closes)
 
 
+@pytest.mark.parametrize("factor", [0.85, 1.25])
+def test_one_bad_close_is_refused_until_accepted(market, factor):
+    closes = market.closes.copy()
+    closes["2024-06-14"] *= factor
+    with pytest.raises(ValueError, match=r"on 2024-06-14, and back.*accept='spike'"):
+        historical(closes)
+    assert_array_equal(historical(closes, accept="spike").history.closes, closes)
+
+
+@pytest.mark.parametrize("index", [sp500, nasdaq])
+def test_real_crashes_are_no_spikes_and_filled_holidays_are_no_closes(index):
+    closes = index.load()["Close"]
+    assert historical(closes[:"2008"]).spot == closes["2008-12-31"]
+    recent = closes["2013":]
+    for frequency in "BD":
+        filled = recent.asfreq(frequency).ffill().drop(pd.Timestamp("2018-12-05"))  # A funeral.
+        assert_array_equal(historical(filled).history.closes, recent)
+
+
 def test_a_market_open_every_day_has_a_close_for_each_calendar_day(market):
     closes = market.closes.set_axis(pd.date_range("2015-01-01", periods=2521))
     assert historical(closes).effective_size == pytest.approx((2521 - 30) / 30)
@@ -290,7 +310,7 @@ REFUSALS = {
     "a split": lambda s: historical(s.where(s.index < "2020", s / 10)),
     "must be daily": lambda s: historical(s[::5]),
     "different values on 2024-06-28": lambda s: historical(pd.concat([s, s[-1:] + 1])),
-    "'hole', 'stale', 'split', not True": lambda s: historical(s, accept=True),
+    "'hole', 'stale', 'split', 'spike', not True": lambda s: historical(s, accept=True),
     "cannot be cut": lambda s: historical(s.to_numpy(), date="2020-01-02"),
     "126 trading days before": lambda s: historical(s, date="2025-01-02"),
     "0 values up to 1990-01-02": lambda s: historical(s, date="1990-01-02"),

@@ -34,18 +34,23 @@ def varies(values: Floats, label: str) -> bool:
 
 def as_floats(values: Any, argument: str) -> Floats:
     """Numbers of any shape, in an array that may share their memory. Missing ones become NaN."""
-    array = _as_array(values, argument)
-    if array.dtype.kind in "biuf":
-        return array.astype(float, copy=False)
-    if array.dtype.kind == "c":
-        raise ValueError(f"{argument} must hold real numbers, but is complex")
-    try:
-        coded, value_type = convert(RawColumn(array), argument)
-    except ValueError as error:
-        raise ValueError(str(error).replace("numbers or times", "real numbers")) from None
-    if value_type in TIME_TYPES:
+    coded, time_type = _numbers_or_times(RawColumn(_as_array(values, argument)), argument)
+    if time_type:
         raise ValueError(f"{argument} must hold real numbers, but holds times")
     return coded
+
+
+def _numbers_or_times(raw: RawColumn, label: str) -> tuple[Floats, ValueType | None]:
+    """The values, and their type if they are times."""
+    if raw.values.dtype.kind in "biuf":
+        return raw.values.astype(float, copy=False), None
+    if raw.values.dtype.kind == "c":
+        raise ValueError(f"{label} must hold real numbers, but is complex")
+    try:
+        coded, value_type = convert(raw, label)
+    except ValueError as error:
+        raise ValueError(str(error).replace("numbers or times", "real numbers")) from None
+    return coded, value_type if value_type in TIME_TYPES else None
 
 
 def read_argument(values: Any, argument: str, y_type: ValueType | None) -> Floats:
@@ -98,28 +103,39 @@ def read_range(ends: Any, argument: str) -> tuple[float, float]:
 
 def read_matrix(table: Any, argument: str) -> tuple[Floats, list[str] | None]:
     """Finite rows, of shape (n,) or (n, p), and the names of their columns if they have any."""
+    values, names, time_types = read_rows(table, argument)
+    if any(time_types):
+        raise ValueError(f"{argument} must hold real numbers, but holds times")
+    return values, names
+
+
+def read_rows(table: Any, argument: str) -> tuple[Floats, list[str] | None, list[ValueType | None]]:
+    """As `read_matrix`, with times in seconds, and each column's type of time if it has one."""
     names = None
     if isinstance(table, Mapping) or is_table(table):
         columns = split(table, argument)
-        vectors = []
+        vectors, time_types = [], []
         for column in columns:
             label = argument if column.name is None else f"column {column.name!r} of {argument}"
             if column.categories is not None:
                 raise ValueError(f"{label} is categorical: code it as columns of zeros and ones")
-            vectors.append(as_floats(column.values, label))
+            vector, time_type = _numbers_or_times(column, label)
+            vectors.append(vector)
+            time_types.append(time_type)
         is_series = not (isinstance(table, Mapping) or hasattr(type(table), "columns"))
         values = vectors[0] if is_series else np.array(vectors).T
         if columns[0].name is not None:
             names = [str(column.name) for column in columns]
     else:
-        values = as_floats(table, argument)
+        values, time_type = _numbers_or_times(RawColumn(_as_array(table, argument)), argument)
+        time_types = [time_type] * (values.shape[1] if values.ndim == 2 else 1)
     if values.ndim not in (1, 2) or values.size == 0:
         raise ValueError(
             f"{argument} must have shape (n,) or (n, p) and not be empty, "
             f"but has shape {values.shape}"
         )
     _require_finite(values, argument, names)
-    return values, names
+    return values, names, time_types
 
 
 def _require_finite(values: Floats, argument: str, names: list[str] | None = None) -> None:

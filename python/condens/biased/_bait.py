@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._errors import NotIdentifiedError
-from condens._input.arrays import read_matrix
+from condens._input.arrays import read_matrix, read_rows
 from condens._types import Floats
 from condens.biased._basis import Basis, check_parameter_count, triangular_factor
 from condens.biased._blocks import row_blocks, sample_blocks
@@ -82,7 +82,7 @@ def bait_model(
     array([0.4453, 3.4284])
     """
     baits, _ = read_matrix(u, "u")
-    points, names = read_matrix(Z, "Z")
+    points, names, time_types = read_rows(Z, "Z")
     size = len(points)
     if baits.shape not in ((size,), (size, 1)):
         raise ValueError(
@@ -121,6 +121,7 @@ def bait_model(
     return ParametricFit(
         points=points,
         names=names,
+        _time_types=time_types,
         params=to_coefficients @ best.at.params,
         param_names=["const", *names] if intercept else names,
         loglik=float(best.at.loglik),

@@ -26,6 +26,8 @@ FALSE_ALARMS = 2e-4
 SUSPECT = 2.0
 # A column is sorted, at least in stretches, if this share of its steps go the same way.
 ONE_WAY = 0.9
+# Values rise or fall along the rows if their correlation with the order is this many errors.
+CLEAR_TREND = 4.0
 # A curve in a sorted column changes direction at under this share of its steps.
 MIN_TURNS = 0.05
 
@@ -99,10 +101,30 @@ def _memory(columns: list[Floats]) -> Floats:
     for position, column in enumerate(columns):
         if stretch is None or _has_memory_of_its_own(column[stretch]):
             ranks = centred_ranks(column)
-            # The products' own spread keeps two rare values that lie side by side from counting.
-            products = ranks[1:] * ranks[:-1]
-            scores[position] = products.sum() / (math.sqrt(products @ products) or 1.0)
+            score = _lag_one_score(ranks)
+            scores[position] = 0.0 if score > SUSPECT and _follows_a_key(ranks) else score
     return scores
+
+
+def _lag_one_score(centred: Floats) -> float:
+    # The products' own spread keeps two rare values that lie side by side from counting.
+    products = centred[1:] * centred[:-1]
+    return float(products.sum()) / (math.sqrt(products @ products) or 1.0)
+
+
+def _follows_a_key(ranks: Floats) -> bool:
+    """Whether it is a steady rise or fall plus independent noise, as in rows sorted by another key.
+
+    A chain that drifts keeps its memory about any such trend.
+    """
+    from scipy.optimize import isotonic_regression
+
+    size = len(ranks)
+    trend = np.corrcoef(ranks, np.arange(size))[0, 1] * math.sqrt(size)
+    if size < MIN_SORTED_ROWS or abs(trend) < CLEAR_TREND:
+        return False
+    residuals = ranks - isotonic_regression(ranks, increasing=bool(trend > 0)).x
+    return _lag_one_score(residuals) < SUSPECT
 
 
 def _longest_sorted_stretch(columns: list[Floats]) -> slice | None:

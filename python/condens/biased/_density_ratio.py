@@ -119,6 +119,7 @@ def density_ratio(
     return SelectionFit(
         points=pool.points,
         names=pool.names,
+        _time_types=pool.time_types,
         labels=given.labels,
         baseline=pool.labels[0],
         sizes=given.sizes,

@@ -161,6 +161,7 @@ class VardiFit(PooledFit):
         return Population(
             points=self.points,
             names=self.names,
+            _time_types=self._time_types,
             _title=f"State {label}",
             _sampling=replace(
                 sampling, weighting=weighting, known_times=sampling.autocorrelation_times

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from condens._input.arrays import as_floats, read_matrix
+from condens._input.arrays import as_floats, is_table, read_matrix, read_rows
 from condens._input.scalars import check_choice
+from condens._input.tables import ValueType
 from condens._types import Floats, Integers
 from condens.biased._blocks import row_blocks
 
@@ -35,6 +36,8 @@ class Pool:
 
     points: Floats
     names: list[str]
+    time_types: list[ValueType | None]
+    """For each column that was given as times, and is now in seconds, their type."""
     sizes: Integers
     labels: list[Any]
     rows: list[slice]
@@ -44,13 +47,13 @@ class Pool:
         """These samples, in this order. The points stay where they are."""
         labels = [self.labels[position] for position in positions]
         rows = [self.rows[position] for position in positions]
-        return Pool(self.points, self.names, self.sizes[positions], labels, rows)
+        return replace(self, sizes=self.sizes[positions], labels=labels, rows=rows)
 
 
 def pool_samples(samples: Any, allow_empty: bool = False) -> Pool:
     labelled = _label(samples)
     tables = {
-        label: read_matrix(data, f"sample {label!r}")
+        label: read_rows(data, f"sample {label!r}")
         for label, data in labelled.items()
         if not (allow_empty and _is_empty(data))
     }
@@ -58,9 +61,10 @@ def pool_samples(samples: Any, allow_empty: bool = False) -> Pool:
         raise ValueError("Every sample is empty.")
     first = next(iter(tables.values()))[0]
     width = as_columns(first).shape[1]
-    names = next((own for _, own in tables.values() if own), None)
+    names = next((own for _, own, _ in tables.values() if own), None)
     parts = []
-    for label, (values, own_names) in tables.items():
+    time_types: list[ValueType | None] = []
+    for label, (values, own_names, own_types) in tables.items():
         part = as_columns(values)
         if part.shape[1] != width:
             raise ValueError(
@@ -70,9 +74,15 @@ def pool_samples(samples: Any, allow_empty: bool = False) -> Pool:
             if width == 1:
                 names = None
             elif set(own_names) == set(names):
-                part = part[:, [own_names.index(name) for name in names]]
+                order = [own_names.index(name) for name in names]
+                part, own_types = part[:, order], [own_types[position] for position in order]
             else:
                 raise ValueError(f"Sample {label!r} has the columns {own_names}, not {names}.")
+        if own_types != (time_types := time_types or own_types):
+            raise ValueError(
+                f"Sample {label!r} and the first sample differ in which columns hold times, or in "
+                "their type. Convert them to match."
+            )
         parts.append(part)
     sizes = np.array([len(tables[label][0]) if label in tables else 0 for label in labelled])
     points = np.concatenate(parts, out=np.empty((sizes.sum(), width), order="F"))
@@ -80,7 +90,8 @@ def pool_samples(samples: Any, allow_empty: bool = False) -> Pool:
         points = points[:, 0]
     points.flags.writeable = False
     rows = [slice(*ends) for ends in pairwise([0, *sizes.cumsum().tolist()])]
-    return Pool(points, names or default_names("x", points), sizes, list(labelled), rows)
+    names = names or default_names("x", points)
+    return Pool(points, names, time_types, sizes, list(labelled), rows)
 
 
 def _is_empty(sample: Any) -> bool:
@@ -97,7 +108,7 @@ def declared_times(independent: bool, samples: int) -> Floats | None:
 
 def _label(samples: Any) -> Mapping[Any, Any]:
     expected = "samples must be a list or a dict with an array or a frame for each sample"
-    if hasattr(samples, "columns") or not isinstance(samples, Iterable):
+    if hasattr(type(samples), "columns") or not isinstance(samples, Iterable):
         raise ValueError(f"{expected}; got a {type(samples).__name__}. One sample is [sample].")
     if isinstance(samples, np.ndarray) and samples.ndim == 2 and len(samples) > samples.shape[1]:
         raise ValueError(
@@ -105,11 +116,22 @@ def _label(samples: Any) -> Mapping[Any, Any]:
             "sample, or list(array.T) if each column is a sample."
         )
     labelled = samples if isinstance(samples, Mapping) else dict(enumerate(samples))
+    if all(map(_is_group, labelled.values())):
+        # Polars, and pandas given a list, put even a single key in a tuple.
+        labelled = {
+            key[0] if isinstance(key, tuple) and len(key) == 1 else key: rows
+            for key, rows in labelled.values()
+        }
     if any(np.isscalar(sample) for sample in labelled.values()):
         raise ValueError(f"{expected}; got single values. One sample is [sample].")
     if not 1 <= len(labelled) <= MAX_SAMPLES:
         raise ValueError(f"There must be 1 to {MAX_SAMPLES} samples; got {len(labelled)}.")
     return labelled
+
+
+def _is_group(entry: Any) -> bool:
+    """Whether it is a key and its rows, as a frame's `groupby` gives them."""
+    return isinstance(entry, tuple) and len(entry) == 2 and is_table(entry[1])
 
 
 class _NamedPoints(np.ndarray):

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from condens._input.arrays import as_floats
+from condens._input.arrays import as_floats, read_argument
 from condens._input.scalars import check_choice, check_level
+from condens._input.tables import ValueType
 from condens._report.summary import Estimate, Summary, Table, estimate_table
 from condens._saving.saved import Saved
 from condens._types import Floats, State
@@ -55,7 +56,7 @@ class Population(Saved):
     Attributes
     ----------
     points : ndarray of shape (N,) or (N, p)
-        The observations, in the order given, one sample after another.
+        The observations, in the order given, one sample after another. Times are in seconds.
     names : list of str
         The names of the points' columns.
 
@@ -69,6 +70,7 @@ class Population(Saved):
 
     points: Floats
     names: list[str]
+    _time_types: list[ValueType | None]
     _title: str
     _sampling: Sampling
 
@@ -288,6 +290,7 @@ class Population(Saved):
         return {
             "points": self.points,
             "names": self.names,
+            "time_types": self._time_types,
             "title": self._title,
             "sampling": self._weighted.state(),
         }
@@ -296,6 +299,7 @@ class Population(Saved):
         vars(self).update(
             points=state["points"],
             names=state["names"],
+            _time_types=state["time_types"],
             _title=state["title"],
             _sampling=WeightedSampling.from_state(state["sampling"], state["points"]),
         )
@@ -341,15 +345,13 @@ class Population(Saved):
 
     def _support(self, column: int) -> tuple[float, float]:
         """The range outside which the population has no mass."""
-        return 0.0 if as_columns(self.points)[:, column].min() >= 0 else -np.inf, np.inf
+        is_date = self._time_types[column] in ("naive time", "zoned time")  # They have no zero.
+        is_signed = is_date or as_columns(self.points)[:, column].min() < 0
+        return -np.inf if is_signed else 0.0, np.inf
 
     def _known_range(self) -> tuple[float, float]:
         """Where the population is identified."""
         return -np.inf, np.inf
-
-    def _read_values(self, given: Any, argument: str) -> Floats:
-        """Values on the scale of the points."""
-        return as_floats(given, argument)
 
     def _require_known(self, at: Floats) -> None:
         """Refuse points outside the known range."""
@@ -410,6 +412,9 @@ class Population(Saved):
         from condens.biased._smoothing import Kernels, cut_to, read_bandwidths, read_domains
 
         columns = self._columns(column)
+        is_default = bandwidth is None and bounds is None and period is None
+        if is_default and tuple(columns) in self._cache:
+            return self._cache[tuple(columns)]
         points = as_columns(self.points)[:, columns]
         names = [self.names[index] for index in columns]
         if bandwidth is not None:
@@ -423,11 +428,14 @@ class Population(Saved):
         if key not in self._cache:
             kernels = Kernels.cross_validated(self._sampling, points, domains, names)
             self._cache[key] = kernels.without_leak()
+        if is_default:
+            self._cache[tuple(columns)] = self._cache[key]
         return self._cache[key]
 
     def _queries(self, x: Any, columns: list[int]) -> tuple[Floats, tuple[int, ...]]:
         """`x` with shape (m, p), and the shape of the answer."""
-        at = self._read_values(x, "x")
+        time_type = self._time_types[columns[0]] if len(columns) == 1 else None
+        at = read_argument(x, "x", time_type) if time_type else as_floats(x, "x")
         if np.isnan(at).any():
             raise ValueError("x must not hold NaN.")
         self._require_known(at)

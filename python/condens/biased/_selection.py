@@ -118,6 +118,7 @@ def selection_model(
     return SelectionFit(
         points=pool.points,
         names=pool.names,
+        _time_types=pool.time_types,
         labels=pool.labels,
         baseline=pool.labels[0],
         sizes=pool.sizes,

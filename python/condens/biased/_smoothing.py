@@ -8,28 +8,34 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from condens._bandwidth.rules import reference_factor, standard_deviation
 from condens._density.bandwidths import choose_bandwidths
 from condens._density.domains import Domain
 from condens._density.plain import PlainDensity
 from condens._inference.limits import KINK, PEAK, UNDERSMOOTHING
 from condens._input.arrays import read_positive
 from condens._input.column_options import bounds_by_position, by_position
-from condens._input.training import LIGHTEST
+from condens._input.training import LIGHTEST, effective_size
 from condens._types import Floats
 from condens.biased._estimates import weighted_mean
 from condens.biased._sampling import Sampling
 
 # A chain is thinned for the search, but to no fewer rows than this.
 MIN_THINNED_ROWS = 200
+# No density with a given variance calls for a wider kernel than this rule's (Terrell, 1990).
+OVERSMOOTHED = 1.144
 PROBES = 200  # The points at which the leak is measured.
 MAX_KERNEL_VALUES = 1 << 21  # Held at once, for the limits.
 
 
-class Kernels(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Kernels:
     """A kernel on each of `points`, of shape (N, p). Queries `at` have shape (m, p)."""
 
     sampling: Sampling
@@ -59,6 +65,10 @@ class Kernels(NamedTuple):
                 )
         weights = sampling.masses[rows] / sampling.masses[rows].max()
         bandwidths = choose_bandwidths(columns, sample_weight=weights, domains=domains)
+        # A heavy point in a tail is predicted only by a kernel that flattens everything else.
+        factor = reference_factor(effective_size(weights, len(rows)), len(columns), OVERSMOOTHED)
+        widest = [factor * standard_deviation(values, weights) for values in columns]
+        bandwidths = np.minimum(bandwidths, widest)
         return cls(sampling, points, domains, bandwidths * stride ** (-1 / (4 + len(columns))))
 
     def without_leak(self) -> Kernels:
@@ -72,12 +82,12 @@ class Kernels(NamedTuple):
         dimensions = sampled.shape[1]
         ranks = np.linspace(0, len(sampled) - 1, PROBES).astype(int)
         probes = sampled[sampled[:, 0].argsort()[ranks]]
-        narrow = self._replace(bandwidths=self.bandwidths / math.sqrt(2))
+        narrow = replace(self, bandwidths=self.bandwidths / math.sqrt(2))
         bias = 2 * np.mean(np.log(self.density(probes) / narrow.density(probes)))
         volume = np.prod(2 * math.sqrt(math.pi) * self.bandwidths)
         variance = 1 / np.median(len(sampled) * volume * self._on(sampled).pdf(probes))
         excess = max(4 * max(bias, 0) ** 2 / (dimensions * variance), 1)
-        return self._replace(bandwidths=self.bandwidths * excess ** (-1 / (4 + dimensions)))
+        return replace(self, bandwidths=self.bandwidths * excess ** (-1 / (4 + dimensions)))
 
     def density(self, at: Floats) -> Floats:
         """With a small relative error however far out a query lies, as a free energy needs."""
@@ -85,7 +95,7 @@ class Kernels(NamedTuple):
         densities = np.zeros(len(at))
         finite = np.isfinite(at).all(axis=1)
         if masses.any():
-            densities[finite] = masses.sum() * self._on(self.points, masses).pdf(at[finite])
+            densities[finite] = masses.sum() * self._population.pdf(at[finite])
         return densities
 
     def limits(self, at: Floats, level: float) -> Floats:
@@ -113,10 +123,17 @@ class Kernels(NamedTuple):
 
         As for `ConditionalKDE`, that is a multiple of the change which the narrowing made.
         """
-        narrow = self._replace(bandwidths=UNDERSMOOTHING * self.bandwidths)
-        change = self.density(at) - narrow.density(at)
+        narrow = replace(self, bandwidths=UNDERSMOOTHING * self.bandwidths)
+        estimate = self.density(at)
+        change = estimate - narrow.density(at)
         allowance = np.column_stack([KINK * change.clip(min=0), PEAK * change.clip(max=0)])
-        return (narrow.limits(at, level) - allowance).clip(0)
+        lower, upper = (narrow.limits(at, level) - allowance).clip(0).T
+        return np.column_stack([np.minimum(lower, estimate), np.maximum(upper, estimate)])
+
+    @cached_property
+    def _population(self) -> PlainDensity:
+        """Kept, since indexing the points costs more than most queries do."""
+        return self._on(self.points, self.sampling.masses)
 
     def _on(self, centres: Floats, masses: Floats | None = None) -> PlainDensity:
         return PlainDensity(

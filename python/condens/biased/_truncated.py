@@ -12,7 +12,6 @@ from condens._errors import NoEstimateError, NotIdentifiedError, warn
 from condens._input.arrays import as_floats, read_argument, read_vector
 from condens._input.tables import ValueType, vector
 from condens._input.times import TIME_TYPES
-from condens._input.training import warn_of_other_order
 from condens._input.values import convert
 from condens._report.summary import Estimate, Table
 from condens._types import Booleans, Floats, State
@@ -80,6 +79,8 @@ def truncated(
     >>> round(fit.unplaced_mass, 4)
     0.2222
     """
+    from condens._input.training import warn_of_other_order
+
     column = vector(x, "x")
     values, value_type = convert(column, "x")
     points = read_vector(values, "x").copy()
@@ -125,7 +126,6 @@ class TruncatedFit(Population):
     unplaced_mass: float
     _rows: _Rows
     _unused_rows: int
-    _value_type: ValueType | None
 
     def mean(self, fn: PointFunction | ArrayLike | None = None) -> Estimate:
         """As `Population.mean`, but `fn` must be a function, constant where mass is unplaced.
@@ -162,11 +162,6 @@ class TruncatedFit(Population):
         origin = np.array([self.identified[0] > -np.inf], dtype=float)
         return weighted_mean(self._sampling, (self.points <= value).astype(float), origin, True)
 
-    def _read_values(self, given: Any, argument: str) -> Floats:
-        if self._value_type in TIME_TYPES:
-            return read_argument(given, argument, self._value_type)
-        return super()._read_values(given, argument)
-
     def _require_known(self, at: Floats) -> None:
         unknown = np.isfinite(at) & ((at < self.identified[0]) | (at > self.identified[1]))
         if unknown.any():
@@ -188,10 +183,7 @@ class TruncatedFit(Population):
         return Steps.of(values, masses)
 
     def _support(self, column: int) -> tuple[float, float]:
-        lowest = self._rows.lower.min()
-        # Dates have no natural zero.
-        if self._value_type not in ("naive time", "zoned time"):
-            lowest = max(lowest, super()._support(column)[0])
+        lowest = max(self._rows.lower.min(), super()._support(column)[0])
         return float(lowest), float(self._rows.upper.max())
 
     def _known_range(self) -> tuple[float, float]:
@@ -226,7 +218,7 @@ class TruncatedFit(Population):
         if self.unplaced_mass:
             reason = "" if self._unused_rows else self._shortfall()
             notes.insert(0, f"The mean is not identified. {reason}")
-        lowest, highest = self._rows.lower.min(), self._rows.upper.max()
+        lowest, highest = self._support(0)
         if lowest not in (0, -np.inf) or highest < np.inf:
             notes.append(
                 f"The population is that from {lowest:g} to {highest:g}. No other could be seen."
@@ -252,7 +244,7 @@ class TruncatedFit(Population):
         return {
             "rows": self._rows._asdict(),
             "names": self.names,
-            "value_type": self._value_type,
+            "value_type": self._time_types[0],
             "masses": self.masses,
         }
 
@@ -294,7 +286,7 @@ def _fit(
         _sampling=sampling,
         _rows=rows,
         _unused_rows=unused,
-        _value_type=value_type,
+        _time_types=[value_type if value_type in TIME_TYPES else None],
     )
 
 

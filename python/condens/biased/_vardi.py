@@ -93,7 +93,7 @@ def length_biased(x: ArrayLike, *, independent: bool = False) -> VardiFit:
     Parameters
     ----------
     x : array_like of shape (n,)
-        Positive sizes.
+        Positive sizes. Durations become seconds, in which the results are given.
     independent : bool
         Take every sample's rows as independent. By default a sample whose order shows
         autocorrelation, as a Markov chain's does, gets wider standard errors.
@@ -123,6 +123,8 @@ def length_biased(x: ArrayLike, *, independent: bool = False) -> VardiFit:
             f"x must be one column of sizes, but has {len(pool.names)}. To carry other columns "
             "along, use vardi([points], weights=[lambda points: points[:, size_column]])."
         )
+    if pool.time_types[0] not in (None, "duration"):
+        raise ValueError("x must hold sizes or durations, but holds times. Subtract their starts.")
     sizes = pool.points.ravel()
     if sizes.min() <= 0:
         raise SupportError(
@@ -172,6 +174,7 @@ def _fit(log_weights: Floats, everything: Pool, title: str, independent: bool) -
     fit = VardiFit(
         points=pool.points,
         names=pool.names,
+        _time_types=pool.time_types,
         labels=everything.labels,
         baseline=everything.labels[0],
         sizes=everything.sizes,

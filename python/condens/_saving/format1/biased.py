@@ -20,6 +20,7 @@ def _population(old: State) -> State:
     state = {
         "points": old["points"],
         "names": old["names"],
+        "time_types": [None] * len(old["names"]),
         "title": old["_title"],
         "sampling": {
             "samples": list(pairwise([0, *np.cumsum(sizes).tolist()])),

@@ -8,6 +8,8 @@ from functools import cache
 import numpy as np
 
 from condens._runtime.extras import require
+from condens._types import Booleans
+from condens.finance._reading.cells import Dates
 
 holiday = require("pandas.tseries.holiday", "finance")
 
@@ -36,14 +38,20 @@ _EUROPEAN_EXCHANGES = [
 
 def last_us_trading_day(day: np.datetime64) -> np.datetime64:
     """`day`, or the last day before it on which the US exchanges were open."""
-    holidays = _holidays(_year(day), europe=False)
+    holidays = _holidays(_year(day) - 1, _year(day), europe=False)
     return np.busday_offset(day, 0, roll="backward", holidays=holidays)
 
 
 def working_days(after: np.datetime64, until: np.datetime64) -> int:
     """The weekdays in (after, until] that are a holiday in neither the US nor Europe."""
-    holidays = _holidays(_year(until), europe=True) if until > after else []
+    holidays = _holidays(_year(after), _year(until), europe=True) if until > after else []
     return int(np.busday_count(after + 1, until + 1, holidays=holidays))
+
+
+def are_working_days(days: Dates) -> Booleans:
+    """Of days in order, as in `working_days`."""
+    holidays = _holidays(_year(days[0]), _year(days[-1]), europe=True) if len(days) else []
+    return np.is_busday(days, holidays=holidays)
 
 
 def _year(day: np.datetime64) -> int:
@@ -51,8 +59,8 @@ def _year(day: np.datetime64) -> int:
 
 
 @cache
-def _holidays(year: int, *, europe: bool) -> list[datetime.date]:
-    """Those of `year` and the year before."""
+def _holidays(first: int, last: int, *, europe: bool) -> list[datetime.date]:
+    """Those of the years from `first` to `last`."""
     rules = _US_EXCHANGES + (_EUROPEAN_EXCHANGES if europe else [])
-    days = holiday.AbstractHolidayCalendar(rules=rules).holidays(f"{year - 1}", f"{year}-12-31")
+    days = holiday.AbstractHolidayCalendar(rules=rules).holidays(f"{first}", f"{last}-12-31")
     return list(days.date)

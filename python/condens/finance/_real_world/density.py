@@ -182,10 +182,10 @@ def physical_density(
         until `pricing_kernel` supplies the options' forward; ``kernel.p`` has the result.
     columns : dict, optional
         From the table's names to "date" and "close", such as ``{"Datum": "date"}``.
-    accept : {"hole", "stale", "split"} or several of them, optional
+    accept : {"hole", "stale", "split", "spike"} or several of them, optional
         What to take as it is, where it would be refused: a gap in the last 60 closes that is
-        longer than a holiday, closes that end over two trading days before `date`, or a day's
-        move that looks like a split. No price is ever altered.
+        longer than a holiday, closes that end over two trading days before `date`, a day's move
+        that looks like a split, or one close far from both its neighbours. No price is altered.
     rng : int or numpy.random.Generator
         The seed of the simulation.
 
@@ -207,7 +207,7 @@ def physical_density(
     if method == "gjr" and days > MAX_GJR_DAYS:
         raise ValueError(f"Method 'gjr' looks at most {MAX_GJR_DAYS} days ahead, not {days}")
     premium = None if premium is None else read_rate("premium", premium)
-    accepted = read_accept(accept, ("hole", "stale", "split"))
+    accepted = read_accept(accept, ("hole", "stale", "split", "spike"))
     history = make_history(read_closes(closes, date, vol, columns), accepted)
     return _estimate(history, days, method, premium, rng)
 

@@ -15,7 +15,7 @@ from scipy.ndimage import binary_opening
 
 from condens._input.scalars import read_choice
 from condens._types import Floats, Integers, State
-from condens.finance._reading.calendar import working_days
+from condens.finance._reading.calendar import are_working_days, working_days
 from condens.finance._reading.cells import Dates
 from condens.finance._reading.closes import Closes
 from condens.finance._units import DAYS_PER_YEAR, TRADING_DAYS_PER_YEAR
@@ -26,6 +26,8 @@ MAX_HOLIDAY = 6  # In trading days, as in Japan in May 2019. A market may show a
 MAX_MISSING_DAYS = 2
 MIN_FILLED_RUN = 5  # So many unchanged closes in a row were filled in, not traded.
 MAX_DAILY_FACTOR = 1.8
+# A spike is this many times the largest move in this many closes on either side.
+SPIKE_FACTOR, SPIKE_WINDOW = 4, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +100,12 @@ def make_history(given: Closes, accept: set[str]) -> History:
             f"closes jumps from {closes[row]:g} to {closes[row + 1]:g} {place(row + 1)}: is that a "
             "split, a change of units or a typing error? If it is a real move, pass accept='split'."
         )
+    if "spike" not in accept and (row := _first_spike(returns)) is not None:
+        raise ValueError(
+            f"closes jumps from {closes[row]:g} to {closes[row + 1]:g} {place(row + 1)}, and back "
+            f"to {closes[row + 2]:g} at the next close: is that a bad tick or a typing error? If "
+            "it is a real move, pass accept='spike'."
+        )
     if "hole" not in accept and calendar.holes[-RECENT:].any():
         row = np.flatnonzero(calendar.holes)[-1]
         raise ValueError(
@@ -137,7 +145,7 @@ def _traded_rows(given: Closes) -> Integers:
     if unchanged > MAX_MISSING_DAYS:
         filled[-unchanged:] = True
     if given.dates is not None:
-        filled |= repeated & ~np.is_busday(given.dates[rows])
+        filled[repeated] |= ~are_working_days(given.dates[rows[repeated]])
     return rows[~filled][-WINDOW - 1 :]
 
 
@@ -202,6 +210,18 @@ def _first_split(returns: Floats) -> int | None:
     three_for_two = (np.abs(size - np.log(1.5)) < 0.03) & (size > 15 * np.median(size))
     suspects = np.flatnonzero((size > np.log(MAX_DAILY_FACTOR)) | three_for_two)
     return int(suspects[0]) if len(suspects) else None
+
+
+def _first_spike(returns: Floats) -> int | None:
+    """The first move that the next one undoes, where both dwarf all the moves around them."""
+    size = np.abs(returns)
+    lesser = np.minimum(size[:-1], size[1:])
+    is_undone = np.abs(returns[:-1] + returns[1:]) < lesser / 2
+    for row in np.flatnonzero(is_undone & (lesser > SPIKE_FACTOR * returns.std())).tolist():
+        around = np.r_[size[:row][-SPIKE_WINDOW:], size[row + 2 :][:SPIKE_WINDOW]]
+        if lesser[row] > SPIKE_FACTOR * around.max(initial=0):
+            return row
+    return None
 
 
 def _check_levels(closes: Floats, returns: Floats) -> None:
