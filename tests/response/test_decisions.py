@@ -1,5 +1,7 @@
 """What is decided about y, and the laws that follow, against the designs' own truths."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,9 +49,12 @@ def test_nine_zeros(Estimator):
     [
         (np.arange(90) % 30, "discrete"),
         (np.arange(90) % 31, "continuous"),
-        (np.arange(90) % 3 * 100, "discrete"),
-        (np.arange(90) % 3 * 101, "continuous"),
-        (np.arange(90) % 3 / 2, "continuous"),
+        (np.minimum(np.arange(90) % 3 * 100 + 1, 200), "discrete"),
+        (np.arange(90) % 3 * 101 + 1, "continuous"),
+        (np.arange(90) % 21 / 2, "discrete"),
+        (np.arange(90) % 22 / 2, "continuous"),
+        (np.arange(90) % 5 / 2 - 1, "continuous"),
+        (np.arange(90) % 5 + 0.5, "continuous"),
         (np.append(np.arange(200) % 5, 1e6), "discrete"),
     ],
 )
@@ -268,3 +273,62 @@ def test_a_region_stops_at_an_inferred_limit(Estimator, rng):
     y = rng.exponential(100 + 50 * x) * (rng.random(500) < 0.7)
     regions = Estimator().fit(x, y).predict_dist([0.2, 0.8]).hdr(0.9)
     assert [region[0, 0] for region in regions] == [0, 0]
+
+
+@pytest.mark.parametrize(("numerator", "denominator"), [(10, 1), (1, 2), (1, 10), (86_400, 1)])
+def test_ratings_in_any_step_have_the_law_of_whole_ones(Estimator, numerator, denominator):
+    x, stars = simulate("ratings", 300)
+    y, step = stars * numerator / denominator, numerator / denominator
+    model = Estimator().fit(x, y)
+    dist, whole = model.predict_dist(x), Estimator().fit(x, stars).predict_dist(x)
+    assert model.response_ == "discrete"
+    assert np.isin(dist.ppf([[0.01], [0.5], [0.99]]), y).all()
+    assert_allclose(dist.pmf(y), whole.pmf(stars))
+    assert_allclose(dist.cdf(np.nextafter(y, 0)), whole.cdf(stars - 1))
+    assert_allclose(dist.crps(y), step * whole.crps(stars))
+    assert_allclose(dist.expect(np.square, lb=y), step**2 * whole.expect(np.square, lb=stars))
+    assert_allclose(dist.hdr(0.5)[0], step * whole.hdr(0.5)[0])
+    for method in "mean", "std", "mode":
+        assert_allclose(getattr(dist, method)(), step * getattr(whole, method)())
+    assert_array_equal(pickle.loads(pickle.dumps(dist)).median(), dist.median())
+
+
+@pytest.mark.parametrize("kind", ["shares", "mean ratings", "percentages", "zero or one"])
+def test_y_stays_under_the_top_of_its_scale(Estimator, kind, rng):
+    x = rng.random(500)
+    shares = rng.beta(2 + 2 * x, 1.2)
+    y, top = {
+        "shares": (shares, 1),
+        "mean ratings": ((5 * shares).round(1), 5),
+        "percentages": ((100 * shares).round(), 100),
+        "zero or one": ((shares < 0.3).astype(float), 1),
+    }[kind]
+    assert Estimator().fit(x, y).predict_dist(x).sf(top).max() <= 1e-5
+
+
+@pytest.mark.parametrize("amounts", [[1e6], [1234.56], [1e6, 2e6], [5, 1e6], [3.5, 1e6]])
+def test_a_huge_amount_or_two_among_zeros(Estimator, amounts, rng):
+    x, y = rng.random(200), np.pad(amounts, (0, 200 - len(amounts)))
+    dist = Estimator().fit(x, y).predict_dist(x)
+    assert dist.mean().mean() == pytest.approx(y.mean(), rel=0.1)
+    assert_array_equal(dist.interval(0.9), 0)
+
+
+def test_a_count_near_one_keeps_its_mean(rng):
+    x = rng.random(1500)
+    y = rng.poisson(1.1 * (0.5 + x))
+    assert AdaptiveConditionalKDE().fit(x, y).predict(x).mean() == pytest.approx(y.mean(), rel=0.02)
+
+
+def test_the_spread_of_profits_is_that_of_their_errors(rng):
+    size = rng.lognormal(0, 1.3, 1000)
+    y = 0.2 * size * (1 + rng.laplace(size=1000))
+    mean, std = AdaptiveConditionalKDE().fit(size, y).predict(size, return_std=True)
+    assert np.sqrt(np.mean(std**2)) == pytest.approx(np.std(y - mean), rel=0.5)
+
+
+def test_a_heap_of_whole_numbers_keeps_most_of_its_probability(Estimator, rng):
+    x = rng.random(800)
+    hours = np.where(rng.random(800) < 0.5, 40, rng.normal(35 + 5 * x, 8).round())
+    dist = Estimator().fit(x, hours).predict_dist(x)
+    assert dist.pmf(40).mean() > 0.75 * np.mean(hours == 40)

@@ -228,9 +228,15 @@ def mixture(response, parts, point, y, quantity):
     walls = tuple(warp(response["warp"], end)[0] if np.isfinite(end) else end for end in limits)
     t, slope = warp(response["warp"], y.clip(*limits))
     members = 0
-    for share, _, (weights, location, offsets, width) in parts:
-        centres = np.clip(location, *walls) + offsets
-        members += share * oracle.mixture(quantity, weights, centres, width, t, bounds=walls)
+    for part in parts:
+        share, scale, (weights, location, offsets, width) = part
+        location, room = np.clip(location, *walls), 3 * min(scale, 1)
+        # The last part is the normal law, which has no reach.
+        low, high = walls if part is parts[-1] else response["reach"]
+        own = max(walls[0], min(low, location - room)), min(walls[1], max(high, location + room))
+        inside = t.clip(*own)
+        value = oracle.mixture(quantity, weights, location + offsets, width, inside, bounds=own)
+        members += share * value * (t == inside if is_pdf else 1)
     location, scale = trend_of(parts)
     centre, below, above = (unwarp(response["warp"], location + z * scale) for z in (0, -1, 1))
     centre, spread = np.clip(centre, *limits), (above - below) / 2

@@ -16,6 +16,7 @@ from condens._backend.model import Model
 from condens._distributions.draws import uniform_levels
 from condens._distributions.expectation import FRACTIONS, RowFunction, integrate, on_arrays
 from condens._distributions.saving import restore_law, save_law
+from condens._distributions.step import ONE, Step
 from condens._input.arrays import as_floats, read_argument
 from condens._input.scalars import check_level, read_count
 from condens._input.tables import ValueType
@@ -70,6 +71,7 @@ class Distribution(Saved):
         n_jobs: int | None,
         y_type: ValueType | None = "number",
         smooths_whole_numbers: bool = False,
+        step: Step = ONE,
     ) -> None:
         self._law = law
         self._rows = rows
@@ -77,6 +79,7 @@ class Distribution(Saved):
         self._n_jobs = n_jobs
         self._y_type = y_type
         self._smooths_whole_numbers = smooths_whole_numbers
+        self._step = step
         self._signed = law.signed
 
     def __len__(self) -> int:
@@ -102,7 +105,7 @@ class Distribution(Saved):
         """The density at `y`. Ascending y of shape (k, 1) take the fastest route.
 
         Exactly at a point mass it is that mass. For a discrete response it is the probability of
-        the nearest whole number, so that it integrates to 1.
+        the nearest whole number, or the nearest step.
         """
         return self._evaluate("pdf", y)
 
@@ -342,7 +345,7 @@ class Distribution(Saved):
 
         It is a point mass if one holds over half of the probability, and else the density's peak.
         """
-        return self._per_row("mode")
+        return self._step.value(self._per_row("mode"))
 
     def modes(self) -> Any:
         """The point masses, and the local maxima that stand out by 0.1% of the highest.
@@ -370,6 +373,7 @@ class Distribution(Saved):
             n_jobs=self._n_jobs,
             y_type=self._y_type,
             smooths_whole_numbers=self._smooths_whole_numbers,
+            step=self._step,
         )
 
     def _evaluate(self, function: str, argument: ArrayLike) -> Floats:
@@ -383,10 +387,12 @@ class Distribution(Saved):
         if function in ("ppf", "isf"):
             values = read_argument(argument, "q", "number")
         else:
-            values = read_argument(argument, "y", self._y_type)
+            values = self._step.count(read_argument(argument, "y", self._y_type))
         shape, by_row = self._broadcast(values)
         with Progress(function, self._n_jobs) as threads:
             results = self._evaluator.evaluate(function, by_row, threads)
+        if function in ("ppf", "isf", "crps"):
+            results = self._step.value(results)
         return results.T.reshape(shape)[()]
 
     def _broadcast(self, values: Floats) -> tuple[tuple[int, ...], Floats]:
@@ -406,6 +412,7 @@ class Distribution(Saved):
     def _moments(self) -> tuple[Floats, Floats]:
         with Progress("moments", self._n_jobs) as threads:
             mean, variance = self._evaluator.moments(threads)
+        mean, variance = self._step.value(mean), variance * self._step.size**2
         return mean.reshape(self._shape)[()], variance.reshape(self._shape)[()]
 
     def _per_row(self, statistic: str) -> Floats:
@@ -420,6 +427,7 @@ class Distribution(Saved):
                 what, lambda few: compute(self._take(few)._evaluator, threads), self._row_numbers
             )
             values, offsets = compute(self._evaluator, threads)
+        values = self._step.value(values)
         rows = [values[start:end] for start, end in pairwise(offsets.tolist())]
         return rows if self._shape else rows[0]
 
@@ -449,6 +457,7 @@ class Distribution(Saved):
         while start < self._rows:
             batch = self._row_numbers[start : start + count]
             measures = self._take(batch)._evaluator.measures(FRACTIONS, (self._n_jobs, None))
+            measures.atoms.values[:, 0] = self._step.value(measures.atoms.values[:, 0])
             for result, function in zip(results, functions, strict=True):
                 result[batch] = integrate(function, measures, batch, lower[batch], upper[batch])
             start += count
@@ -470,6 +479,7 @@ class Distribution(Saved):
             "n_jobs": self._n_jobs,
             "y_type": self._y_type,
             "smooths_whole_numbers": self._smooths_whole_numbers,
+            "step": tuple(self._step),
         }
 
     def _restore(self, state: State) -> None:
@@ -480,6 +490,7 @@ class Distribution(Saved):
             n_jobs=state["n_jobs"],
             y_type=state["y_type"],
             smooths_whole_numbers=state["smooths_whole_numbers"],
+            step=Step(*state["step"]),
         )
         self._shape = state["shape"]
 

@@ -100,6 +100,7 @@ class Fit(ABC):
             n_jobs=n_jobs,
             y_type=self.description.y_type,
             smooths_whole_numbers=self.support.smooths_whole_numbers,
+            step=self.support.step,
         )
 
     @abstractmethod

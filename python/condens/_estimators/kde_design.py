@@ -20,15 +20,18 @@ from condens._bandwidth.values import Bandwidths, Search, read_bandwidths
 from condens._estimators.kde_bandwidth import Bandwidth
 from condens._input.training import Training
 from condens._response.discrete_kernel import MIN_BANDWIDTH, DiscreteCriterion, narrowed_for_limits
-from condens._response.log_scale import logarithms, nears_zero, prefers_log
+from condens._response.log_scale import logarithms, narrowed_for_mean, nears_zero, prefers_log
 from condens._response.masses import BUMP_WIDTH, MIN_EXPECTED_SHARE, MIN_OTHER_VALUES
 from condens._response.rounding import unround_whole_numbers
 from condens._response.support import Support, cell_edges
+from condens._response.whole_numbers import frequencies
 
 # The discrete likelihood has a table of this many values squared, at most.
 MAX_TABLE_VALUES = 600
 # No kernel puts 1e-5 of its mass this many bandwidths below its row.
 CLEAR_OF_ZERO = 4.3
+# Fewer unusual rows say nothing of x, and a search would only confine each to its own place.
+MIN_EVENTS = 5
 
 
 class Options(NamedTuple):
@@ -72,7 +75,8 @@ def _chosen(training: Training, options: Options) -> Design:
         labelled = replace(training, y=support.labels(training.y).astype(float))
         label_choice = _choose_discrete(labelled, (0, count), options, smooths=False)
     if support.is_discrete:
-        choice = _choose_discrete(rest, support.limits, options, smooths=True)
+        counts = replace(rest, y=support.step.count(rest.y))
+        choice = _choose_discrete(counts, support.limits, options, smooths=True)
     elif label_choice and not np.ptp(rest.y):
         # The rest is the same at every x, so there is nothing to search for.
         bandwidths = replace(label_choice.bandwidths, y=BUMP_WIDTH * float(rest.y[0]))
@@ -84,9 +88,14 @@ def _chosen(training: Training, options: Options) -> Design:
         choice = _choose(rest.within((support.bounds[0], support.limits[1])), options)
     else:
         choice = _choose(rest, options)
+    if label_choice and len(rest.y) < MIN_EVENTS:
+        choice = _pooled(choice)
+    if label_choice and not is_log and support.limits[0] == 0:
+        width = narrowed_for_mean(rest, choice.bandwidths.y)
+        choice = choice._replace(bandwidths=replace(choice.bandwidths, y=width))
     bandwidth = Bandwidth(
         x=choice.bandwidths.x,
-        y=choice.bandwidths.y * (_median(rest) if is_log else 1.0),
+        y=choice.bandwidths.y * _unit(rest, support, is_log),
         response=support.response,
         y_scale="log" if is_log else "linear",
         point_masses=support.point_masses if infers else None,
@@ -110,7 +119,7 @@ def _given(training: Training, options: Options) -> Design:
     if y_scale == "log":
         _require_positive(rest)
     dependence = find_dependence(rest, 0 if options.gap == "auto" else options.gap)
-    width = y / _median(rest) if y_scale == "log" else y
+    width = y / _unit(rest, support, y_scale == "log")
     bandwidths = Bandwidths.of_columns(training.schema, x, width, known.rates)
     choice = Choice(bandwidths, Search("given"), dependence)
     label_choice = None
@@ -206,8 +215,11 @@ def _infers_zero(support: Support) -> bool:
     return support.bounds[0] < support.limits[0] == 0
 
 
-def _median(rest: Training) -> float:
-    return float(weighted_quantiles(rest.y, 0.5, rest.sample_weight))
+def _unit(rest: Training, support: Support, is_log: bool) -> float:
+    """From a bandwidth on the scale that is smoothed to one in the units of y."""
+    if is_log:
+        return float(weighted_quantiles(rest.y, 0.5, rest.sample_weight))
+    return support.step.size
 
 
 def _choose(training: Training, options: Options, **more: Any) -> Choice:
@@ -235,4 +247,14 @@ def _choose_discrete(
         choice = _choose(replace(training, y=spread_out, y_bounds=cell_edges(limits)), options)
         width = narrowed_for_limits(training, choice.bandwidths.y, limits)
     width = max(width, MIN_BANDWIDTH) if smooths else MIN_BANDWIDTH
+    rows_at = np.bincount(np.unique(training.y, return_inverse=True)[1], frequencies(training))
+    if rows_at.sum() - rows_at.max() < MIN_EVENTS:
+        choice = _pooled(choice)
     return choice._replace(bandwidths=replace(choice.bandwidths, y=width))
+
+
+def _pooled(choice: Choice) -> Choice:
+    """With every predictor smoothed away."""
+    own = choice.bandwidths
+    widths, rates = np.full_like(own.widths, np.inf), np.zeros_like(own.rates)
+    return choice._replace(bandwidths=replace(own, widths=widths, rates=rates))

@@ -62,7 +62,7 @@ class KernelFit(Fit):
         rest = Part.fit(
             training,
             design.rest,
-            y_map=RestMap(support.point_masses, shift, bounds),
+            y_map=RestMap(support, shift, bounds),
             settings=settings,
             dependence=design.choice.dependence,
             n_jobs=n_jobs,
@@ -201,4 +201,4 @@ def _tail(design: Design) -> Tail | None:
         narrowest = max(narrowest, 1.0)
     elif design.is_log:
         narrowest *= float(weighted_quantiles(rest.y, 0.01, rest.sample_weight))
-    return Tail.fit(rest.y, rest.sample_weight, narrowest=narrowest)
+    return Tail.fit(support.step.count(rest.y), rest.sample_weight, narrowest=narrowest)

@@ -25,16 +25,16 @@ from condens._types import ONE_THREAD, Floats, Integers, State
 class RestMap:
     """From y to the response of the model of the rest. It is NaN at a point mass."""
 
-    point_masses: Floats
+    support: Support
     log_shift: float | None
     """On the log scale, how far each kernel moves down."""
     bounds: tuple[float, float]
 
     def __call__(self, y: Floats) -> Floats:
-        if len(self.point_masses):
-            y = np.where(np.isin(y, self.point_masses), np.nan, y)
+        if len(self.support.point_masses):
+            y = np.where(np.isin(y, self.support.point_masses), np.nan, y)
         if self.log_shift is None:
-            return y
+            return self.support.step.count(y)
         # Among the rows of a Dask fit there may be a zero that its sample did not show.
         logs = np.log(np.where(y > 0, y, np.nan))
         return (logs - self.log_shift).clip(*self.bounds)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping
 
+import numpy as np
+
 from condens._estimators.fit import Fit
 from condens._input.columns import Column
 from condens._input.times import TIME_TYPES
@@ -67,7 +69,10 @@ def _about_y(support: Support) -> Iterator[str]:
         yield f"y has point masses at {', '.join(f'{y:g}' for y in support.point_masses)}."
     if support.caps:
         yield f"At some x it cannot pass {', '.join(f'{cap.value:g}' for cap in support.caps)}."
-    for side, limit, bound in zip(("below", "above"), support.limits, support.bounds, strict=True):
+    if support.step.size != 1:
+        yield f"y moves in steps of {support.step.size:g}."
+    limits, bounds = support.step.value(np.array([support.limits, support.bounds]))
+    for side, limit, bound in zip(("below", "above"), limits, bounds, strict=True):
         if limit != bound:
             yield f"The rows suggest that y is almost never {side} {limit:g}."
         elif math.isfinite(bound):

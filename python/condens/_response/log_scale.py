@@ -65,6 +65,14 @@ def prefers_log(training: Training, *, must_gain: bool, n_jobs: int | None) -> b
     return bool(gain > (-TIE if leaks and not must_gain else CLEAR_GAIN))
 
 
+def narrowed_for_mean(training: Training, bandwidth: float) -> float:
+    """For linear kernels that are reflected at zero, which raises the mean if they are wide."""
+    probe = _probe(training)
+    while _rise_by_reflection(probe, bandwidth) > MAX_RISE:
+        bandwidth *= 0.9
+    return bandwidth
+
+
 def _probe(training: Training) -> Training:
     stride = len(training.y) // PROBE_ROWS
     return training.take(slice(None, None, stride)) if stride > 1 else training

@@ -8,28 +8,34 @@ the tail passes every limit that was inferred from the rows.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from condens._backend.laws import Cells, Law, Mixture, PerRow, PointMass
-from condens._bandwidth.rules import weighted_quantiles
+from condens._distributions.step import ONE, Step
 from condens._input.scalars import check_choice
 from condens._input.training import Training
 from condens._response.caps import Cap
 from condens._response.masses import find_masses, starts_at_common_zero, with_caps
 from condens._response.tail import Tail
+from condens._response.whole_numbers import (
+    MAX_WHOLE,
+    find_step,
+    frequencies,
+    is_whole,
+    looks_discrete,
+)
 from condens._saving.saved import with_parts
 from condens._types import Floats, Integers, State
 
 RESPONSES = ("auto", "continuous", "discrete")
-# Whole numbers are discrete if each has this many rows on average, and 99% lie within this span.
-MIN_ROWS_PER_VALUE, MAX_SPAN = 3, 200
-# Beyond this size, doubles are too coarse to tell whole numbers from the rest.
-MAX_WHOLE = 1e14
 # The last whole number is a limit if the next would have had this many rows, as at a rating of 5.
 MIN_MISSING_ROWS = 10
+# Shares, mean ratings and percentages end at these. Rows within this share of one are near it.
+PERCENT = 100
+SCALE_TOPS, TOP_BAND = (1, 5, 10, PERCENT), 0.05
 MIN_PROBABILITY = 1e-9
 
 
@@ -40,8 +46,10 @@ class Support:
     limits: tuple[float, float]
     """The bounds, or narrower ones that the rows suggest. The rest stays within them."""
     is_whole: bool = False
-    """Whether every training row's y was a whole number."""
+    """Whether y is taken as continuous, though every training row's was a whole number."""
     is_discrete: bool = False
+    step: Step = ONE
+    """Of a discrete y. The bounds, the limits and the law count these steps."""
     point_masses: Floats = field(default_factory=lambda: np.empty(0))
     caps: list[Cap] = field(default_factory=list)
 
@@ -51,9 +59,17 @@ class Support:
     ) -> Self:
         """`y_bounds` is the option as it was given. Point masses are found unless given."""
         check_choice("response", response, RESPONSES)
-        is_whole = _is_whole(training.y)
-        if response == "discrete" or (response == "auto" and is_whole and _is_discrete(training)):
-            return cls.discrete(training, y_bounds=y_bounds)
+        step = None if response == "continuous" else find_step(training)
+        if step and (response == "discrete" or looks_discrete(training, step)):
+            return cls._discrete(training, step, y_bounds=y_bounds)
+        if response == "discrete":
+            y = training.y
+            odd = y[(y != np.round(y)) | (np.abs(y) > MAX_WHOLE)][0]
+            raise ValueError(
+                f"a discrete response must hold whole numbers up to {MAX_WHOLE:g}, or move in "
+                f"steps such as halves, but y has {odd}: rescale or round y, or pass "
+                "response='continuous'"
+            )
         has_common_zero = starts_at_common_zero(training)
         if point_masses is None:
             masses = find_masses(training, with_zero=has_common_zero and response == "auto")
@@ -66,39 +82,36 @@ class Support:
         elif _stays_positive(least, y_bounds) and not has_common_zero:
             # Reflecting the kernels of many rows at the limit itself would raise the mean.
             lower = 0.0
+        top = greatest if greatest in masses.values else _top_of_scale(training, y_bounds)
         return cls(
             bounds=training.y_bounds,
-            limits=(lower, greatest if greatest in masses.values else upper),
-            is_whole=is_whole,
+            limits=(lower, min(top, upper)),
+            is_whole=is_whole(training.y),
             point_masses=masses.values,
             caps=masses.caps,
         )
 
     @classmethod
-    def discrete(cls, training: Training, *, y_bounds: Any) -> Self:
-        y = training.y
-        if not _is_whole(y):
-            odd = y[(y != np.round(y)) | (np.abs(y) > MAX_WHOLE)][0]
-            raise ValueError(
-                f"a discrete response must hold whole numbers up to {MAX_WHOLE:g}, but y has "
-                f"{odd}: rescale or round y, or pass response='continuous'"
-            )
-        lower, upper = (0, 1) if training.y_type == "boolean" else training.y_bounds
+    def _discrete(cls, training: Training, step: Step, *, y_bounds: Any) -> Self:
+        counts = replace(training, y=step.count(training.y))
+        given = (0.0, 1.0) if training.y_type == "boolean" else training.y_bounds
+        lower, upper = step.count(np.array(given))
         lower, upper = bounds = float(np.ceil(lower)), float(np.floor(upper))
-        least, greatest = float(y.min()), float(y.max())
-        if _ends_abruptly(training, least, inwards=1):
+        least, greatest = float(counts.y.min()), float(counts.y.max())
+        if _ends_abruptly(counts, least, inwards=1):
             lower = least
         elif _stays_positive(least, y_bounds):
             lower = max(lower, 0.0)
-        if _ends_abruptly(training, greatest, inwards=-1):
+        is_top = _top_of_scale(training, y_bounds) == step.value(greatest) == PERCENT
+        if is_top or _ends_abruptly(counts, greatest, inwards=-1):
             upper = greatest
-        return cls(bounds=bounds, limits=(lower, upper), is_whole=True, is_discrete=True)
+        return cls(bounds=bounds, limits=(lower, upper), is_discrete=True, step=step)
 
     @classmethod
     def as_given(cls, training: Training) -> Self:
         """A continuous y, of which nothing is inferred."""
         bounds = training.y_bounds
-        return cls(bounds=bounds, limits=bounds, is_whole=_is_whole(training.y))
+        return cls(bounds=bounds, limits=bounds, is_whole=is_whole(training.y))
 
     @property
     def response(self) -> str:
@@ -107,7 +120,7 @@ class Support:
     @property
     def smooths_whole_numbers(self) -> bool:
         """Whether `pmf` would be 0 at values that a user expects to have a probability."""
-        return self.is_whole and not self.is_discrete and not len(self.point_masses)
+        return self.is_whole and not len(self.point_masses)
 
     def attributes(self) -> dict[str, Any]:
         return {"response_": self.response, "point_masses_": self.point_masses.copy()}
@@ -160,13 +173,15 @@ class Support:
             "limits": self.limits,
             "is_whole": self.is_whole,
             "is_discrete": self.is_discrete,
+            "step": tuple(self.step),
             "point_masses": self.point_masses,
             "caps": [cap.save() for cap in self.caps],
         }
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(**with_parts(state, caps=[Cap.restore(cap) for cap in state["caps"]]))
+        caps = [Cap.restore(cap) for cap in state["caps"]]
+        return cls(**with_parts(state, step=Step(*state["step"]), caps=caps))
 
 
 def cell_edges(limits: tuple[float, float]) -> tuple[float, float]:
@@ -174,42 +189,32 @@ def cell_edges(limits: tuple[float, float]) -> tuple[float, float]:
     return limits[0] - 0.5, limits[1] + 0.5
 
 
-def _is_whole(y: Floats) -> bool:
-    # The first rows settle it for nearly every continuous y.
-    if (y[:100] != np.round(y[:100])).any():
-        return False
-    return bool((y == np.round(y)).all() and np.abs(y).max() <= MAX_WHOLE)
-
-
 def _stays_positive(least: float, y_bounds: Any) -> bool:
     """Whether y was never negative, and the user has not said how low it may go."""
     return least >= 0 and (y_bounds is None or y_bounds[0] is None)
 
 
-def _frequencies(training: Training) -> Floats:
-    """How many rows each stands for: its weight if those are counts, and else its share."""
-    weights = training.sample_weight
-    if weights is None:
-        return np.ones(len(training.y))
-    counts = weights / weights.min()
-    if np.allclose(counts, np.round(counts), rtol=0, atol=1e-6) and counts.max() < 1e9:
-        return counts
-    return weights / weights.mean()
+def _top_of_scale(training: Training, y_bounds: Any) -> float:
+    """The limit that the rows crowd against, if y looks like a share, a score or a percentage."""
+    y = training.y
+    if y.min() < 0 or (y_bounds is not None and y_bounds[1] is not None):
+        return math.inf
+    top = float(y.max())
+    if 1 - TOP_BAND / 5 < top < 1:
+        top = 1.0
+    elif top not in SCALE_TOPS or np.count_nonzero(y == top) < 2:
+        return math.inf
+    return top if _ends_abruptly(training, top, inwards=-TOP_BAND * top) else math.inf
 
 
-def _is_discrete(training: Training) -> bool:
-    if training.y_type == "boolean":
-        return True
-    if _frequencies(training).sum() < MIN_ROWS_PER_VALUE * len(np.unique(training.y)) - 1e-6:
-        return False
-    starts = np.linspace(0, 0.01, 11)
-    ends = weighted_quantiles(training.y, [starts, starts + 0.99], training.sample_weight)
-    return bool((ends[1] - ends[0]).min() <= MAX_SPAN)
+def _ends_abruptly(training: Training, end: float, *, inwards: float) -> bool:
+    """Whether many rows would lie past `end`, if frequencies kept falling at their last rate.
 
-
-def _ends_abruptly(training: Training, end: float, *, inwards: int) -> bool:
-    """Whether many rows would lie past `end`, if frequencies kept falling at their last rate."""
-    frequencies = _frequencies(training)
-    last = frequencies[training.y == end].sum()
-    before = frequencies[training.y == end + inwards].sum()
-    return bool(last * min(last / before if before else math.inf, 1.0) >= MIN_MISSING_ROWS)
+    Rows are counted in bands, whose width and direction are those of `inwards`.
+    """
+    bands = np.floor((training.y - end) / inwards + 1e-9)
+    last, before = np.array([bands == 0, bands == 1]) @ frequencies(training)
+    # Of a yes or no, the second value is no tail of the first.
+    is_binary = ((training.y == end) | (training.y == end + inwards)).all()
+    rate = min(last / before, 1.0) if before and not is_binary else 1.0
+    return bool(last * rate >= MIN_MISSING_ROWS)

@@ -57,7 +57,7 @@ def stacked(
         tops = bases + sweep.spacing * densities.masses[rows, masses]
         places = densities.mass_places[masses]
         ax.vlines(places, bases, tops, color=MASS_COLOUR, lw=3, zorder=3, label="point mass")
-        ax.legend(frameon=False, fontsize="small", loc="lower right", bbox_to_anchor=(1, 1))
+        ax.legend(fontsize="small", loc="upper right")
     ax.set_xlim(densities.limits)
     densities.scale.label(ax.xaxis)
     sweep.label(ax, ax.yaxis)

@@ -38,7 +38,7 @@ def hdr(
     ax.use_sticky_edges = False
     width = (0.5 if sweep.is_discrete else 0.75) * sweep.spacing
     # A bar covers the cells of its whole numbers.
-    cell = np.array([-0.5, 0.5]) * scale.is_whole
+    cell = np.array([-0.5, 0.5]) * scale.step
     for level, rows, shade in zip(descending, regions, blues(0.3, 0.7, len(regions)), strict=True):
         places = np.repeat(sweep.places, [len(intervals) for intervals in rows])
         lower, upper = scale.places(np.vstack(rows) + cell).T
@@ -74,7 +74,7 @@ def quantiles(
     curves = scale.places(sweep.dist.ppf(descending[:, None]))
     ax = axes_or_new(ax)
     shades = blues(1.0, 0.4, 51)
-    style: dict[str, Any] = {"drawstyle": "steps-mid"} if scale.is_whole else {}
+    style: dict[str, Any] = {"drawstyle": "steps-mid"} if scale.step else {}
     if sweep.is_discrete:
         style = {"ls": "", "marker": "_", "ms": 16, "mew": 2}
     for level, curve in zip(descending.tolist(), curves, strict=True):

@@ -19,7 +19,7 @@ MAX_POINTS = 400
 
 def response_scale(portrait: Portrait) -> Scale:
     name = "y" if portrait.y_name is None else literal(portrait.y_name)
-    return Scale(name, portrait.y_type, is_whole=portrait.support.is_discrete)
+    return Scale(name, portrait.y_type, portrait.support.step.size * portrait.support.is_discrete)
 
 
 class Densities:
@@ -86,11 +86,13 @@ def _grid(portrait: Portrait, dist: Distribution) -> Floats:
         margin = 0.04 * (high - low)
     # Heavy tails must not squeeze the body of the density into a corner.
     room = 1.5 * (body_high - body_low) or np.inf
-    low = max(low - margin, body_low - room, support.limits[0])
-    high = min(high + margin, body_high + room, support.limits[1])
+    lower, upper = support.step.value(np.array(support.limits))
+    low = max(low - margin, body_low - room, lower)
+    high = min(high + margin, body_high + room, upper)
     if not support.is_discrete:
         return np.linspace(low, high, MAX_POINTS)
+    low, high = support.step.count(np.array([low, high]))
     low, high = np.floor(low), np.ceil(high)
     if low == high:
         low, high = (low, low + 1) if low < support.limits[1] else (low - 1, low)
-    return np.arange(low, high + 1, np.ceil((high - low) / MAX_POINTS))
+    return support.step.value(np.arange(low, high + 1, np.ceil((high - low) / MAX_POINTS)))

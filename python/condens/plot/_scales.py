@@ -23,7 +23,8 @@ INK = "#1b2a41"
 class Scale(NamedTuple):
     name: str
     value_type: ValueType | None
-    is_whole: bool = False
+    step: float = 0.0
+    """Between the values, if they are discrete."""
 
     @property
     def is_date(self) -> bool:
@@ -46,7 +47,7 @@ class Scale(NamedTuple):
             axis.set_major_formatter(
                 dates.ConciseDateFormatter(locator) if has_date else dates.DateFormatter("%H:%M")
             )
-        elif self.is_whole:
+        elif self.step >= 1 and self.step.is_integer():
             ticker = require("matplotlib.ticker", "plot")
             axis.set_major_locator(ticker.MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
 

@@ -45,9 +45,9 @@ class Sweep:
                 f"x has a missing value, or a level that {self.column.label} never had"
             )
         self.values = values[first]
-        is_whole = self._step(self.column) == 1
+        step = float(self._step(self.column) == 1)
         value_type = None if self.is_discrete else self.column.value_type
-        self.scale = Scale(self._name(self.column), value_type, is_whole)
+        self.scale = Scale(self._name(self.column), value_type, step)
         self.places = np.arange(len(coded)) * 1.0 if self.is_discrete else self.scale.places(coded)
         self._held = self._hold({} if at is None else at)
         self.rows = {

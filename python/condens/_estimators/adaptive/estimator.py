@@ -31,7 +31,7 @@ class AdaptiveConditionalKDE(ConditionalDensity[AdaptiveFit]):
     ----------
     response : {"auto", "continuous", "discrete"}
         Whether y has a density, or a probability for each whole number. By default booleans are
-        discrete, and so are whole numbers that repeat, as counts and ratings do.
+        discrete, and so are whole numbers that repeat, as counts do, and ratings in other steps.
     categorical : mapping, optional
         Column names or positions to "ordered" or "unordered", over what their types say.
     circular : mapping, optional

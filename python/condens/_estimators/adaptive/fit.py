@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -24,6 +24,9 @@ from condens._estimators.fit import Description, Fit
 from condens._input.training import Training
 from condens._response.support import Support
 from condens._types import Floats, State
+
+# Among zeros, so few amounts get kernels as wide as they are large, which moves their mean.
+FEW_AMOUNTS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,22 +66,22 @@ class AdaptiveFit(Fit):
         points = embedding(X, training=True)
         if np.isnan(points).any():
             points = Imputer(embedding, description).fill(points)
-        weights = training.sample_weight
+        weights, y = training.sample_weight, support.step.count(training.y)
         sample, order = Sample.arrange(
             points,
             embedding.unordered,
-            training.y,
+            y,
             sample_weight=np.ones(len(X)) if weights is None else weights,
             times=training.times,
             gap=dependence.gap,
             groups=dependence.groups,
             warps=embedding.warps,
         )
-        sample, y = enough_rows(sample, training.y[order], n_jobs)
+        sample, y = enough_rows(sample, y[order], n_jobs)
         response, sample, target = Response.fit(support, sample, y, n_jobs)
         fit_stack = partial(Stack.fit, tolerance=tolerance, n_jobs=n_jobs)
         stack, features = fit_stack(sample, target)
-        return cls(
+        fit = cls(
             description=description,
             support=support,
             embedding=embedding,
@@ -88,6 +91,15 @@ class AdaptiveFit(Fit):
             dependence=dependence.kind,
             gap=dependence.gap,
         )
+        if 0 in response.hurdles.values and len(sample) <= FEW_AMOUNTS and target.y.min() > 0:
+            return fit._keeping_mean(sample, target.y, n_jobs)
+        return fit
+
+    def _keeping_mean(self, sample: Sample, y: Floats, n_jobs: int | None) -> Self:
+        no_excess = np.zeros_like(sample.points[:, ~self.embedding.unordered])
+        components, shares = self._components(sample.points, no_excess, n_jobs)
+        response = self.response.keeping_mean(components, shares, y, sample.sample_weight)
+        return replace(self, response=response)
 
     def law(self, coded: Floats, n_jobs: int | None) -> Law:
         points = self.embedding(coded)

@@ -16,6 +16,8 @@ from condens._types import Floats
 
 # A whole number at a limit is a hurdle if it has this share of the rows that remain.
 MIN_SHARE = 0.4
+# Zero needs less, since a small count's mean is small beside what would spill.
+MIN_ZERO_SHARE = 0.2
 MAX_HURDLES = 4
 
 
@@ -34,7 +36,8 @@ def find_hurdles(support: Support, y: Floats, sample_weight: Floats) -> Hurdles:
         remains = (lower <= y) & (y <= upper)
         total = sample_weight[remains].sum()
         at_lower, at_upper = (sample_weight[y == end].sum() / total for end in (lower, upper))
-        if max(at_lower, at_upper) < MIN_SHARE or np.ptp(y[remains]) == 0:
+        needed = MIN_ZERO_SHARE if lower == 0 and at_lower >= at_upper else MIN_SHARE
+        if max(at_lower, at_upper) < needed or np.ptp(y[remains]) == 0:
             break
         if at_lower >= at_upper:
             values.append(lower)

@@ -19,7 +19,7 @@ def column_importances(fit: AdaptiveFit, n_jobs: int | None) -> Floats:
     probe = np.reshape([values[rows] for values in sketch["predictors"]], (-1, ROWS)).T
 
     def quantiles(coded: Floats) -> Floats:
-        return fit.response.warp(fit.distribution(coded, n_jobs).ppf(LEVELS).ravel())
+        return fit.response.warped(fit.distribution(coded, n_jobs).ppf(LEVELS).ravel())
 
     unshuffled = quantiles(probe)
     moves = np.zeros(len(schema.columns))

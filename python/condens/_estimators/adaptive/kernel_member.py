@@ -26,6 +26,8 @@ from condens._types import Floats, Integers, State
 
 # No kernel is narrower than this many half cells of a rounded response, which would draw its steps.
 ROUNDING = 0.8
+# The steps of a discrete response are real, and its heaps must not spill into the next cells.
+DISCRETE_ROUNDING = 0.2
 MIN_WIDTH = 1e-3
 # In standard deviations. Shrinking a larger residual would move it far, and the mean with it.
 MAX_SHRUNK_RESIDUAL = 10.0
@@ -136,7 +138,8 @@ class KernelCandidate:
         # A reflected kernel's density is the plain one's, summed over y and its mirror images.
         images = np.vstack([target.values[rows], 2 * target.mirrors[:, None] - target.values[rows]])
         mirrored = scored.take(np.tile(np.arange(len(rows)), len(images)))
-        min_width = np.clip(ROUNDING * np.median(target.half_widths / scales), MIN_WIDTH, 1)
+        half_cells = DISCRETE_ROUNDING if target.is_discrete else ROUNDING
+        min_width = np.clip(half_cells * np.median(target.half_widths / scales), MIN_WIDTH, 1)
         self._search = Search(
             scored=replace(mirrored, sample_weight=mirrored.sample_weight / len(images)),
             loss=self._loss,

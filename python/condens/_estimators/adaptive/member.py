@@ -24,6 +24,7 @@ class Target:
     """The finite bounds, at which kernels are reflected."""
     y: Floats
     """The response as it was given."""
+    is_discrete: bool
 
     def take(self, rows: Integers) -> Self:
         return replace(

@@ -12,7 +12,16 @@ from typing import Self
 
 import numpy as np
 
-from condens._backend.laws import Cells, Law, Mixture, PerRow, Transformed
+from condens._backend.laws import (
+    UNBOUNDED,
+    Cells,
+    Evaluator,
+    Fitted,
+    Law,
+    Mixture,
+    PerRow,
+    Transformed,
+)
 from condens._bandwidth.ties import Ties
 from condens._estimators.adaptive.hurdles import Hurdles, find_hurdles
 from condens._estimators.adaptive.member import Component, Target, local_trend
@@ -26,12 +35,14 @@ from condens._response.masses import BUMP_WIDTH
 from condens._response.rounding import Unrounded, unround, unround_whole_numbers
 from condens._response.support import Support, cell_edges
 from condens._response.tail import Tail, sinh_normal
-from condens._types import Floats, State
+from condens._types import ONE_THREAD, Floats, State
 
 # The heavy tail about the trend has the weight of this share of a row.
 TAIL_ROWS = 0.3
 # The search for bandwidths reflects kernels at a limit that is this near a row, in deviations.
 MAX_MIRROR_DISTANCE = 0.5
+# A member reaches at least this many scales from its location, however far out that lies.
+ROOM = 3.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +56,8 @@ class Response:
     """Of the heavy tail that follows the members' location and scale."""
     outer_tail: Tail | None = None
     """The far fainter one that passes the inferred limits."""
+    reach: tuple[float, float] = UNBOUNDED
+    """On the warped scale, how far the members go towards a long tail."""
 
     @classmethod
     def fit(
@@ -77,6 +90,7 @@ class Response:
             floors=floors / slopes + 1e-100,
             mirrors=mirrors[is_near],
             y=y,
+            is_discrete=support.is_discrete,
         )
         response = cls(
             support=support,
@@ -84,6 +98,7 @@ class Response:
             probabilities=probabilities,
             warp=warp,
             tail_share=tail_share,
+            reach=warp.reach(spread_out),
         )
         return response, sample, target
 
@@ -93,6 +108,20 @@ class Response:
         narrowest = float(np.quantile(scales / self.warp.slope(target.y), 0.01))
         tail = Tail.fit(target.y, held_out.sample_weight, narrowest=narrowest)
         return replace(self, outer_tail=tail)
+
+    def keeping_mean(
+        self, components: list[Component], shares: Floats, y: Floats, weights: Floats
+    ) -> Self:
+        """With y rescaled, so that the members' average over some rows is that of their `y`."""
+        law = self._unwarped(components, shares, self._limits(self.support.limits))
+        means = Evaluator(law, rows=len(y)).moments(ONE_THREAD).mean
+        factor = float(weights @ y / (weights @ means))
+        warp = replace(self.warp, origin=factor * self.warp.origin, unit=factor * self.warp.unit)
+        return replace(self, warp=warp)
+
+    def warped(self, y: Floats) -> Floats:
+        """From y as it was given to the members' scale."""
+        return self.warp(self.support.step.count(y))
 
     def law(
         self,
@@ -105,10 +134,7 @@ class Response:
     ) -> Law:
         """The law of y at some rows, which are given as `coded` and as embedded `points`."""
         support = self.support
-        limits = (
-            cell_edges(self.hurdles.limits) if support.is_discrete else support.limits_at(coded)
-        )
-        rest = self._unwarped(components, shares, limits)
+        rest = self._unwarped(components, shares, self._limits(support.limits_at(coded)))
         masses = {}
         remaining = np.ones(len(points))
         for value, probability in zip(self.hurdles.values, self.probabilities, strict=True):
@@ -121,17 +147,32 @@ class Response:
             tail=self.outer_tail,
         )
 
+    def _limits(self, if_continuous: tuple[PerRow, PerRow]) -> tuple[PerRow, PerRow]:
+        return cell_edges(self.hurdles.limits) if self.support.is_discrete else if_continuous
+
     def _unwarped(
         self, components: list[Component], shares: Floats, limits: tuple[PerRow, PerRow]
     ) -> Law:
         """The mixture of the members and the heavy tail, on the scale of y."""
-        lower, upper = (self.warp(np.atleast_1d(limit)) for limit in limits)
-        laws: list[Law] = [
-            Transformed(residual, location.clip(lower, upper), scale, self.warp, limits)
-            for location, scale, residual in components
-        ]
+        laws = [self._member_law(component, limits) for component in components]
         laws.append(self._local_tail(*local_trend(components, shares), limits))
         return Mixture(laws, [*((1 - self.tail_share) * s for s in shares), self.tail_share])
+
+    def _member_law(self, component: Component, limits: tuple[PerRow, PerRow]) -> Law:
+        """It is reflected at the limits, and at its reach.
+
+        A wide scale times another row's large residual lands far beyond all rows, and unwarping
+        would let that rare value set the variance.
+        """
+        location, scale, residual = component
+        location = location.clip(*(self.warp(np.atleast_1d(limit)) for limit in limits))
+        lower, upper = limits
+        room = ROOM * np.minimum(scale, 1)
+        if isinstance(residual, Fitted) and np.isfinite(self.reach[0]):
+            lower = np.maximum(lower, self.warp.inverse(np.minimum(self.reach[0], location - room)))
+        if isinstance(residual, Fitted) and np.isfinite(self.reach[1]):
+            upper = np.minimum(upper, self.warp.inverse(np.maximum(self.reach[1], location + room)))
+        return Transformed(residual, location, scale, self.warp, (lower, upper))
 
     def _local_tail(self, location: Floats, scale: Floats, limits: tuple[PerRow, PerRow]) -> Law:
         """It is heavy on the scale of y. Unwarping it as well would make its moments huge."""
@@ -150,6 +191,7 @@ class Response:
             "warp": self.warp.save(),
             "tail_share": self.tail_share,
             "outer_tail": self.outer_tail and self.outer_tail.save(),
+            "reach": self.reach,
         }
 
     @classmethod
@@ -161,6 +203,7 @@ class Response:
             warp=Warp.restore(state["warp"]),
             tail_share=state["tail_share"],
             outer_tail=state["outer_tail"] and Tail.restore(state["outer_tail"]),
+            reach=state["reach"],
         )
 
 

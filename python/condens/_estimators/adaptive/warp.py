@@ -51,6 +51,12 @@ class Warp(Asinh):
         warped = self(values)
         return replace(self, shift=float(warped.mean()), stretch=float(warped.std()))
 
+    def reach(self, values: Floats) -> tuple[float, float]:
+        """Twice as far from the origin as the values lie, warped. Only a long tail has one."""
+        ends = self(self.origin + 2 * (np.array([values.min(), values.max()]) - self.origin))
+        lower, upper = np.where([self.bend[0] < 0, self.bend[1] > 0], ends, [-np.inf, np.inf])
+        return float(lower), float(upper)
+
     def bent_over(self, values: Floats) -> "Warp":
         """This linear warp, bent from half to twice as far from its origin as the values lie."""
         ends = np.outer([0.5, 2], self(np.array([values.min(), values.max()])))

@@ -42,6 +42,7 @@ def _response(recipe: State) -> State:
             "bounds": recipe["bounds"],
             "limits": recipe["smooth_bounds"],
             "point_masses": np.array([mass["bump"]["origin"] for mass in masses]),
+            "step": (1, 1),
             "caps": [],
         },
         "hurdles": {
@@ -52,6 +53,7 @@ def _response(recipe: State) -> State:
         "warp": recipe["warp"],
         "tail_share": recipe["tail"]["weight"],
         "outer_tail": {"centre": tail["origin"], "scale": tail["unit"], "share": 1e-12},
+        "reach": (-np.inf, np.inf),
     }
 
 
