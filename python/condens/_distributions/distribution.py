@@ -387,7 +387,7 @@ class Distribution(Saved):
         if function in ("ppf", "isf"):
             values = read_argument(argument, "q", "number")
         else:
-            values = self._step.count(read_argument(argument, "y", self._y_type))
+            values = self._step.counts(read_argument(argument, "y", self._y_type))
         shape, by_row = self._broadcast(values)
         with Progress(function, self._n_jobs) as threads:
             results = self._evaluator.evaluate(function, by_row, threads)

@@ -19,7 +19,7 @@ class Step(NamedTuple):
     def size(self) -> float:
         return self.numerator / self.denominator
 
-    def count(self, y: Floats) -> Floats:
+    def counts(self, y: Floats) -> Floats:
         """y in steps. The result is whole only at a `value`, so rounding cannot move a jump."""
         if self.size == 1:
             return y
@@ -32,7 +32,7 @@ class Step(NamedTuple):
         return np.select([y < at_nearest, y > at_nearest], [under, over], nearest)
 
     def value(self, counts: Any) -> Any:
-        """The inverse of `count`."""
+        """The inverse of `counts`."""
         return counts if self.size == 1 else counts * self.numerator / self.denominator
 
 

@@ -75,7 +75,7 @@ def _chosen(training: Training, options: Options) -> Design:
         labelled = replace(training, y=support.labels(training.y).astype(float))
         label_choice = _choose_discrete(labelled, (0, count), options, smooths=False)
     if support.is_discrete:
-        counts = replace(rest, y=support.step.count(rest.y))
+        counts = replace(rest, y=support.step.counts(rest.y))
         choice = _choose_discrete(counts, support.limits, options, smooths=True)
     elif label_choice and not np.ptp(rest.y):
         # The rest is the same at every x, so there is nothing to search for.

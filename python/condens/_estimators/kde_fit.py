@@ -201,4 +201,4 @@ def _tail(design: Design) -> Tail | None:
         narrowest = max(narrowest, 1.0)
     elif design.is_log:
         narrowest *= float(weighted_quantiles(rest.y, 0.01, rest.sample_weight))
-    return Tail.fit(support.step.count(rest.y), rest.sample_weight, narrowest=narrowest)
+    return Tail.fit(support.step.counts(rest.y), rest.sample_weight, narrowest=narrowest)

@@ -34,7 +34,7 @@ class RestMap:
         if len(self.support.point_masses):
             y = np.where(np.isin(y, self.support.point_masses), np.nan, y)
         if self.log_shift is None:
-            return self.support.step.count(y)
+            return self.support.step.counts(y)
         # Among the rows of a Dask fit there may be a zero that its sample did not show.
         logs = np.log(np.where(y > 0, y, np.nan))
         return (logs - self.log_shift).clip(*self.bounds)

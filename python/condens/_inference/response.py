@@ -73,7 +73,7 @@ class Inference:
     def _response(self, y: Floats) -> Floats:
         """Where the model of the rest estimates the density at y without its shift."""
         if self.log_shift is None:
-            return self.support.step.count(y)
+            return self.support.step.counts(y)
         logs = np.log(np.maximum(y, np.finfo(float).tiny))
         return np.clip(logs - self.log_shift, *self.rest.settings.y_bounds)
 

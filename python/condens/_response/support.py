@@ -93,9 +93,9 @@ class Support:
 
     @classmethod
     def _discrete(cls, training: Training, step: Step, *, y_bounds: Any) -> Self:
-        counts = replace(training, y=step.count(training.y))
+        counts = replace(training, y=step.counts(training.y))
         given = (0.0, 1.0) if training.y_type == "boolean" else training.y_bounds
-        lower, upper = step.count(np.array(given))
+        lower, upper = step.counts(np.array(given))
         lower, upper = bounds = float(np.ceil(lower)), float(np.floor(upper))
         least, greatest = float(counts.y.min()), float(counts.y.max())
         if _ends_abruptly(counts, least, inwards=1):

@@ -91,7 +91,7 @@ def _grid(portrait: Portrait, dist: Distribution) -> Floats:
     high = min(high + margin, body_high + room, upper)
     if not support.is_discrete:
         return np.linspace(low, high, MAX_POINTS)
-    low, high = support.step.count(np.array([low, high]))
+    low, high = support.step.counts(np.array([low, high]))
     low, high = np.floor(low), np.ceil(high)
     if low == high:
         low, high = (low, low + 1) if low < support.limits[1] else (low - 1, low)

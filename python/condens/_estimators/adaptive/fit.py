@@ -66,7 +66,7 @@ class AdaptiveFit(Fit):
         points = embedding(X, training=True)
         if np.isnan(points).any():
             points = Imputer(embedding, description).fill(points)
-        weights, y = training.sample_weight, support.step.count(training.y)
+        weights, y = training.sample_weight, support.step.counts(training.y)
         sample, order = Sample.arrange(
             points,
             embedding.unordered,

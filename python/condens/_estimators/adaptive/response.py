@@ -121,7 +121,7 @@ class Response:
 
     def warped(self, y: Floats) -> Floats:
         """From y as it was given to the members' scale."""
-        return self.warp(self.support.step.count(y))
+        return self.warp(self.support.step.counts(y))
 
     def law(
         self,
