@@ -69,7 +69,7 @@ class PlainDensity:
             n_jobs=n_jobs,
         )
         # Some row is within a length of each point, and dwarfs those that are much further away.
-        self._exact_radii = [
+        self.exact_radii = [
             min(UNDERFLOW_RADIUS * width, math.hypot(domain.length, ROUNDING_RADIUS * width))
             for domain, width in pairs
         ]
@@ -78,7 +78,7 @@ class PlainDensity:
     def pdf(self, points: Floats, threads: Threads = ALL_CORES) -> Floats:
         if not self._has_images:
             return self.sum.pdf(np.ascontiguousarray(points), threads)
-        radii = self._short_radii if self.tolerance else self._exact_radii
+        radii = self._short_radii if self.tolerance else self.exact_radii
         if self._has_too_many_images(radii):
             densities = np.exp(self._folded_logs(points, threads))
         else:
@@ -89,14 +89,14 @@ class PlainDensity:
     def logpdf(self, points: Floats, threads: Threads = ALL_CORES) -> Floats:
         if not self._has_images:
             return self.sum.logpdf(np.ascontiguousarray(points), threads)
-        if self._has_too_many_images(self._exact_radii):
+        if self._has_too_many_images(self.exact_radii):
             logs = self._folded_logs(points, threads)
             # Where their product underflows, the nearest images give the size of the logarithm.
             if (is_zero := np.isneginf(logs)).any():
                 nearest = [0.0] * len(self.domains)
                 logs[is_zero] = self._logs_of_images(points[is_zero], nearest, threads)
         else:
-            logs = self._logs_of_images(points, self._exact_radii, threads)
+            logs = self._logs_of_images(points, self.exact_radii, threads)
         return np.where(self._is_undefined(points), np.nan, logs)
 
     def cdf(self, points: Floats, threads: Threads = ALL_CORES) -> Floats:
@@ -156,7 +156,7 @@ class PlainDensity:
 
     @cached_property
     def _folded_pdf(self) -> LogSmoother:
-        columns = map(Domain.folded_column, self.domains, self.sum.bandwidths, self._exact_radii)
+        columns = map(Domain.folded_column, self.domains, self.sum.bandwidths, self.exact_radii)
         return self.sum.folded(list(columns), cumulative=False)
 
     @cached_property

@@ -28,6 +28,8 @@ TOLERANCE = 1e-20
 ROUNDING_TOLERANCE = 1e-12  # Enough once it has stopped falling.
 NOISY_TOLERANCE = 1e-6  # Enough once no step gains, as with numerical derivatives.
 
+STALLED = "The search stopped short of the likelihood's maximum."
+
 
 @dataclass(frozen=True)
 class Quadratic:
@@ -58,8 +60,7 @@ class Maximum(NamedTuple):
 
     def warn_if_stalled(self) -> None:
         if not self.converged:
-            message = "The search stopped short of the likelihood's maximum."
-            warn(message, ConvergenceWarning)
+            warn(STALLED, ConvergenceWarning)
 
 
 def maximise(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+import itertools
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -31,6 +31,7 @@ Column: TypeAlias = int | str | None
 
 # A level that a step meets exactly must not be missed through rounding.
 ROUNDING = 1e-12
+MAX_GUESSES = 8
 
 
 class Steps(NamedTuple):
@@ -328,19 +329,37 @@ class Population(Saved):
         return values[np.where(levels == 1, -1, heights[1:].searchsorted(levels * (1 - ROUNDING)))]
 
     def _quantile_limits(self, share: float, level: float, column: int) -> tuple[float, float]:
-        values = self._steps(column).values
+        steps = self._steps(column)
         lowest, highest = self._support(column)
-        candidates = np.concatenate([[-np.inf], values[np.isfinite(values)], [np.inf]])
+        candidates = np.unique(np.append(steps.values, [-np.inf, np.inf]))
+        heights = steps.cdf(candidates)
 
         @cache
         def cdf_limits(position: int) -> Floats:
             return self._share_up_to(candidates[position], column).conf_int(level)
 
+        def first_to_reach(side: int, low: int, high: int) -> int:
+            """Where this limit of the cdf first reaches the share, or else `high`.
+
+            Each trial costs a pass over the points. A limit is the cdf plus a margin that changes
+            slowly, so one trial's margin all but places the next. Bisection ends a slow search.
+            """
+            trial = middle
+            for count in itertools.count(1):
+                if low >= high:
+                    break
+                trial = (
+                    min(max(trial, low), high - 1) if count <= MAX_GUESSES else (low + high) // 2
+                )
+                limit = cdf_limits(trial)[side]
+                low, high = (low, trial) if limit >= share else (trial + 1, high)
+                trial = int(heights.searchsorted(share - (limit - heights[trial])))
+            return low
+
         # Searching outwards from the estimate keeps it between its limits.
-        positions = range(len(candidates) - 1)
         middle = int(candidates.searchsorted(Population._quantiles(self, np.array(share), column)))
-        first = bisect_left(positions, True, hi=middle, key=lambda j: cdf_limits(j)[1] >= share)
-        last = bisect_left(positions, True, lo=middle, key=lambda j: cdf_limits(j)[0] >= share)
+        first = first_to_reach(side=1, low=0, high=middle)
+        last = first_to_reach(side=0, low=middle, high=len(candidates) - 1)
         return max(candidates[first], lowest), min(candidates[last], highest)
 
     def _support(self, column: int) -> tuple[float, float]:

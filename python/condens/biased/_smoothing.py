@@ -108,10 +108,7 @@ class Kernels:
         batch_size = max(MAX_KERNEL_VALUES // len(self.points), 1)
         for start in range(0, len(possible), batch_size):
             batch = possible[start : start + batch_size]
-            # A kernel is symmetric, so one that is placed at x gives each point's term at x.
-            terms = np.array(
-                [self._on(x[None]).pdf(np.vstack([x, self.points])) for x in at[batch]]
-            )
+            terms = np.array([self._terms(x) for x in at[batch]])
             peaks = terms.max(axis=1, keepdims=True)
             memberships = (terms[:, 1:] / peaks).T
             shares = weighted_mean(self.sampling, memberships, np.zeros(len(batch)), is_share=True)
@@ -134,6 +131,17 @@ class Kernels:
     def _population(self) -> PlainDensity:
         """Kept, since indexing the points costs more than most queries do."""
         return self._on(self.points, self.sampling.masses)
+
+    def _terms(self, x: Floats) -> Floats:
+        """The kernel's value at x if it stood there, and then that of each point's kernel."""
+        terms = np.ones(len(self.points) + 1)
+        radii = self._on(x[None]).exact_radii
+        for column, (domain, width) in enumerate(zip(self.domains, self.bandwidths, strict=True)):
+            centres = domain.wrap(np.append(x[column], self.points[:, column])) / width
+            images = domain.images(x[[column]], radii[column]).points / width
+            heights = sum(np.exp(-0.5 * np.square(centres - image)) for image in images)
+            terms *= heights / (math.sqrt(math.tau) * width)
+        return terms
 
     def _on(self, centres: Floats, masses: Floats | None = None) -> PlainDensity:
         return PlainDensity(

@@ -18,6 +18,7 @@ import numpy as np
 from condens._errors import ConvergenceWarning, warn
 from condens._types import Booleans, Floats, Integers
 from condens.biased._errors import OverlapError
+from condens.biased._newton import STALLED
 from condens.biased._sampling import Error
 
 MAX_STEPS, MAX_HALVINGS = 100, 30
@@ -82,7 +83,7 @@ class Windows:
                 step /= 2
             if decrement < TOLERANCE * len(self._rows):
                 return
-        warn("The search stopped short of the likelihood's maximum.", ConvergenceWarning)
+        warn(STALLED, ConvergenceWarning)
 
     def _move_to(self, shares: Floats) -> None:
         """Take these masses of the distinct values, and what follows from them."""

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from condens._bandwidth.ties import Ties
+from condens._density.linear_binning import bin_linearly
 from condens._input.scipy_laws import Law
-from condens._types import Floats, Integers
+from condens._types import Floats
 from condens.demix._inputs import Range
 
 CELLS = 256
@@ -88,19 +89,9 @@ def _bin_rounded(ordered: Floats, q: Law, nodes: Floats) -> Binned:
     masses, moments = _masses_and_moments(q, edges)
     _require_mass(q, values[masses == 0])
     centroids = edges[:-1] + np.diff(edges) * moments / np.where(masses > 0, masses, 1)
-    return Binned(
-        nodes, _bin_linearly(ties.counts, centroids, nodes), _bin_linearly(masses, centroids, nodes)
-    )
-
-
-def _bin_linearly(weights: Floats | Integers, points: Floats, nodes: Floats) -> Floats:
-    """Bin weighted points linearly on the nodes."""
-    fractions, cells = np.modf(np.interp(points, nodes, np.arange(len(nodes))))
-    totals, upper_parts = (
-        np.bincount(cells.astype(int), part, len(nodes)).astype(float)
-        for part in (weights, weights * fractions)
-    )
-    return _to_nodes(totals, upper_parts)[:-1]
+    positions = np.interp(centroids, nodes, np.arange(len(nodes)))
+    binned = (bin_linearly(positions, weights, len(nodes)) for weights in (ties.counts, masses))
+    return Binned(nodes, *binned)
 
 
 def _masses_and_moments(q: Law, edges: Floats) -> tuple[Floats, Floats]:

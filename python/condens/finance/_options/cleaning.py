@@ -14,7 +14,9 @@ from condens.finance._options.american import american_total_vol, exercise_premi
 from condens.finance._options.arbitrage import breaks_arbitrage
 from condens.finance._options.black import black_price, black_vega, price_ceiling
 from condens.finance._options.expiry import Expiry, smile_noise
-from condens.finance._options.parity import MIN_PAIRS, Pairs, Terms, fit_parity, near_the_money
+from condens.finance._options.parity import MIN_PAIRS, Pairs, near_the_money
+from condens.finance._options.style import find_terms
+from condens.finance._options.terms import Terms
 from condens.finance._reading.cells import pd
 from condens.finance._reading.quotes import Quotes
 from condens.finance._units import DAYS_PER_YEAR
@@ -161,7 +163,7 @@ class Cleaner:
         known = Terms(
             self.spot, maturity[paired], rate[paired], forward[paired], terms.american[paired]
         )
-        fitted = fit_parity(pairs, known, self.style_known[paired])
+        fitted = find_terms(pairs, known, self.style_known[paired])
         source[paired] = "parity"
         rate[paired] = fitted.rate
         forward[paired] = fitted.forward

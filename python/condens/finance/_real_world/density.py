@@ -139,9 +139,9 @@ class PhysicalDensity(ReturnDensity):
         """How far the log of the variance that the sample stands for may be from today's."""
         if self.method != "historical":
             return LOG_VARIANCE_ERROR
-        # The sample has the average variance, so its distance from today's is an error too.
+        # The sample has the average variance, so its distance from today's is a bias on top.
         variances = RISK_METRICS.variances(self.history.returns)
-        return float(np.hypot(LOG_VARIANCE_ERROR, np.log(variances[-1] / variances.mean())))
+        return LOG_VARIANCE_ERROR + abs(float(np.log(variances[-1] / variances.mean())))
 
 
 def physical_density(

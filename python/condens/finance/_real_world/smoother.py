@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from condens._bandwidth.rules import reference_factor, standard_deviation
+from condens._density.linear_binning import bin_linearly
 from condens._types import Floats, State
 from condens.finance._returns import NormalMixture
 
@@ -64,20 +65,9 @@ class Smoother:
         return self.centre + self.step * np.arange(first, last + 2)
 
     def bin(self, points: Floats, weights: Floats | float, grid: Floats) -> Floats:
-        """Each shrunk point's weight, shared between the two nearest centres of `grid`.
-
-        `points` may have a sample in each row, and then so does the result.
-        """
+        """The shrunk points' weights on the centres of `grid`, for each row of `points`."""
         offset = (self.centre * (1 - self.shrink) - grid[0]) / self.step
-        position = (self.shrink / self.step * points + offset).clip(0, len(grid) - 1 - 1e-9)
-        left = position.astype(np.intp)
-        to_right = (position - left) * weights
-        masses = np.zeros((*points.shape[:-1], len(grid)))
-        left += np.arange(0, masses.size, len(grid)).reshape(*points.shape[:-1], 1)
-        flat = masses.ravel()
-        flat += np.bincount(left.ravel(), (weights - to_right).ravel(), flat.size)
-        flat[1:] += np.bincount(left.ravel(), to_right.ravel(), flat.size - 1)
-        return masses
+        return bin_linearly(self.shrink / self.step * points + offset, weights, len(grid))
 
     def moved(self, points: Floats, growth: float) -> Floats:
         """Each row of points, shifted until its smoothed gross return averages `growth`."""

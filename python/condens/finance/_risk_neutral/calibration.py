@@ -60,7 +60,8 @@ def _coordinates(v0: float, kappa: float, theta: float, sigma: float, rho: float
 
 
 def _parameters(x: Floats) -> Parameters:
-    return Parameters(*np.exp(x[:4]).tolist(), math.tanh(x[4]))
+    v0, kappa, theta, sigma = np.exp(x[:4]).tolist()
+    return Parameters(v0, kappa, theta, sigma, rho=math.tanh(x[4]))
 
 
 LOWER = _coordinates(1e-4, 0.01, 1e-4, 0.01, -0.999)

@@ -255,7 +255,7 @@ def _non_negative_fit(design: Floats, target: Floats) -> Floats:
     """
     count = design.shape[1]
     # The heavy rows of the constraints go first, which keeps the digits of the others.
-    factor = np.linalg.qr(np.column_stack([design, target])[::-1], mode="r")[:count]
+    factor = np.asarray(np.linalg.qr(np.column_stack([design, target])[::-1], mode="r"))[:count]
     inverse = solve_triangular(factor[:, :count], np.eye(count))
     multipliers = nnls(inverse.T, -factor[:, count], maxiter=30 * count)[0]
     x = inverse @ (factor[:, count] + multipliers @ inverse)
