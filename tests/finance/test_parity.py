@@ -118,6 +118,14 @@ def test_wide_quotes_do_not_set_the_rate():
     assert expiry.atm_vol == pytest.approx(0.2, abs=0.003)
 
 
+def test_a_majority_of_wide_quotes_does_not_set_the_forward():
+    strike = np.arange(90.0, 111)
+    quotes = quoted(strike, *black(104, strike, 1, 0.2, np.exp(-0.05)), half_spread=0.05)
+    quotes.loc[strike < 105, ["call_bid", "call_ask"]] += [-6, 2]
+    expiry = OptionChain.from_frame(quotes, spot=100, days=365, rate=0.05).expiry(365)
+    assert expiry.forward == pytest.approx(104, abs=0.02)
+
+
 def noisy(days, rate, half_spread, strike=STRIKE):
     years = days / 365
     prices = black(100 * np.exp(rate * years), strike, years, 0.3, np.exp(-rate * years))

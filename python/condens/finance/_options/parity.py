@@ -28,6 +28,7 @@ MIN_PAIRS = 3
 MAX_PAIRS = 32  # For each expiry. Neighbouring strikes share their errors, so more add little.
 FEW_PAIRS = 20
 WINDOW = 1.5  # In standard deviations of the log return.
+MAX_SPREAD_RATIO = 10
 TUKEY = 4.685
 MIN_SCALE = 0.25  # In half-spreads. No pair within about a half-spread of parity is an outlier.
 RATE_RANGE = (-0.02, 1.0)
@@ -94,6 +95,10 @@ def near_the_money(pairs: Pairs) -> Integers:
     # At the money, a straddle costs 0.8 standard deviations.
     deviation = np.median(((pairs.call + pairs.put) / pairs.strike)[nearest[:MIN_PAIRS]]) / 0.8
     rows = np.flatnonzero(distance <= max(WINDOW * deviation, distance[nearest[-1]]))
+    # Very wide quotes fit any forward, so a majority of them would make outliers of the others.
+    by_spread = rows[np.argsort(pairs.error[rows])]
+    is_tight = pairs.error[rows] <= MAX_SPREAD_RATIO * pairs.error[by_spread[MIN_PAIRS - 1]]
+    rows = np.sort(by_spread[: 2 * np.count_nonzero(is_tight) - 1])
     return rows[:: -(-len(rows) // MAX_PAIRS)]
 
 
