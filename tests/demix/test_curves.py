@@ -271,3 +271,15 @@ class TestBounds:
             self.around(np.log1p(U), 0.01, E.family, E.support)
         with pytest.raises(ValueError, match="lower is above upper"):
             self.around(U, -0.01, E.family, E.support)
+
+
+def test_units_do_not_matter_up_to_the_limit_on_outcomes():
+    u = np.linspace(0.1, 1.5, 30)
+
+    def mean(unit):
+        fit = demix.fit_curve(u * unit, np.expm1(u) * unit, demix.Exponential(), (0, 2 / unit))
+        return fit.mean() * unit
+
+    assert [mean(1e-140), mean(1e80)] == pytest.approx([1, 1], abs=1e-3)
+    with pytest.raises(ValueError, match=r"psi reaches.*Rescale"):
+        mean(1e140)

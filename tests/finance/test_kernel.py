@@ -223,3 +223,13 @@ def test_pictures_draw_the_estimates(market, chain, q):
     assert len(curve.collections) == 1 + len(ax.collections)
     quotes = finance.calibrate_heston(chain).plot().lines[-1]
     assert_allclose(quotes.get_ydata(), 100 * chain.expiries[0].implied_vol)
+
+
+def test_the_historical_method_finds_no_hump_in_an_unusual_calm():
+    vol = np.repeat([0.2, 0.06], [2400, 120])
+    returns = vol / np.sqrt(252) * np.random.default_rng(0).standard_normal(len(vol))
+    p = finance.physical_density(np.exp(returns.cumsum()), 30, method="historical")
+    q = finance.Heston(v0=0.06**2, kappa=1, theta=0.06**2, sigma=0, rho=0).density(30)
+    kernel = finance.pricing_kernel(q, p)
+    assert kernel.rise > 2
+    assert kernel.test_monotone().pvalue > 0.1

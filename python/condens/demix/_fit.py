@@ -19,7 +19,7 @@ from condens.demix._closed_form import closed_form
 from condens.demix._criteria import PENALTIES, Profile, Squares, fit_penalised
 from condens.demix._families import Family
 from condens.demix._increments import Increments
-from condens.demix._inputs import Range, read_curve
+from condens.demix._inputs import Range, check_outcomes, read_curve
 from condens.demix._problems import CurveProblem, SampleProblem
 from condens.demix._results import Mixture, Moments
 from condens.demix._sample import bin_sample
@@ -287,6 +287,7 @@ def _penalties(penalty: float | None) -> Sequence[float]:
 def _observable_range(ordered: Floats, q: Law, x_range: Range | None) -> Range:
     """`x_range` within q's support, once both are known to hold the data."""
     least, greatest = float(ordered[0]), float(ordered[-1])
+    check_outcomes(ordered[[0, -1]], "x")
     if least == greatest:
         raise ValueError(f"x must vary, but every value is {least:g}.")
     x_range = (least, greatest) if x_range is None else read_range(x_range, "x_range")

@@ -15,6 +15,13 @@ from condens._types import Floats
 Function: TypeAlias = Callable[[Floats], ArrayLike]
 Range: TypeAlias = tuple[float, float]
 
+MAX_OUTCOME = 1e90  # Well under the level at which the investors' curves are cut off.
+
+
+def check_outcomes(values: Floats, name: str) -> None:
+    if (largest := np.abs(values).max()) > MAX_OUTCOME:
+        raise ValueError(f"{name} reaches ±{largest:g}, beyond ±{MAX_OUTCOME:g}. Rescale it.")
+
 
 def read_curve(u: ArrayLike, at_least: int, at_most: int, **columns: ArrayLike) -> list[Floats]:
     """The levels of utility, then each column of values at those levels."""
@@ -23,6 +30,7 @@ def read_curve(u: ArrayLike, at_least: int, at_most: int, **columns: ArrayLike) 
         raise ValueError(f"u may have at most {at_most:,} values; got {len(checked[0]):,}.")
     for name, values in columns.items():
         checked.append(read_vector(values, name))
+        check_outcomes(checked[-1], name)
         if len(checked[-1]) != len(checked[0]):
             raise ValueError(f"u has {len(checked[0])} values, but {name} has {len(checked[-1])}.")
     varies(checked[0], "u")
