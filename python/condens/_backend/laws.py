@@ -130,6 +130,21 @@ class Pooled(Law):
 
 
 @dataclass(frozen=True, eq=False)
+class Row(Law):
+    """One row of a `law` that is `built` already, which is quicker than to take it apart."""
+
+    law: Law
+    built: Evaluator
+    row: int
+
+    def build(self) -> _core.Family:
+        return self.built.family.pooled([self.row, self.row + 1])
+
+    def take(self, rows: Integers | slice) -> Any:
+        return self.law.take(np.array([self.row])[rows])
+
+
+@dataclass(frozen=True, eq=False)
 class Cells(Law):
     """A continuous `law`, rounded to the nearest whole number.
 
@@ -177,34 +192,34 @@ class Evaluator:
     """The core's answers about a law with this many `rows`."""
 
     def __init__(self, law: Law, rows: int) -> None:
-        self._core = law.build()
+        self.family = law.build()
         self._rows = rows
 
     def evaluate(self, function: str, arguments: Floats, threads: Threads) -> Floats:
         """Shape (rows, k), for `arguments` of shape (rows, k) or (1, k)."""
         require_bytes(function, self._rows, 8 * self._rows * arguments.shape[1])
         results = np.empty((self._rows, arguments.shape[1]))
-        self._core.evaluate(function, np.require(arguments, float, ["C", "A"]), results, threads)
+        self.family.evaluate(function, np.require(arguments, float, ["C", "A"]), results, threads)
         return results
 
     def moments(self, threads: Threads) -> Moments:
-        return Moments(*self._core.moments(self._rows, threads))
+        return Moments(*self.family.moments(self._rows, threads))
 
     def entropy(self, threads: Threads) -> Floats:
-        return self._core.entropies(self._rows, threads)
+        return self.family.entropies(self._rows, threads)
 
     def mode(self, threads: Threads) -> Floats:
-        return self._core.highest_modes(self._rows, threads)
+        return self.family.highest_modes(self._rows, threads)
 
     def modes(self, threads: Threads) -> Ragged:
-        return Ragged(*self._core.modes(self._rows, threads))
+        return Ragged(*self.family.modes(self._rows, threads))
 
     def regions(self, level: float, threads: Threads) -> Ragged:
-        return Ragged.of(self._core.regions(self._rows, level, threads), 2)
+        return Ragged.of(self.family.regions(self._rows, level, threads), 2)
 
     def measures(self, fractions: Floats, threads: Threads) -> Measures:
         """The density is taken at these ascending `fractions` of the way across each panel."""
-        atoms, panels = self._core.measures(self._rows, fractions.tolist(), threads)
+        atoms, panels = self.family.measures(self._rows, fractions.tolist(), threads)
         return Measures(Ragged.of(atoms, 2), Ragged.of(panels, 2 + len(fractions)))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._backend.binned import BinnedModel
-from condens._backend.laws import Evaluator, Fitted, Law, Ragged
+from condens._backend.laws import Evaluator, Fitted, Law, Mixture, Ragged, Row
 from condens._backend.model import Model
 from condens._distributions.draws import uniform_levels
 from condens._distributions.expectation import FRACTIONS, RowFunction, integrate, on_arrays
@@ -91,7 +91,10 @@ class Distribution(Saved):
         if not self._shape or isinstance(rows, tuple) or np.ndim(rows) > 1 or rows is None:
             raise IndexError("a distribution's only index is over its rows")
         numbers = self._row_numbers[rows]
-        selected = self._take(np.atleast_1d(numbers))
+        if not numbers.shape and isinstance(self._law, Mixture):
+            selected = self._with_law(Row(self._law, self._evaluator, int(numbers)), rows=1)
+        else:
+            selected = self._take(np.atleast_1d(numbers))
         selected._shape = numbers.shape
         return selected
 
@@ -367,9 +370,12 @@ class Distribution(Saved):
         return np.arange(self._rows)
 
     def _take(self, rows: Integers) -> Distribution:
+        return self._with_law(self._law.take(rows), rows=len(rows))
+
+    def _with_law(self, law: Law, rows: int) -> Distribution:
         return Distribution(
-            self._law.take(rows),
-            rows=len(rows),
+            law,
+            rows=rows,
             n_jobs=self._n_jobs,
             y_type=self._y_type,
             smooths_whole_numbers=self._smooths_whole_numbers,

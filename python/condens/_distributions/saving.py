@@ -11,6 +11,7 @@ from condens._backend.laws import (
     Normal,
     PointMass,
     Pooled,
+    Row,
     Transformed,
 )
 from condens._backend.model import Model
@@ -40,6 +41,8 @@ def save_law(law: Law) -> State:
             return {"kind": "mixture", "laws": list(map(save_law, laws)), "shares": list(shares)}
         case Pooled(inner, counts):
             return {"kind": "pooled", "law": save_law(inner), "counts": counts}
+        case Row():
+            return save_law(law.take(slice(None)))
         case Cells(inner, limits):
             return {"kind": "cells", "law": save_law(inner), "limits": tuple(limits)}
     raise TypeError(f"cannot save a {type(law).__name__}")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import inv, lu_factor, lu_solve
+from scipy.linalg import block_diag, inv, lu_factor, lu_solve
 from scipy.special import expit
 
 from condens._estimators.adaptive.additive import Additive, Term
@@ -33,6 +33,8 @@ INTERCEPT_PENALTY = 1e-6
 LEVEL_PENALTIES = np.geomspace(1e-3, 1e5, 33)[:, None]
 BACKFITTING_SWEEPS = 3
 LOGISTIC_STEPS = 8
+# Up to these many entries, a sparse matrix costs more in overhead than it saves.
+MAX_DENSE, MAX_DENSE_DESIGN = 10_000, 200_000
 
 
 class Solution(NamedTuple):
@@ -60,11 +62,15 @@ class AdditiveFitter:
         blocks = [self._terms[j].blocks() for j in self._designed]
         sizes = [1] + [block.shape[1] for own in blocks for block in own]
         self._block_of = np.repeat(np.arange(len(sizes)), sizes)
-        self._to_knots = sparse.block_diag([sparse.eye_array(1), *map(np.hstack, blocks)], "csr")
+        self._to_knots = block_diag(1.0, *map(np.hstack, blocks))
+        if self._to_knots.size > MAX_DENSE:
+            self._to_knots = sparse.csr_array(self._to_knots)
 
         constant = sparse.csr_array(np.ones((len(sample), 1)))
         designs = [self._terms[j].design(sample.points[:, j]) for j in self._designed]
         self._design = sparse.hstack([constant, *designs], format="csr")
+        if len(sample) * self._design.shape[1] <= MAX_DENSE_DESIGN:
+            self._design = self._design.toarray()
         self._sample_weight = sample.sample_weight
         self._folds = sample.folds(FOLDS if len(sample) <= MANY_ROWS else FEW_FOLDS)
         self._grams = self._weighted_grams(self._sample_weight, self._folds)
@@ -104,8 +110,11 @@ class AdditiveFitter:
         def of_coefficients(at_knots: Floats) -> Floats:
             return self._to_knots.T @ (self._to_knots.T @ at_knots).T
 
-        hidden = [fold.hidden for fold in folds]
-        grams = weighted_grams(lambda rows: self._design[rows].toarray(), weights, hidden)
+        def design(rows: Integers) -> Floats:
+            some = self._design[rows]
+            return some.toarray() if sparse.issparse(some) else some
+
+        grams = weighted_grams(design, weights, [fold.hidden for fold in folds])
         return Grams(of_coefficients(grams.whole), list(map(of_coefficients, grams.hidden)))
 
     def _fit(
@@ -136,7 +145,7 @@ class AdditiveFitter:
         return self._backfit(system, level_penalties, target, weights), held_out
 
     def _solve(self, factors: tuple[Floats, Integers], weighted_target: Floats) -> Floats:
-        return self._to_knots @ lu_solve(factors, self._cross(weighted_target))
+        return self._to_knots @ lu_solve(factors, self._cross(weighted_target), check_finite=False)
 
     def _cross(self, weighted_target: Floats) -> Floats:
         return self._to_knots.T @ (weighted_target @ self._design)
@@ -144,7 +153,7 @@ class AdditiveFitter:
     def _backfit(
         self, system: Floats, level_penalties: list[float], target: Floats, weights: Floats
     ) -> Solution:
-        factors = lu_factor(system)
+        factors = lu_factor(system, check_finite=False)
         effects = [np.zeros(len(self._terms[j].knots)) for j in self._backfitted]
         level_total = np.zeros(len(target))
         for _ in range(BACKFITTING_SWEEPS if self._backfitted else 1):

@@ -33,6 +33,8 @@ MIN_ROWS = 200
 MAX_COLUMNS = 32
 # The search for L has at most this many rows and centres, and takes about this many steps.
 SEARCH_ROWS, SEARCH_CENTRES, SEARCH_STEPS = 3000, 200, 15
+# A few columns need fewer centres.
+CENTRES_PER_COLUMN = 30
 # It starts where two rows are typically about twice this far apart.
 START_SPREAD = 1.5
 SEARCH_RIDGE = 1e-3
@@ -143,9 +145,10 @@ class _Problem(NamedTuple):
 
 def _gaussians(points: Floats, centres: Floats) -> Floats:
     """Shape (points, centres)."""
-    logs = points @ centres.T
-    logs -= np.sum(points**2, axis=1)[:, None] / 2
-    logs -= np.sum(centres**2, axis=1) / 2
+    # Two more columns make one product of p·c - |p|²/2 - |c|²/2.
+    left = np.column_stack([points, np.sum(points**2, axis=1), np.full(len(points), -0.5)])
+    right = np.column_stack([centres, np.full(len(centres), -0.5), np.sum(centres**2, axis=1)])
+    logs = left @ right.T
     # Products of smaller values would be subnormal, and slow.
     return np.exp(logs.clip(-100, 0, out=logs), out=logs)
 
@@ -153,7 +156,7 @@ def _gaussians(points: Floats, centres: Floats) -> Floats:
 def _learn_metric(problem: _Problem, start: Floats) -> Bumps:
     """L is `start` times a matrix that begins as the identity. The first rows are the centres."""
     inputs, width = problem.inputs @ start, len(start)
-    count = min(SEARCH_CENTRES, len(inputs) // 4)
+    count = min(SEARCH_CENTRES, len(inputs) // 4, CENTRES_PER_COLUMN * width)
     roots = np.sqrt(problem.weights / problem.weights.mean())
     target = roots * problem.target
     penalty = STRETCH_PENALTY / len(target)
@@ -170,9 +173,12 @@ def _learn_metric(problem: _Problem, start: Floats) -> Bumps:
         residuals = target - design @ coefficients
         squares = residuals @ residuals + SEARCH_RIDGE * coefficients @ coefficients + 1e-12
         # The coefficients are optimal, so the gradient need not follow their change.
-        pulls = design * coefficients * residuals[:, None]
-        by_point = pulls.sum(axis=1)[:, None] * points - pulls @ points[:count]
-        by_point[:count] += pulls.sum(axis=0)[:, None] * points[:count] - pulls.T @ points
+        # Row i and centre j pull on each other by residual × design × coefficient.
+        with_ones = np.column_stack([points, np.ones(len(points))])
+        on_rows = residuals[:, None] * (design @ (coefficients[:, None] * with_ones[:count]))
+        on_centres = coefficients[:, None] * (design.T @ (residuals[:, None] * with_ones))
+        by_point = on_rows[:, -1:] * points - on_rows[:, :-1]
+        by_point[:count] += on_centres[:, -1:] * points[:count] - on_centres[:, :-1]
         loss = (np.log(squares) + penalty * entries @ entries) / 2
         return loss, (inputs.T @ by_point).ravel() / squares + penalty * entries
 

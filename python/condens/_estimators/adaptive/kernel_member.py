@@ -31,6 +31,8 @@ DISCRETE_ROUNDING = 0.2
 MIN_WIDTH = 1e-3
 # In standard deviations. Shrinking a larger residual would move it far, and the mean with it.
 MAX_SHRUNK_RESIDUAL = 10.0
+# A mirror image that lies this many standard deviations beyond all residuals has no density.
+MAX_REACH = 0.5
 # In standard deviations of the warped response.
 MAX_LOG_SCALE = 3.0
 
@@ -137,23 +139,28 @@ class KernelCandidate:
 
         # A reflected kernel's density is the plain one's, summed over y and its mirror images.
         images = np.vstack([target.values[rows], 2 * target.mirrors[:, None] - target.values[rows]])
-        mirrored = scored.take(np.tile(np.arange(len(rows)), len(images)))
+        responses = (images - locations[rows]) / self._scales
+        residuals = (residuals - offset) / unit
+        matters = np.abs(responses - responses.clip(residuals.min(), residuals.max())) < MAX_REACH
+        _, self._row_of_image = np.nonzero(matters)
+        mirrored = scored.take(self._row_of_image)
+        share = scored.sample_weight.sum() / mirrored.sample_weight.sum()
         half_cells = DISCRETE_ROUNDING if target.is_discrete else ROUNDING
         min_width = np.clip(half_cells * np.median(target.half_widths / scales), MIN_WIDTH, 1)
         self._search = Search(
-            scored=replace(mirrored, sample_weight=mirrored.sample_weight / len(images)),
+            scored=replace(mirrored, sample_weight=mirrored.sample_weight * share),
             loss=self._loss,
             n_jobs=n_jobs,
             log_size=Axis(np.log(min_width), 1.0),
             # Drawing residuals towards zero lets kernels be wide without inflating the variance.
             max_shrinkage=1.0 if trend and not has_outliers else 0.0,
-            responses=((images - locations[rows]) / self._scales).ravel(),
+            responses=responses[matters],
         )
         width = min(len(sample), REFERENCE_ROWS) ** -0.2
         density = self._search.fit(
             "density",
             sample,
-            (residuals - offset) / unit,
+            residuals,
             columns=columns,
             bandwidth_factor=2.7 if trend else 1.0,
             size=width if trend else 0.6 * width,
@@ -176,13 +183,13 @@ class KernelCandidate:
         self.densities = self._of_target(self._search.values(member.density))
 
     def _of_target(self, residual_densities: Floats) -> Floats:
-        reflected = residual_densities.reshape(-1, len(self._scales)).sum(axis=0)
+        reflected = np.bincount(self._row_of_image, residual_densities)
         return reflected / self._scales + self._floors
 
     def _loss(self, residual_densities: Floats) -> tuple[float, Floats]:
         densities = self._of_target(residual_densities) + self._others
         slopes = -self._shares / (densities * self._scales)
-        return -self._shares @ np.log(densities), np.resize(slopes, len(residual_densities))
+        return -self._shares @ np.log(densities), slopes[self._row_of_image]
 
 
 def _location_and_scale(trend: Trend | None, points: Floats) -> tuple[Floats, Floats]:

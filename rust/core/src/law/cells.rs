@@ -36,7 +36,7 @@ impl Family for Cells {
     fn law(&self) -> Box<dyn RowLaw + '_> {
         let (lower, upper) = self.limits;
         let limits = Bounds::new(lower, upper, 0.0);
-        Box::new(CellLaw { inner: self.inner.law(), limits, terms: Vec::new() })
+        Box::new(CellLaw { inner: self.inner.law(), limits, terms: Vec::new(), latest: None })
     }
 }
 
@@ -44,6 +44,15 @@ struct CellLaw<'a> {
     inner: Box<dyn RowLaw + 'a>,
     limits: Bounds,
     terms: Vec<(f64, f64)>,
+    /// The last question at this row, and its answer. A fine grid asks about one cell many times.
+    latest: Option<(Question, f64)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Question {
+    quantity: Quantity,
+    cell: f64,
+    is_log: bool,
 }
 
 /// Like [`Bounds::terms`], but each reflection changes the sign.
@@ -57,6 +66,20 @@ fn absorbed(
 }
 
 impl CellLaw<'_> {
+    fn answer(&mut self, quantity: Quantity, y: f64, is_log: bool) -> Result<f64> {
+        let cell = if quantity == Quantity::Pdf { nearest(y) } else { y.floor() };
+        let question = Question { quantity, cell, is_log };
+        let answer = match (self.latest, quantity, is_log) {
+            (Some((asked, answer)), ..) if asked == question => answer,
+            (_, Quantity::Pdf, false) => self.probability(cell)?,
+            (_, Quantity::Pdf, true) => self.log_probability(cell)?,
+            (_, tail, false) => self.continuous(tail, cell + 0.5)?,
+            (_, tail, true) => self.log_continuous(tail, cell + 0.5)?,
+        };
+        self.latest = Some((question, answer));
+        Ok(answer)
+    }
+
     /// The absorbed continuous law's `quantity` at t.
     fn continuous(&mut self, quantity: Quantity, t: f64) -> Result<f64> {
         if let Some(value) = self.limits.decided(quantity, t) {
@@ -126,6 +149,7 @@ impl RowLaw for CellLaw<'_> {
             Need::Logs(count) => Need::Logs(count * values),
             Need::Moments | Need::Everything => Need::Everything,
         };
+        self.latest = None;
         self.inner.select(row, need)?;
         let Bounds { lower, upper, .. } = self.limits;
         if (upper - lower).is_finite() {
@@ -138,17 +162,11 @@ impl RowLaw for CellLaw<'_> {
 
 impl Law for CellLaw<'_> {
     fn value(&mut self, quantity: Quantity, y: f64) -> Result<f64> {
-        match quantity {
-            Quantity::Pdf => self.probability(nearest(y)),
-            tail => self.continuous(tail, y.floor() + 0.5),
-        }
+        self.answer(quantity, y, false)
     }
 
     fn log_value(&mut self, quantity: Quantity, y: f64) -> Result<f64> {
-        match quantity {
-            Quantity::Pdf => self.log_probability(nearest(y)),
-            tail => self.log_continuous(tail, y.floor() + 0.5),
-        }
+        self.answer(quantity, y, true)
     }
 
     fn moments(&mut self) -> Result<(f64, f64)> {

@@ -192,9 +192,15 @@ impl Law for TransformedLaw<'_> {
         let is_clear =
             self.overshoot == 0.0 && !self.is_beyond_span(Quantity::Pdf, self.standardise(t));
         let count = if is_clear { 1 } else { self.folds.images.len() };
+        // An image that is farther from all of the span than t is from any of it adds nothing.
+        let (own, (low, high)) = (self.standardise(t), self.span);
+        let farthest = (own - low).max(high - own);
         for (sign, quantity, image) in self.folds.terms(quantity, t).take(count) {
             let e = self.standardise(image);
-            self.terms.push((sign, self.inner.log_value(quantity, e)?));
+            let is_far = self.is_beyond_span(quantity, e) && (low - e).max(e - high) > farthest;
+            if !is_far {
+                self.terms.push((sign, self.inner.log_value(quantity, e)?));
+            }
         }
         Ok(log_sum(&self.terms) + self.jacobian(quantity, slope).ln())
     }
