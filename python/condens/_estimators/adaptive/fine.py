@@ -26,6 +26,8 @@ COARSE = 0.5
 NEIGHBOURS, RIDGE = 2.0, 0.05
 # The factors that are tried on the scales that the autocorrelation shows.
 FACTORS = 2.0 ** np.arange(-3.5, 1.5, 0.5)
+# On evenly spaced rows all narrow kernels err alike, but only the widest serves between the rows.
+TIE = 0.01
 
 
 def fine_correction(
@@ -56,5 +58,7 @@ def fine_correction(
         fitted = trial.values(trial.evaluate(start.index, queries, False, n_jobs))
         return float(scored.sample_weight @ np.abs(fitted - residuals[scored_rows]))
 
-    trials = (replace(start, log_bandwidths=start.log_bandwidths + np.log(f)) for f in FACTORS)
-    return Local(min(trials, key=error), baseline=baseline)
+    trials = [replace(start, log_bandwidths=start.log_bandwidths + np.log(f)) for f in FACTORS]
+    errors = np.array([error(trial) for trial in trials])
+    widest = np.flatnonzero(errors <= (1 + TIE) * errors.min())[-1]
+    return Local(trials[widest], baseline=baseline)
