@@ -33,8 +33,6 @@ MIN_ROWS = 200
 MAX_COLUMNS = 32
 # The search for L has at most this many rows and centres, and takes about this many steps.
 SEARCH_ROWS, SEARCH_CENTRES, SEARCH_STEPS = 3000, 200, 15
-# A few columns need fewer centres.
-CENTRES_PER_COLUMN = 30
 # It starts where two rows are typically about twice this far apart.
 START_SPREAD = 1.5
 SEARCH_RIDGE = 1e-3
@@ -156,7 +154,7 @@ def _gaussians(points: Floats, centres: Floats) -> Floats:
 def _learn_metric(problem: _Problem, start: Floats) -> Bumps:
     """L is `start` times a matrix that begins as the identity. The first rows are the centres."""
     inputs, width = problem.inputs @ start, len(start)
-    count = min(SEARCH_CENTRES, len(inputs) // 4, CENTRES_PER_COLUMN * width)
+    count = min(SEARCH_CENTRES, len(inputs) // 4)
     roots = np.sqrt(problem.weights / problem.weights.mean())
     target = roots * problem.target
     penalty = STRETCH_PENALTY / len(target)

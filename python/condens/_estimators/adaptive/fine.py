@@ -27,7 +27,7 @@ NEIGHBOURS, RIDGE = 2.0, 0.05
 # The factors that are tried on the scales that the autocorrelation shows.
 FACTORS = 2.0 ** np.arange(-3.5, 1.5, 0.5)
 # On evenly spaced rows all narrow kernels err alike, but only the widest serves between the rows.
-TIE = 0.01
+TIE = 1e-3
 
 
 def fine_correction(

@@ -37,8 +37,6 @@ LOG_EXPONENT, LOG_EXPONENT_PRECISION = Axis(0.7, 2.5), 4.0
 PARSIMONY = 1.5
 # A column with a wider bandwidth stays only if the loss rises without it.
 WIDE = 0.75
-# A search ends with a step that promises less log likelihood than this.
-MIN_GAIN = 0.05
 
 # Takes a smoother's values at the scored rows to a mean loss, and its derivative by each of them.
 Loss: TypeAlias = Callable[[Floats], tuple[float, Floats]]
@@ -103,13 +101,7 @@ class Search:
         ]
         # The loss has a kink wherever another row becomes the one that sets a point's widening.
         minimum = minimise(
-            objective,
-            smoother.parameters,
-            Space.of(axes),
-            gtol=5e-4,
-            ftol=5e-5,
-            has_kinks=True,
-            min_gain=MIN_GAIN / self.scored.sample_weight.sum(),
+            objective, smoother.parameters, Space.of(axes), gtol=5e-4, ftol=5e-5, has_kinks=True
         )
         warn_if_stalled(minimum, "adaptive bandwidth")
         return smoother.with_parameters(minimum.parameters)
