@@ -4,6 +4,7 @@ python -m benches.accuracy.new_rows
 """
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from condens import AdaptiveConditionalKDE, ConditionalKDE
 from benches.harness import print_table
 from tests.support.panels import SPLITS
 
+PANELS = list(SPLITS)[:8]
 MASSES = np.array([0.5, 0.9, 0.99])
 LEVELS = np.sort(np.r_[1 - MASSES, 1 + MASSES] / 2)
 
@@ -83,6 +85,24 @@ def scores(method, name):
     return np.mean(folds, axis=0)
 
 
+def shuffled(name):
+    """The coverage of 90% intervals for new subjects, if nothing but x shows who is who."""
+    row = {"data": name}
+    rng = np.random.default_rng(0)
+    folds = [(*fold, rng.permutation(len(fold[1]))) for fold in SPLITS[name]()]
+    for label, estimator in {
+        "adaptive": AdaptiveConditionalKDE,
+        "ConditionalKDE": ConditionalKDE,
+        "ConditionalKDE, gap=0": partial(ConditionalKDE, gap=0),
+    }.items():
+        covered = []
+        for X, y, X_new, y_new, order in folds:
+            lower, upper = of_condens(estimator)(X.iloc[order], y[order], X_new)[:, [1, -2]].T
+            covered.append(np.mean((lower <= y_new) & (y_new <= upper)))
+        row[label] = np.mean(covered)
+    return row
+
+
 def main():
     results = {
         label: np.array([scores(method, name) for name in SPLITS])
@@ -104,6 +124,7 @@ def main():
                 for row, name in enumerate(SPLITS)
             ),
         )
+    print_table("Coverage of 90% intervals on shuffled panels", map(shuffled, PANELS))
 
 
 if __name__ == "__main__":

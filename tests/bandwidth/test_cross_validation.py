@@ -117,6 +117,32 @@ def test_fine_structure_is_found(rule, d, trend):
     assert ConditionalKDE(bandwidth=rule).fit(X, y).bandwidth_x_[-1] < 0.01
 
 
+@pytest.mark.parametrize("rule", ["cv_ml", "plug_in"])
+@pytest.mark.parametrize("sentinel", [-999, 1e30])
+@pytest.mark.parametrize("count", [20, 400])
+def test_a_sentinel_does_not_hide_its_column(rule, sentinel, count):
+    X, y = oracle.simulate(700, 1)
+    clean = ConditionalKDE(bandwidth=rule).fit(X[count:], y[count:])
+    X[:count] = sentinel
+    model = ConditionalKDE(bandwidth=rule).fit(X, y)
+    # The plug-in averages its error over the sentinel's rows too, which widens its kernels.
+    assert 0.5 < model.bandwidth_x_[0] / clean.bandwidth_x_[0] < (1.5 if rule == "cv_ml" else 2.5)
+
+
+@pytest.mark.parametrize("kind", [bool, float])
+def test_a_flag_on_one_row_does_not_leave_its_queries_with_that_row(kind):
+    X, y = oracle.simulate(2000, 1)
+    model = ConditionalKDE().fit({"x": X[:, 0], "flag": (np.arange(2000) == 0).astype(kind)}, y)
+    off, on = (model.score({"x": X[:, 0], "flag": np.full(2000, v, kind)}, y) for v in (0, 1))
+    assert on == pytest.approx(off, abs=0.02)
+
+
+def test_a_spread_that_changes_smoothly_needs_no_second_search(rng):
+    x = rng.normal(size=5000)
+    y = np.where(rng.random(5000) < stats.norm.cdf(x), 1.5, -1.5) + 0.5 * rng.normal(size=5000)
+    assert ConditionalKDE().fit(x, y).search_.evaluations < 9
+
+
 def test_a_clean_cycle_is_followed_between_the_rows_too(rng):
     hour = np.arange(168.0)
     model = ConditionalKDE().fit(hour, 10 * np.sin(np.pi * hour / 12) + 0.3 * rng.normal(size=168))
@@ -194,6 +220,14 @@ def test_a_column_that_says_nothing_ends_on_its_bound():
     model = ConditionalKDE().fit(table, np.r_[y, y], groups=np.arange(600) % 300)
     assert model.search_.at_bound == ("side",)
     assert_allclose(model.bandwidth_x_[1], 0.5, rtol=1e-5)
+
+
+def test_a_number_that_says_nothing_gets_a_bandwidth_that_the_core_skips():
+    x, y = oracle.simulate(300, 1)
+    X = np.c_[np.r_[x, x], np.repeat([0.0, 1.0], 300)]
+    model = ConditionalKDE().fit(X, np.r_[y, y], groups=np.arange(600) % 300)
+    assert model.bandwidth_x_[1] > 1e8
+    assert np.isfinite(model.confidence_interval(X[:5], y[:5])).all()
 
 
 def test_a_search_on_a_sample_is_as_good_as_the_whole(monkeypatch):

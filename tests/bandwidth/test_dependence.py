@@ -88,6 +88,43 @@ def test_a_panel_that_grows_with_the_visit_is_no_panel_in_order_of_time(rng):
     assert search.gap >= 7
 
 
+@pytest.mark.parametrize("rule", ["cv_ml", "cv_ls"])
+def test_a_shuffled_panel_that_drifts_is_found_by_its_voids(rng, rule):
+    visits, columns = 25, 4
+
+    def panel(count):
+        paths = rng.normal(size=(count, visits, columns)).cumsum(axis=1) / 10
+        X = rng.normal(size=(count, 1, columns)) + paths
+        y = X[..., 0] + rng.normal(size=(count, 1)) + 0.3 * rng.normal(size=(count, visits))
+        order = rng.permutation(y.size)
+        return X.reshape(-1, columns)[order], y.ravel()[order]
+
+    train, test = panel(40), panel(200)
+    model = ConditionalKDE(bandwidth=rule).fit(*train)
+    assert model.search_.dependence == "clusters"
+    assert coverage(model, *test) > 0.8
+    assert coverage(ConditionalKDE(gap=0).fit(*train), *test) < 0.6
+
+
+@pytest.mark.parametrize("law", ["uniform", "normal", "lognormal"])
+@pytest.mark.parametrize("columns", [2, 3])
+def test_independent_rows_of_a_fine_function_are_no_panel(rng, law, columns):
+    X = getattr(rng, law)(size=(600, columns))
+    y = np.sin(2 * X / X.std()).prod(axis=1) + 0.03 * rng.normal(size=600)
+    assert ConditionalKDE().fit(X, y).search_.dependence == "independent"
+
+
+def test_a_short_series_gets_a_gap_too(rng):
+    gains = []
+    for _ in range(40):
+        x = persistent(rng, 140, 0.8)
+        y = x + persistent(rng, 140, 0.7)
+        naive, careful = (ConditionalKDE(gap=gap).fit(x[:30], y[:30]) for gap in (0, "auto"))
+        new = x[30:].clip(x[:30].min(), x[:30].max()), y[30:]
+        gains.append(coverage(careful, *new) - coverage(naive, *new))
+    assert np.mean(gains) > 0.03
+
+
 def test_a_series_gets_a_gap(rng):
     X = np.column_stack([persistent(rng, 4000, 0.98) for _ in range(3)])
     y = X[:, 0] + 0.5 * persistent(rng, 4000, 0.95)

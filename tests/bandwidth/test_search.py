@@ -20,6 +20,18 @@ def test_it_finds_a_minimum_on_every_kind_of_axis():
     assert_allclose(minimum.parameters, [-2, 0.3, 0.5], atol=1e-6)
 
 
+def test_a_last_step_that_promises_little_is_taken_without_an_evaluation():
+    def bowl(at):
+        away = at - [0.5, -0.2]
+        return away @ away / 20, away / 10
+
+    space, start = Space.of([Axis(-5, 5)] * 2), np.array([0.6, 0.0])
+    careful = minimise(bowl, start, space, gtol=1e-3, curvature=0.15)
+    quick = minimise(bowl, start, space, gtol=1e-3, curvature=0.15, min_gain=1e-3)
+    assert quick.evaluations == careful.evaluations - 1
+    assert_allclose([*quick.parameters, quick.loss], [0.5, -0.2, 0], atol=1e-12)
+
+
 def test_a_loss_that_flattens_is_followed_to_the_bound():
     def slope(at):
         return np.exp(-2 * at[0]) - at[2], np.array([-2 * np.exp(-2 * at[0]), 0, -1])

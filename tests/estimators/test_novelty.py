@@ -63,6 +63,19 @@ def test_ordinary_rows_do_not_warn(rng, law, columns):
         model.predict_dist(X[400:])
 
 
+@pytest.mark.parametrize("law", ["normal", "lognormal"])
+def test_large_batches_of_ordinary_rows_hardly_ever_warn(rng, law):
+    warned = 0
+    for _ in range(100):
+        x = getattr(rng, law)(size=1100)
+        model = ConditionalKDE(bandwidth="normal_reference").fit(x[:100], rng.normal(size=100))
+        try:
+            model.predict_dist(x[100:])
+        except ExtrapolationWarning:
+            warned += 1
+    assert warned <= 2
+
+
 def test_new_subjects_are_ordinary_rows(rng):
     traits, who = rng.normal(size=(200, 2)), np.arange(500) % 100
     X = traits[who] + rng.normal(size=(500, 2)) / 1000

@@ -188,6 +188,16 @@ def trend_of(parts):
     return np.average(locations, weights=precisions), np.sum(precisions) ** -0.5
 
 
+def student_nodes(degrees):
+    """Shares and scales of three normals, from the mean and deviation of ln(χ²/n)."""
+    if degrees == np.inf:
+        return [(1, 1)]
+    log_precision = stats.loggamma(degrees / 2, loc=-np.log(degrees / 2))
+    nodes, weights = np.polynomial.hermite_e.hermegauss(3)
+    factors = np.exp(-(log_precision.mean() + nodes * log_precision.std()) / 2)
+    return zip(weights / weights.sum(), factors, strict=True)
+
+
 def law(model, x, y, quantity):
     """The pdf or the cdf at one point, for a fit to independent rows."""
     state = model.__getstate__()["state"]["fit"]
@@ -208,8 +218,11 @@ def law(model, x, y, quantity):
         (trusted * share, own_scale, (weights, own_location + shift, offsets, width))
         for share, own_scale, (weights, own_location, offsets, width) in parts
     ]
-    wide = np.hypot(max(scale, overfit["scale"]), doubt and doubt / np.sqrt(1 - trusted))
-    parts.append((1 - trusted, wide, (np.ones(1), location + shift, np.zeros(1), wide)))
+    for share, factor in student_nodes(overfit["degrees"]):
+        added = doubt and doubt / np.sqrt(1 - trusted)
+        wide = np.hypot(factor * max(scale, overfit["scale"]), added)
+        kernels = np.ones(1), location + shift, np.zeros(1), wide
+        parts.append((share * (1 - trusted), wide, kernels))
     return mixture(state["response"], parts, point, y, quantity)
 
 

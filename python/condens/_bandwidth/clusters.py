@@ -1,11 +1,11 @@
 """Small clusters that follow strands of rows, such as the path of a subject over the years.
 
-They are sought only if the residuals' variogram (Matheron 1963, "Principles of geostatistics")
-rises steeply over the nearest rows. The clusters are those of single linkage, by Kruskal's
-algorithm over each row's nearest neighbours, except that none may grow past a limit.
+The clusters are those of single linkage, by Kruskal's algorithm over each row's nearest neighbours,
+except that none may grow past a limit. Two tests tell when to seek them.
 
-Independent rows about a mean with fine detail have a steep variogram too. But they fill the space
-between them, and strands leave it empty, which `has_voids` tests.
+Along strands the residuals' variogram (Matheron 1963, "Principles of geostatistics") rises steeply
+over the nearest rows. So it does among independent rows about a mean with fine detail. But those
+fill the space between them, and strands leave voids.
 """
 
 from __future__ import annotations
@@ -23,31 +23,36 @@ MIN_ROWS = 100
 NEIGHBOURS, LINKED_NEIGHBOURS = 20, 6
 # It is steep under this ratio. Independent rows about a smooth mean give 0.9 or more.
 STEEP = 0.75
-# A cluster has at most this many rows, and this share of all.
-MAX_ROWS, MAX_SHARE = 30, 0.05
-# Voids are sought halfway to this neighbour, which is past the row's own cluster.
+# A cluster has at most this share of all the rows.
+MAX_SHARE = 0.05
+# Voids are sought halfway to this neighbour, which is seldom on the row's own strand.
 FAR_NEIGHBOUR = 40
 # Numbers of rows to probe in turn, each with the emptiness that they must show. Independent rows
-# from a smooth density have 0.8 to 1, and real panels from 1.2 up.
-PROBES = (PROBE_ROWS, 1.0), (400, 1.15)
+# from a smooth density have 0.8 to 1, and most real panels over 1.2.
+PROBES = (PROBE_ROWS, 1.0), (400, 1.08)
 
 
-def find_clusters(points: Floats, residuals: Floats) -> Integers | None:
-    """The cluster of each row, if near rows have alike residuals."""
+def find_clusters(points: Floats, max_rows: int) -> Integers:
+    """The cluster of each row. None has more than `max_rows`."""
+    # In this order, copies are linked alike wherever they stand in X.
+    order = np.lexsort(points.T)
+    distances, nearest = KDTree(points[order]).query(points[order], LINKED_NEIGHBOURS + 1)
+    clusters = np.empty(len(points), dtype=np.intp)
+    clusters[order] = _link(distances, nearest, min(max_rows, MAX_SHARE * len(points)))
+    return clusters
+
+
+def has_steep_variogram(points: Floats, residuals: Floats) -> bool:
+    """Whether the nearest rows have residuals far more alike than those of the next ones."""
     if len(points) < MIN_ROWS:
-        return None
+        return False
     # Copies are scrambled, so that neither their order in X nor their residuals break ties.
     order = np.lexsort((np.sin(1e6 * residuals), *points.T))
-    distances, nearest = KDTree(points[order]).query(points[order], NEIGHBOURS + 1)
+    _, nearest = KDTree(points[order]).query(points[order], NEIGHBOURS + 1)
     differences = abs(residuals[order][nearest] - residuals[order, None])
     is_other = nearest != np.arange(len(points))[:, None]
     near = differences[:, :2].mean(where=is_other[:, :2])
-    if near >= STEEP * differences[:, NEIGHBOURS // 2 + 1 :].mean():
-        return None
-    clusters = np.empty(len(points), dtype=np.intp)
-    linked = np.s_[:, : LINKED_NEIGHBOURS + 1]
-    clusters[order] = _link(distances[linked], nearest[linked])
-    return clusters
+    return bool(near < STEEP * differences[:, NEIGHBOURS // 2 + 1 :].mean())
 
 
 def has_voids(points: Floats) -> bool:
@@ -71,9 +76,8 @@ def _emptiness(points: Floats, rows: Integers) -> float:
     return float(np.exp(log_ratios.clip(-2, 2).mean()))
 
 
-def _link(distances: Floats, nearest: Integers) -> Integers:
+def _link(distances: Floats, nearest: Integers, limit: float) -> Integers:
     count, neighbours = nearest.shape
-    limit = min(MAX_ROWS, MAX_SHARE * count)
     rows, ranks = np.divmod(np.argsort(distances, axis=None, kind="stable"), neighbours)
     clusters = DisjointSet(range(count))
     for row, other in zip(rows.tolist(), nearest[rows, ranks].tolist(), strict=True):

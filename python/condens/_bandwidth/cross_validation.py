@@ -39,9 +39,9 @@ MAX_EVALUATIONS = 600
 MAX_UNEXPLAINED = 0.5
 # Slabs serve for bandwidths up to this share of their width.
 MAX_SHARE_OF_SLAB = 0.1
-# Clusters are weaker evidence than clumps. They count only if the rows of a new cluster would lose
-# this much log density each, which is about half of their density.
-MAX_REGRET = 0.75
+# Clusters are weaker evidence than clumps. They count only if a row loses this much log density when
+# its cluster is hidden, and so keeps under a sixth of its density.
+MAX_LEANING = 1.8
 
 
 class Choice(NamedTuple):
@@ -68,21 +68,23 @@ def cross_validate(
     sample = SearchSample.draw(training, search_rows(rule, len(training.predictors)))
     with progress_bar("bandwidths") as bar:
 
-        def search_on(sample: SearchSample, dependence: Dependence) -> tuple[LeaveOutLoss, Minimum]:
-            loss = LeaveOutLoss(sample, criterion_for(sample, rule), dependence, n_jobs, bar.update)
-            return loss, _minimum(loss)
+        def loss_on(sample: SearchSample, dependence: Dependence, rule: str = rule) -> LeaveOutLoss:
+            return LeaveOutLoss(sample, criterion_for(sample, rule), dependence, n_jobs, bar.update)
 
-        loss, minimum = search_on(sample, dependence)
+        loss = loss_on(sample, dependence)
+        minimum = _minimum(loss)
         if zoomed := zoom(training, sample):
-            close, finer = search_on(zoomed.sample, dependence)
+            close = loss_on(zoomed.sample, dependence)
+            finer = _minimum(close)
             widths, _ = zoomed.sample.in_units(finer.parameters[:-1])
             if widths[zoomed.column] < MAX_SHARE_OF_SLAB * zoomed.width:
                 sample, loss, minimum = zoomed.sample, close, finer
         log_widths = minimum.parameters[:-1]
         if find_copies and (twins := find_twins(training, sample, log_widths, dependence)):
-            hiding, safe = search_on(sample, twins)
-            if twins.kind == "clumps" or _is_too_sure(minimum, hiding, safe):
-                dependence, loss, minimum = twins, hiding, safe
+            likelihoods = (loss_on(sample, hidden, "cv_ml") for hidden in (dependence, twins))
+            if twins.kind == "clumps" or _leans_on_twins(minimum, *likelihoods):
+                dependence, loss = twins, loss_on(sample, twins)
+                minimum = _minimum(loss)
     warn_if_stalled(minimum, rule)
 
     log_widths, y_parameter = minimum.parameters[:-1], minimum.parameters[-1]
@@ -171,6 +173,8 @@ def _with_fine_structure(loss: LeaveOutLoss, coarse: Minimum) -> Minimum:
     return fine if explains or fine.loss < coarse.loss else coarse
 
 
-def _is_too_sure(leaning: Minimum, hiding: LeaveOutLoss, safe: Minimum) -> bool:
-    """Whether rows without their twins lose much at the bandwidths that lean on twins."""
-    return hiding.evaluate(leaning.parameters, hide_ties=True)[0] - safe.loss > MAX_REGRET
+def _leans_on_twins(minimum: Minimum, seeing: LeaveOutLoss, hiding: LeaveOutLoss) -> bool:
+    seen, unseen = (
+        loss.evaluate(minimum.parameters, hide_ties=True)[0] for loss in (seeing, hiding)
+    )
+    return unseen - seen > MAX_LEANING

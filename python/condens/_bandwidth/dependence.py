@@ -20,12 +20,12 @@ from scipy.ndimage import maximum, minimum
 from scipy.spatial import KDTree
 
 from condens._bandwidth.autocorrelation import (
-    SIGNIFICANT,
     SIGNIFICANT_AT_ANY_LAG,
     autocorrelations,
     count_turns,
     first_quiet_lag,
     has_memory,
+    is_persistent,
 )
 from condens._input.ranks import centred_ranks
 from condens._input.training import Training
@@ -96,8 +96,8 @@ def dependence_in_order(
     if n < MIN_ROWS or not columns:
         return Dependence()
     # A steep cycle, such as growth over a subject's few visits, can cancel the first lag.
-    scores = autocorrelations(response)[1:] * math.sqrt(n)
-    if scores[0] <= SIGNIFICANT and scores.max() <= SIGNIFICANT_AT_ANY_LAG:
+    highest = autocorrelations(response)[1:].max()
+    if highest <= SIGNIFICANT_AT_ANY_LAG / math.sqrt(n) and not is_persistent(response):
         return Dependence()
 
     recent = [
@@ -181,7 +181,8 @@ def _residuals(columns: list[Floats], response: Floats) -> Floats:
     slopes = np.linalg.lstsq(points, response)[0]
     off_plane = response - points @ slopes
     points = points[:, np.argsort(-np.abs(slopes))[:MAX_RESIDUAL_COLUMNS]]
-    is_odd = np.arange(len(points)) * STRETCHES // len(points) % 2 == 1
+    stretches = min(STRETCHES, len(points) // NEIGHBOURS)
+    is_odd = np.arange(len(points)) * stretches // len(points) % 2 == 1
     residuals = np.empty(len(points))
     for scored in (is_odd, ~is_odd):
         _, nearest = KDTree(points[~scored]).query(points[scored], NEIGHBOURS)

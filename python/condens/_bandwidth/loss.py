@@ -62,7 +62,10 @@ class LeaveOutLoss:
         ]
         self.space = Space.of([*axes, criterion.axis])
         reference = reference_factor(training.size, sample.continuous + 1)
-        log_widths = np.log(np.where(sample.is_discrete, START_DISCRETE_WIDTH, reference))
+        # A kernel that does not reach the next value would leave the search no slope to follow.
+        widths = np.full(len(axes), START_DISCRETE_WIDTH)
+        widths[: sample.continuous] = np.maximum(reference, START_DISCRETE_WIDTH * sample.steps)
+        log_widths = np.log(widths)
         self.start = np.append(log_widths, criterion.start)
         self._parsimony = _parsimony(len(axes), training.size)
         rows = Observations(

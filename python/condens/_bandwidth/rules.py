@@ -13,6 +13,8 @@ from condens._types import Floats
 
 # Values are clipped to this many spreads, where they are beyond the reach of any bandwidth.
 MAX_SPREADS = 1e12
+# A sentinel lies this many interquartile ranges from the others, which number at least this many.
+VOID, MIN_OTHERS = 50, 10
 
 
 def weighted_quantiles(
@@ -50,12 +52,19 @@ def centre_and_spread(values: Floats, sample_weight: Floats | None = None) -> tu
     """The median, and a standard deviation that neither outliers nor a heap of ties can set.
 
     The spread is the smaller of σ and IQR/1.349. If a heap fills the quartiles, quantiles that lie
-    further out take their place. It is 0 only if the values are constant.
+    further out take their place. A sentinel, such as -999, counts for neither. The spread is 0 only
+    if the values are constant.
     """
     outermost = min(max(0.01, 1.5 / effective_size(sample_weight, len(values))), 0.25)
     tails = [0.25, max(0.05, outermost), outermost]
     levels = [0.5, *tails, *(1 - tail for tail in tails)]
     centre, *ends = weighted_quantiles(values, levels, sample_weight).tolist()
+    least, greatest = float(values.min()), float(values.max())
+    for end in {least, greatest} & {ends[2], ends[5]}:
+        if _is_sentinel(end, values):
+            kept = values != end
+            weights = None if sample_weight is None else sample_weight[kept]
+            return centre_and_spread(values[kept], weights)
     spreads = [
         (lower - upper) / (2 * NormalDist().inv_cdf(tail))
         for tail, lower, upper in zip(tails, ends[:3], ends[3:], strict=True)
@@ -64,9 +73,18 @@ def centre_and_spread(values: Floats, sample_weight: Floats | None = None) -> tu
     robust = next((spread for spread in spreads if spread > 1e-4 * spreads[-1]), plain)
     # Where one row has nearly all the weight, the deviation can be less than its rounding.
     spread = float(min(robust, plain))
-    if not (extent := float(values.max() - values.min())):
+    if not (extent := greatest - least):
         return centre, 0.0
     return centre, max(spread, math.ulp(centre)) if spread else extent
+
+
+def _is_sentinel(end: float, values: Floats) -> bool:
+    """Whether the least or the greatest value lies across a void from enough others."""
+    others = values[values != end]
+    if len(others) < MIN_OTHERS:
+        return False
+    lower, upper = weighted_quantiles(others, [0.25, 0.75])
+    return bool(0 < VOID * (upper - lower) < abs(others - end).min())
 
 
 def in_spreads(values: Floats, centre: float, spread: float) -> Floats:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from condens._bandwidth.rules import centre_and_spread, in_spreads, median, standard_deviation
+from condens._bandwidth.rules import centre_and_spread, in_spreads, standard_deviation
 from condens._bandwidth.subsample import relevance_of, rescale, subsample
 from condens._input.columns import Column
 from condens._input.training import Training
@@ -20,6 +20,8 @@ from condens._types import Booleans, Floats, Integers
 
 # Bounds on a bandwidth, in spreads.
 MIN_WIDTH, MAX_WIDTH = 1e-7, 1e3
+# A kernel as wide as the first is flat. It is given the second, at which the core skips its column.
+FLAT_WIDTH, UNUSED_WIDTH = 300.0, 1e9
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class SearchSample:
     """Their numbers among all rows."""
     spreads: Floats
     """One for each coded column."""
+    steps: Floats
+    """The least distance between two values of each continuous column, in spreads."""
     growth: float
     """How many times denser all the rows are than these."""
     oversampling: Floats
@@ -54,8 +58,17 @@ class SearchSample:
                 schema.used, few.predictors, training.predictors, strict=True
             )
         ]
-        growth = training.full_size / few.size
-        return cls(few, drawn.rows, np.array(spreads), growth, drawn.oversampling)
+        steps = np.array([_least_step(v) for v in few.predictors[: len(schema.continuous)]])
+        # A rare flag has a tiny deviation, but takes as wide a kernel as any flag to smooth away.
+        spreads[: len(steps)] = np.maximum(spreads[: len(steps)], steps / 2)
+        return cls(
+            training=few,
+            rows=drawn.rows,
+            spreads=np.array(spreads),
+            steps=steps / spreads[: len(steps)],
+            growth=training.full_size / few.size,
+            oversampling=drawn.oversampling,
+        )
 
     @property
     def continuous(self) -> int:
@@ -89,9 +102,9 @@ class SearchSample:
         expansion = self.training.schema.expansion
         columns = expansion.rows(self.training.predictors)
         for place, source in enumerate(expansion.sources[: expansion.n_continuous]):
-            columns[place] = in_spreads(
-                columns[place], median(columns[place]), self.spreads[source]
-            )
+            # Any value serves as the origin, except a huge one, which would round off the others.
+            origin = columns[place][abs(columns[place]).argmin()]
+            columns[place] = in_spreads(columns[place], origin, self.spreads[source])
         return columns
 
     def core_widths(self, log_widths: Floats) -> Floats:
@@ -108,6 +121,8 @@ class SearchSample:
         """`in_units` for all the rows, and what the log bandwidth of y gains with them."""
         rescaled = rescale(log_widths, self.is_discrete, growth=self.growth)
         widths, rates = self.in_units(rescaled.log_widths)
+        is_away = log_widths[: self.continuous] > math.log(FLAT_WIDTH)
+        widths[is_away] = UNUSED_WIDTH * self.spreads[: self.continuous][is_away]
         # Among all rows a small group is more outnumbered, and must be kept further apart.
         outnumbered = [
             self._oversampling_of(v) for v in self.training.predictors[self.continuous :]
@@ -137,6 +152,14 @@ def spread_or_one(values: Floats, sample_weight: Floats | None = None) -> float:
         return 1.0
     weights = None if sample_weight is None else sample_weight[present]
     return standard_deviation(values[present], weights) or 1.0
+
+
+def _least_step(values: Floats) -> float:
+    """The least distance between two values that differ, or 0 if none do."""
+    ordered = np.sort(values)
+    steps = ordered[1:] - ordered[:-1]
+    steps = steps[steps > 0]
+    return float(steps.min()) if steps.size else 0.0
 
 
 def _spread(column: Column, values: Floats, sample_weight: Floats | None) -> float:

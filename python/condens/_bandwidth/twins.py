@@ -9,9 +9,11 @@ from condens._bandwidth.clumps import find_clumps, is_gridded, unrounded
 from condens._bandwidth.clusters import find_clusters, has_voids
 from condens._bandwidth.dependence import Dependence
 from condens._bandwidth.sample import SearchSample
-from condens._input.ranks import centred_ranks
 from condens._input.training import Training
 from condens._types import Floats
+
+# A cluster may hold a long strand whole, since hiding too much costs less than hiding too little.
+CLUSTER_ROWS = 100
 
 
 def find_twins(
@@ -30,8 +32,7 @@ def find_twins(
     # In one column, subjects overlap, and none can be told from its neighbours.
     has_room = np.count_nonzero(log_widths[: sample.continuous] < 0) > 1
     if twins.groups is None and known.kind == "independent" and has_room and has_voids(points):
-        clusters = find_clusters(points, centred_ranks(sample.training.y))
-        twins = Dependence("clusters", groups=clusters)
+        twins = Dependence("clusters", groups=find_clusters(points, CLUSTER_ROWS))
     if twins.groups is None or is_gridded(drawn):
         return None
     if len(twins.groups) == len(training.y):

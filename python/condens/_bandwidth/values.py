@@ -31,7 +31,7 @@ class Search(NamedTuple):
     message: str = "no search was needed"
     evaluations: int = 0
     loss: float | None = None
-    """The criterion at the end, in the units of y. Lower is better."""
+    """The criterion at the end, for y or, on the log scale, for ln y. Lower is better."""
     at_bound: tuple[Hashable, ...] = ()
     """The columns whose bandwidth ended on a bound. An irrelevant column's ends on its upper."""
     gap: int = 0
@@ -40,7 +40,8 @@ class Search(NamedTuple):
     """How many rows the search used."""
     dependence: str = "independent"
     """What the rows were taken for: "independent", a "series" (or a panel in order of subject), a
-    "panel" in order of time, "clumps" of near-copies, or the "groups" that `fit` was given."""
+    "panel" in order of time, "clumps" of near-copies, "clusters" along strands, or the "groups"
+    that `fit` was given."""
     groups: int = 0
     """How many groups there were, if each row's group was hidden with it."""
 

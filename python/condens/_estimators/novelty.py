@@ -29,10 +29,10 @@ from condens._types import ONE_THREAD, Floats, Integers, State
 
 # Of more rows, this many are kept, with those at both ends of each column.
 MAX_ROWS = 5000
-# A row is far beyond this novelty. Ordinary rows in a long tail seldom exceed the second.
-FAR, VERY_FAR = 2.0, 30.0
-# Far rows are reported if ordinary rows would give as many with a smaller chance than this.
-SIGNIFICANCE = 0.05
+# A row is far beyond this novelty. Ordinary rows, even in a long tail, seldom exceed the second.
+FAR, VERY_FAR = 2.0, 500.0
+# Far rows are reported if ordinary ones would be as many and as far with less than this chance.
+SIGNIFICANCE = 0.01
 # A few large groups, such as sites, count as this many, or else hardly any batch would be reported.
 MIN_BLOCKS = 20
 # Of a larger batch, this many rows are checked, with all that lie outside the training range.
@@ -93,17 +93,27 @@ class Novelty:
                 is_checked |= (values < known.min()) | (values > known.max())
             checked = coded[is_checked]
         novelty = self(schema, checked, n_jobs)
-        # A far subject brings all of its visits, which are one piece of evidence.
-        far = math.ceil(np.count_nonzero(novelty > FAR) / self._rows_per_block)
-        # If new rows are like the old, this is the chance that so many are further out than all.
-        chance = (len(coded) / (len(coded) + self.size)) ** far
-        if chance < SIGNIFICANCE or novelty.max(initial=0) > VERY_FAR:
+        if self._chance(novelty[novelty > FAR], len(coded)) < SIGNIFICANCE:
             warn(
                 f"X has rows that are far from the training rows (novelty up to {novelty.max():.3g}"
                 "), where the answer is only that of the nearest ones: see novelty(X), or use "
                 "AdaptiveConditionalKDE, which follows a trend",
                 ExtrapolationWarning,
             )
+
+    def _chance(self, far: Floats, rows: int) -> float:
+        """Roughly the chance of so many `far` novelties, or one so large, among ordinary `rows`.
+
+        Of m new values, k pass the greatest of n with the chance (m / (m + n))^k, whatever their
+        law. In a long tail, one passes a novelty t about as seldom as it would pass n t values.
+        """
+        if not far.size:
+            return 1.0
+        if (furthest := float(far.max())) > VERY_FAR:
+            return 0.0
+        # A far subject brings all of its visits, which are one piece of evidence.
+        count = math.ceil(far.size / self._rows_per_block)
+        return min((rows / (rows + self.size)) ** count, rows / (rows + self.size * furthest))
 
     @cached_property
     def _rows_per_block(self) -> float:

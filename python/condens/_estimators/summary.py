@@ -18,7 +18,7 @@ _DEPENDENCE = {
     "series": "were taken as a series, or a panel in order of subject",
     "panel": "were taken as a panel in order of time, and each subject was held out whole",
     "clumps": "come in clumps of near-copies, and each clump was held out whole",
-    "clusters": "were also held out in small clusters, for queries that are far from all of them",
+    "clusters": "lie along strands, as subjects that drift do, and were held out in small clusters",
     "groups": "were held out in the groups that fit was given",
 }
 

@@ -5,7 +5,9 @@ import pickle
 import numpy as np
 import pytest
 from condens import AdaptiveConditionalKDE
+from condens._estimators.adaptive.overfit import Overfit
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from scipy.signal import lfilter
 
 from tests.support.panels import SPLITS
@@ -122,6 +124,15 @@ def test_a_far_value_in_an_idle_column_costs_little(rng):
     mean, std = model.predict([[0.5, 2]], return_std=True)
     assert_allclose(mean, 50, atol=1)
     assert std < 2
+
+
+@pytest.mark.parametrize("degrees", [5, 8, 40])
+def test_the_wide_law_is_students_t(degrees):
+    t = np.linspace(0, 5, 21)
+    cdf = sum(
+        share * stats.norm.cdf(t / scale) for share, scale in Overfit(degrees=degrees).normals()
+    )
+    assert_allclose(cdf, stats.t.cdf(t, degrees), atol=3e-3)
 
 
 @pytest.mark.parametrize(("rows", "columns", "repeats"), [(8, 1, 30), (100, 50, 3)])

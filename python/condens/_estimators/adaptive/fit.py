@@ -129,7 +129,7 @@ class AdaptiveFit(Fit):
     ) -> tuple[list[Component], Floats]:
         """The members and their shares, at complete points within the training range.
 
-        Where the members would be too sure, a normal law about their location joins them.
+        Where the members would be too sure, a wide law about their location joins them.
         """
         components = self.stack.components(self.stack.predictions(points, n_jobs))
         if not (self.overfit.share or excess.any()):
@@ -138,11 +138,16 @@ class AdaptiveFit(Fit):
         shift, doubt = self._extrapolation(excess, scale)
         moved = [own._replace(location=own.location + shift) for own in components]
         trusted = (1 - self.overfit.share) / (1 + (doubt / scale) ** 2)
-        # The normal law has only a share, but must add all of doubt² to the mixture's variance.
+        # The wide law has only a share, but must add all of doubt² to the mixture's variance.
         added = doubt / np.sqrt(np.where(trusted < 1, 1 - trusted, 1))
-        wide_scale = np.hypot(np.maximum(scale, self.overfit.scale), added)
-        wide = Component(location + shift, wide_scale, Normal())
-        return [*moved, wide], np.vstack([np.outer(self.stack.shares, trusted), 1 - trusted])
+        wide_scale = np.maximum(scale, self.overfit.scale)
+        shares = list(np.outer(self.stack.shares, trusted))
+        for share, factor in self.overfit.normals():
+            moved.append(
+                Component(location + shift, np.hypot(factor * wide_scale, added), Normal())
+            )
+            shares.append(share * (1 - trusted))
+        return moved, np.array(shares)
 
     @cached_property
     def _extrapolation(self) -> Extrapolation:

@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from condens._bandwidth.clumps import find_clumps, is_gridded, unrounded
-from condens._bandwidth.clusters import find_clusters
+from condens._bandwidth.clusters import find_clusters, has_steep_variogram
 from condens._bandwidth.dependence import Dependence, find_dependence
 from condens._estimators.adaptive.fit import AdaptiveFit
 from condens._estimators.adaptive.gate import Gate
@@ -26,6 +26,7 @@ from condens._types import Floats
 ODDS_WITH_TWINS, ODDS_WITH_CLUSTERS = 3.0, 1.0
 # Twins that neither `groups` nor the order shows are sought by distance, up to these many rows.
 MAX_CLUMPED_ROWS, MAX_CLUSTERED_ROWS = 50_000, 5000
+CLUSTER_ROWS = 30
 # A kernel that is narrower than this many deviations of a column may be leaning on twins.
 NARROW = 0.35
 # Distances are in the bandwidths of f₀. A column that no kernel reads has this bandwidth.
@@ -75,5 +76,6 @@ def _twins_by_distance(numbers: Floats, widths: Floats, residuals: Floats) -> De
     # In one column, subjects overlap, and none can be told from its neighbours.
     if np.count_nonzero(widths < NARROW) < 2 or len(numbers) > MAX_CLUSTERED_ROWS:
         return Dependence()
-    clusters = find_clusters(numbers / widths, residuals)
-    return Dependence() if clusters is None else Dependence("clusters", groups=clusters)
+    if not has_steep_variogram(numbers / widths, residuals):
+        return Dependence()
+    return Dependence("clusters", groups=find_clusters(numbers / widths, CLUSTER_ROWS))

@@ -25,7 +25,7 @@ def adaptive_fit(old: State) -> State:
         "embedding": recipe["embedding"] | {"derived": nothing_derived},
         "response": _response(recipe),
         "stack": _stack(recipe),
-        "overfit": {"share": 0.0, "scale": 0.0},
+        "overfit": {"share": 0.0, "scale": 0.0, "degrees": np.inf},
         "dependence": "series" if old["gap_"] else "independent",
         "gap": old.pop("gap_"),
         "twins": None,
