@@ -39,8 +39,8 @@ MAX_EVALUATIONS = 600
 MAX_UNEXPLAINED = 0.5
 # Slabs serve for bandwidths up to this share of their width.
 MAX_SHARE_OF_SLAB = 0.1
-# Clusters are weaker evidence than clumps. They count only if a row loses this much log density when
-# its cluster is hidden, and so keeps under a sixth of its density.
+# Clusters are weaker evidence than clumps. They count only if a row loses this much log density
+# when its cluster is hidden, and so keeps under a sixth of its density.
 MAX_LEANING = 1.8
 
 

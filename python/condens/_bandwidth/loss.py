@@ -103,8 +103,7 @@ class LeaveOutLoss:
         by_column = np.bincount(self.sample.training.schema.expansion.sources, by_core_column)
         cost, cost_slopes = self.cost(log_widths)
         sign = self.criterion.sign
-        gradient = sign * np.concatenate([by_column, slopes.statistic[:1]])
-        gradient[:-1] += cost_slopes
+        gradient = np.concatenate([sign * by_column + cost_slopes, sign * slopes.statistic[:1]])
         return sign * estimates.mean() + cost, gradient
 
     def cost(self, log_widths: Floats) -> tuple[float, Floats | float]:

@@ -83,7 +83,8 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
     Attributes
     ----------
     bandwidth_x_ : ndarray of shape (columns,)
-        A rule gives a constant column, which is ignored, an infinite bandwidth.
+        A rule gives a constant column, which is ignored, an infinite bandwidth. A continuous one
+        that it smooths away gets 1e9 times its spread.
     bandwidth_y_ : float
         In the units of y. On the log scale it is the width of a kernel at the median.
     bandwidth_ : Bandwidth

@@ -43,7 +43,7 @@ def learn_schema(
     """The schema, and the coded columns that it uses."""
     coded = [values for _, values in described]
     lacking = [np.isnan(values) for values in coded]
-    counts = [np.count_nonzero(gaps) for gaps in lacking]
+    counts = [int(np.count_nonzero(gaps)) for gaps in lacking]
     columns = [
         _judge(column, values, count, raw.values.dtype)
         for (column, values), count, raw in zip(described, counts, raws, strict=True)
