@@ -70,7 +70,8 @@ def _judge(column: Column, values: Floats, gaps: int, dtype: np.dtype[Any]) -> C
         )
     if is_name or not present:
         return Column(column.name, column.position, "unordered", codes=None, varies=False)
-    known = values[~np.isnan(values)] if gaps else values
+    # The ends of a column with gaps vary as much as all of it does.
+    known = np.array([np.fmin.reduce(values), np.fmax.reduce(values)]) if gaps else values
     is_constant = not varies(known, column.label) or (
         column.value_type == "number" and _differs_by_rounding(known, dtype)
     )

@@ -40,14 +40,16 @@ class Missing(NamedTuple):
 
 def describe_gaps(values: Floats, gaps: Booleans, informative: bool) -> Missing:
     """The median fills the gaps, which lie an interdecile range away from the other rows."""
-    present = values[~gaps]
-    ordered = np.sort(present[_spread_out(len(present), MAX_TESTED_ROWS)])
+    present = len(values) - int(np.count_nonzero(gaps))
+    # These rows have about MAX_TESTED_ROWS values, and a sort puts their gaps last.
+    rows = _spread_out(len(values), MAX_TESTED_ROWS * len(values) // present)
+    ordered = np.sort(values[rows])[: np.count_nonzero(~gaps[rows])]
     low, median, high = (float(ordered[int(level * len(ordered))]) for level in (0.1, 0.5, 0.9))
     return Missing(
-        share=(len(values) - len(present)) / len(values),
-        present=len(present),
+        share=(len(values) - present) / len(values),
+        present=present,
         fill=median,
-        distance=high - low or float(np.ptp(present)),
+        distance=high - low or float(np.ptp(values[~gaps])),
         informative=informative,
     )
 

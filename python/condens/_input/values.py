@@ -100,7 +100,11 @@ def require_in_range(
     """Refuses infinite and huge values, and missing ones in `complete`, naming every column."""
     faults = []
     for label, values in {**columns, **(complete or {})}.items():
-        if not values.size or -MAX_VALUE <= values.min() <= values.max() <= MAX_VALUE:
+        # Only the first pair passes over NaN.
+        least, greatest = (np.fmin, np.fmax) if label in columns else (np.minimum, np.maximum)
+        if not values.size or (
+            least.reduce(values, None) >= -MAX_VALUE and greatest.reduce(values, None) <= MAX_VALUE
+        ):
             continue
         infinite = np.isinf(values)
         causes = {
