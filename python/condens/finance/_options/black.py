@@ -14,6 +14,7 @@ from scipy.special import erfcx, ndtr
 
 from condens._types import Floats
 
+ROOT_TWO = np.sqrt(2)
 ROOT_TWO_PI = np.sqrt(2 * np.pi)
 VOL_POINTS = 100
 
@@ -49,7 +50,7 @@ def implied_total_vol(k: Floats, price: Floats, start: Floats | None = None) -> 
     total_vol = start
     for _ in range(100):
         d1 = total_vol / 2 - distance / total_vol
-        mills = (erfcx(-d1 / np.sqrt(2)) - erfcx((total_vol - d1) / np.sqrt(2))) / 2
+        mills = (erfcx(d1 / -ROOT_TWO) - erfcx((total_vol - d1) / ROOT_TWO)) / 2
         step = (target + d1**2 / 2 - np.log(mills)) * mills * ROOT_TWO_PI
         total_vol = np.maximum(total_vol + step, total_vol / 4)
         # Convergence is quadratic, so the error left is about the square of this.

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import astuple, dataclass, field, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -89,7 +89,8 @@ class _Objective:
         self.maturities = np.array([expiry.maturity for expiry in expiries])
         self.log_strikes = [expiry.log_strike for expiry in expiries]
         self.k = np.concatenate(self.log_strikes)
-        self.maturity = np.repeat(self.maturities, [len(k) for k in self.log_strikes])
+        self.quote_counts = [len(k) for k in self.log_strikes]
+        self.maturity = self.maturities.repeat(self.quote_counts)
         self.total_vol = np.concatenate([expiry.total_vol for expiry in expiries])
         self.points = VOL_POINTS / np.sqrt(self.maturity)
         self.floor = 1e-3 * black_price(self.k, self.total_vol)
@@ -108,16 +109,17 @@ class _Objective:
         period = np.maximum(high - self.lowest, self.highest - low)
         steps, counts = midpoints(period, cut_off(model, self.maturities, self.tol, density=False))
         counts = np.minimum(counts, MAX_NODES)
-        shapes = list(map(table_shape, counts.tolist(), map(len, self.log_strikes)))
+        shapes = list(map(table_shape, counts.tolist(), self.quote_counts))
         sizes = [rows * columns for rows, columns in shapes]
-        self.phases = list(map(Phases, self.log_strikes, steps, shapes))
-        self.slices = [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())]
-        u = np.concatenate(list(map(frequencies, steps, shapes)))
+        self.phases = list(map(Phases, self.log_strikes, steps.tolist(), shapes))
+        self.slices = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+        u = np.concatenate(list(map(frequencies, steps.tolist(), shapes)))
         self.z = u - 0.5j
-        self.node_maturity = np.repeat(self.maturities, sizes)
+        self.node_maturity = self.maturities.repeat(sizes)
         # Any variance serves for the control variate, so it stays fixed with the nodes.
-        self.control = ControlVariate(u, model.mean_variance(self.node_maturity))
-        self.black_price = black_price(self.k, np.sqrt(model.mean_variance(self.maturity)))
+        variances = model.mean_variance(self.maturities)
+        self.control = ControlVariate(u, variances.repeat(sizes))
+        self.black_price = black_price(self.k, np.sqrt(variances).repeat(self.quote_counts))
 
     def evaluate(self, x: Floats, guess: Floats) -> _Point:
         if np.abs(x - self.centre).max() > NODES_SERVE_WITHIN:
@@ -130,7 +132,7 @@ class _Objective:
         sums = self.damping * np.concatenate([each.sum(terms[:, at]) for each, at in blocks], 1)
         price = self.black_price + sums[0]
         # Far below the quote the price may be rounding noise, so the error goes on linearly.
-        invertible = np.clip(price, self.floor, self.ceiling)
+        invertible = price.clip(self.floor, self.ceiling)
         total_vol = implied_total_vol(self.k, invertible, guess)
         vega = black_vega(self.k, total_vol)
         errors = self.points * (total_vol - self.total_vol + (price - invertible) / vega)
