@@ -166,3 +166,11 @@ def test_a_conditional_density_of_a_frame():
         fit.conditional("width")
     with pytest.raises(ValueError, match="two columns or more"):
         biased.length_biased(age).conditional(0)
+
+
+@pytest.mark.parametrize("options", [{"bounds": (0, 2)}, {"period": 2}], ids=str)
+def test_limits_close_in_on_a_density_with_bounds_or_a_period(options):
+    points = 2 * np.random.default_rng(8).beta(1, 1.3, (3000, 2))
+    fit, at = biased.vardi([points], [1]), [[0, 0.1], [1, 1], [0.2, 1.9]]
+    limits = fit.density_interval(at, level=0.01, bandwidth=0.4, **options)
+    assert_allclose(limits.mean(axis=1), fit.density(at, bandwidth=0.4, **options), rtol=0.002)

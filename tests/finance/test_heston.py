@@ -190,3 +190,12 @@ def test_mixture_recovers_a_lognormal_with_dividends():
     assert q.rmse < 0.02
     with pytest.raises(ValueError, match=r"at \[90\] days"):
         finance.mixture_density(chain, 60)
+
+
+def test_thousands_of_exact_quotes_give_back_their_model():
+    model = finance.Heston(v0=0.05, kappa=3, theta=0.04, sigma=0.7, rho=-0.6)
+    days, strike = (axis.ravel() for axis in np.meshgrid([60, 180, 400], np.linspace(85, 115, 800)))
+    vol = model.implied_vol(strike, days / 365, forward=100)
+    quotes = {"days": days, "strike": strike, "implied_vol": vol, "forward": 100}
+    fit = finance.calibrate_heston(finance.OptionChain.from_frame(quotes, spot=100))
+    assert_allclose(astuple(fit.model), astuple(model), rtol=1e-3)

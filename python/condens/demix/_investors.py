@@ -176,7 +176,8 @@ class Investors(Saved):
             band = self.returns, self._lower, self._upper
             ax.fill_between(*band, color=color, alpha=0.2, lw=0, label="sensitivity band")
         ax.set(xlabel="gross return", ylabel="share who have switched", ylim=(-0.03, 1.03))
-        ax.legend(frameon=False, title=None if self.pvalue is None else self._verdict)
+        verdict = None if self.pvalue is None else self._verdict.replace(" (", "\n(")
+        ax.legend(frameon=False, title=verdict, fontsize="small", title_fontsize="small")
         return ax
 
     def __repr__(self) -> str:
