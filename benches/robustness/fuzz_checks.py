@@ -3,7 +3,18 @@
 import pickle
 
 import numpy as np
-from condens import AdaptiveConditionalKDE, ConditionalKDE, biased, compat, demix, finance, lagged
+from condens import (
+    AdaptiveConditionalKDE,
+    ConditionalKDE,
+    Conformal,
+    DensityChain,
+    KernelDensity,
+    biased,
+    compat,
+    demix,
+    finance,
+    lagged,
+)
 from condens._estimators.kde import KERNELS
 from scipy import stats
 
@@ -65,7 +76,10 @@ def check_shape(dist, grid, data):
 
 
 def check_expect(dist, grid, data):
-    check(abs(dist[0].expect(np.ones_like) - 1) < 1e-2, "expect(1) is not 1")
+    check(abs(dist[0].expect(np.ones_like) - 1) < 1e-3, "expect(1) is not 1")
+    mean, deviation = dist[0].mean(), dist[0].std()
+    allowed = 1e-2 * deviation + 64 * np.spacing(abs(mean))
+    check(abs(dist[0].expect(lambda y: y - mean)) <= allowed, "expect(y) is not the mean")
 
 
 LAW_CHECKS = (check_values, check_logs, check_quantiles, check_moments, check_shape, check_expect)
@@ -122,26 +136,74 @@ def rules(data):
     check_model(model, data)
 
 
-def responses(data):
-    """Counts, booleans, zeros, caps and amounts, in either estimator."""
-    y, ranks = data.y, data.y.argsort().argsort() / data.n
-    caps = np.quantile(y, np.where(data.X[:, 0] > np.median(data.X[:, 0]), 0.9, 0.4))
-    data.y = data.pick(
-        np.floor(data.pick(2, 5, 150) * ranks ** data.pick(1, 8)) + data.pick(0, 0, -3, 1e12),
-        np.floor(1 / (1 - ranks) ** data.pick(0.5, 4)) - 1,
-        np.where(ranks < data.pick(0.02, 0.5, 0.9), 0, abs(y)),
-        np.minimum(y, caps),
-        abs(y) * np.exp(data.pick(1, 30) * ranks),
-    )
-    options = {"y_bounds": data.bounds(), "response": data.pick("auto", "auto", "discrete")}
+def either_estimator(data, **options):
     if data.pick(True, False, False):
-        model = AdaptiveConditionalKDE(**options)
-    else:
-        rule = data.pick("cv_ml", "cv_ml", "cv_ls", "normal_reference")
-        scale, kernel = data.pick("auto", "auto", "log"), data.pick("gaussian", "biweight")
-        model = ConditionalKDE(bandwidth=rule, y_scale=scale, kernel=kernel, **options)
-    model.fit(data.X, data.pick(data.y, data.y, data.y, ranks > 0.8), data.weights())
-    check_model(model, data)
+        return AdaptiveConditionalKDE(**options)
+    rule = data.pick("cv_ml", "cv_ml", "cv_ml", "cv_ls", "normal_reference")
+    return ConditionalKDE(bandwidth=rule, kernel=data.pick("gaussian", "biweight"), **options)
+
+
+def responses(data):
+    y = data.response()
+    data.y = y.astype(float)
+    response = data.pick("auto", "auto", "auto", "discrete")
+    model = either_estimator(data, y_bounds=data.bounds(), response=response)
+    if isinstance(model, ConditionalKDE):
+        model.set_params(y_scale=data.pick("auto", "auto", "auto", "log"))
+    check_model(model.fit(data.X, y, data.weights()), data)
+
+
+def tables(data):
+    """Every kind of column, with gaps, unseen levels and groups."""
+    X, at, periods = data.table(3)
+    data.y = data.pick(data.y, data.response().astype(float))
+    model = either_estimator(data, circular=periods).fit(X, data.y, data.weights(), data.groups())
+    dist = model.predict_dist(at)
+    for law_check in data.rng.choice(LAW_CHECKS, 2, replace=False):
+        law_check(dist, grid_of(data), data)
+    check(model.novelty(at) >= 0, "novelty is NaN")
+    check(np.isclose(model.predict(at[:1]), dist[0].mean(), 1e-9, 0), "a row differs on its own")
+    check(pickle.loads(pickle.dumps(dist)).median() == dist.median(), "a pickle differs")
+    if data.rng.random() < 0.1:
+        check("nan" not in str(model.summary()), "the summary has a NaN")
+
+
+def plain_density(data):
+    widths = [data.width(column) for column in data.X.T]
+    data.y = data.X[:, 0]
+    model = KernelDensity(
+        data.pick(widths, widths, "cv_ml", "cv_ls", "scott"),
+        kernel=data.pick("gaussian", data.pick(*KERNELS)),
+        bounds=(ends := data.bounds()) and {0: ends},
+        circular=data.pick(None, None, {data.d - 1: 10 * widths[-1]}),
+    ).fit(data.X, sample_weight=data.weights())
+    at = data.queries(5)
+    check(model.pdf(at) >= 0, "pdf is NaN or negative")
+    check(model.logpdf(at) < np.inf, "logpdf is NaN or infinite")
+    check(abs(model.cdf(at) - 0.5) <= 0.5, "cdf outside [0, 1]")
+    finite(model.sample(3, random_state=0), "a draw")
+    check(model.grid(4)[1] >= 0, "the grid is NaN or negative")
+
+
+def conformal(data):
+    """By construction it covers its share of the rows that calibrated it."""
+    y, level = data.pick(data.y, data.response()), data.pick(0.1, 0.5, 0.5, 0.8)
+    model = either_estimator(data).fit(data.X[::2], y[::2])
+    X, y = data.X[1::2], y[1::2]
+    lower, upper = Conformal(model).fit(X, y).predict_interval(X, level)
+    check(lower <= upper, "an interval is NaN or out of order")
+    room = 4 * np.spacing(np.abs(y, dtype=float))
+    check(np.mean((lower - room <= y) & (y <= upper + room)) >= level, "too few rows are covered")
+
+
+def chain(data):
+    X, at, periods = data.table(2)
+    Y = np.column_stack([data.response(), data.pick(data.y, data.response())])
+    model = DensityChain(either_estimator(data, circular=periods), order=data.pick(None, [1, 0]))
+    dist = model.fit(X, Y, data.weights(), data.groups()).predict_dist(at)
+    check(dist.logpdf(finite(dist.rvs((3, 2), rng=0), "rvs")) < np.inf, "logpdf is NaN")
+    check(dist.logpdf(Y[:2]) < np.inf, "logpdf is NaN or infinite")
+    finite(dist.mean(), "mean")
 
 
 def inference(data):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from hypothesis import strategies as st
 
 
@@ -25,6 +26,25 @@ SHAPES = {
     "one differs": lambda rng, n: 1.0 * (np.arange(n) == rng.integers(n)),
     "steps": lambda rng, n: np.arange(n) * 1.0,
     "constant": lambda rng, n: np.ones(n),
+}
+
+
+def _ranks(values):
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _seconds(values):
+    return pd.to_timedelta(np.tanh(values / (np.median(abs(values)) or 1)) * 1e9, "s")
+
+
+# From numbers to a column of another kind.
+KINDS = {
+    "text": lambda values: [f"level {rank % 5}" for rank in _ranks(values)],
+    "many levels": lambda values: pd.Categorical(_ranks(values) // 2),
+    "ordered": lambda values: pd.Categorical(_ranks(values) // 3, ordered=True),
+    "booleans": lambda values: pd.array(values > np.median(values)),
+    "dates": lambda values: pd.Timestamp("2020-01-01", tz="Europe/Paris") + _seconds(values),
+    "durations": _seconds,
 }
 SCALES = (1.0, -1.0, 1e-9, 1e9, 1e-40, 1e40) * 4 + (1e-140, 1e135, 1e149, 1e-200, 1e-310)
 OFFSETS = (0.0, 0.0, 0.0, 0.0, 1e3, -1e9, 1e12, 1e15)
@@ -102,3 +122,40 @@ class Data:
         for column in categories or ():
             points[:, column] = self.rng.choice(self.X[:, column], count)
         return points
+
+    def response(self):
+        """Counts, ratings, booleans, zeros, caps or amounts, in the order of y."""
+        y, ranks = self.y, self.y.argsort().argsort() / self.n
+        caps = np.quantile(y, np.where(self.X[:, 0] > np.median(self.X[:, 0]), 0.9, 0.4))
+        whole = np.floor(self.pick(2, 5, 150) * ranks ** self.pick(1, 8))
+        return self.pick(
+            whole + self.pick(0, 0, -3, 1e12),
+            whole * self.pick(10, 1, 5, 1e12) / self.pick(1, 2, 10),
+            np.floor(1 / (1 - ranks) ** self.pick(0.5, 4)) - 1,
+            np.where(ranks < self.pick(0.02, 0.5, 0.9, 0.97), 0, abs(y)),
+            np.minimum(y, caps),
+            abs(y) * np.exp(self.pick(1, 30) * ranks),
+            (self.pick(1, 5, 100) * ranks**0.2).round(self.pick(1, 9)),
+            ranks > 0.8,
+        )
+
+    def groups(self):
+        rows = np.arange(self.n)
+        names = np.array(list("abcdefg"))[self.rng.integers(7, size=self.n)]
+        return self.pick(None, None, None, rows // 3, rows % 2, rows, rows == 0, names)
+
+    def table(self, count):
+        """X as columns of several kinds with gaps, `count` queries, and the columns' periods."""
+        both = np.vstack([self.X, self.queries(count)])
+        columns, periods = {}, {}
+        for name, values in zip("uvwxyz", both.T, strict=False):
+            kind = self.pick("number", "circular", *KINDS)
+            column = pd.Series(KINDS[kind](values) if kind in KINDS else values)
+            if kind == "circular":
+                periods[name] = self.pick(360, 1e-9, self.width(values))
+            elif kind == "dates" and self.pick(True, False, False):
+                periods[name] = pd.Timedelta(days=1)
+            shares = np.repeat([self.pick(0, 0, 0.05, 0.5, 0.97), 0.3], [self.n, count])
+            columns[name] = column.mask(self.rng.random(len(column)) < shares)
+        table = pd.DataFrame(columns)
+        return table[: self.n], table[self.n :], periods or None
