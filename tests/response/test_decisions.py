@@ -332,3 +332,9 @@ def test_a_heap_of_whole_numbers_keeps_most_of_its_probability(Estimator, rng):
     hours = np.where(rng.random(800) < 0.5, 40, rng.normal(35 + 5 * x, 8).round())
     dist = Estimator().fit(x, hours).predict_dist(x)
     assert dist.pmf(40).mean() > 0.75 * np.mean(hours == 40)
+
+
+def test_far_from_the_rows_a_bounded_law_flattens(rng):
+    x = rng.random(100)
+    model = AdaptiveConditionalKDE(y_bounds=(0, 2)).fit(x, 2 * rng.beta(2, 2, 100))
+    assert model.predict([1e9], quantiles=[0.25, 0.75])[0] == pytest.approx([0.5, 1.5], abs=0.1)

@@ -247,12 +247,13 @@ def mixture(response, parts, point, y, quantity):
         # The last part is the normal law, which has no reach.
         low, high = walls if part is parts[-1] else response["reach"]
         own = max(walls[0], min(low, location - room)), min(walls[1], max(high, location + room))
-        inside = t.clip(*own)
+        inside, narrowing = t.clip(*own), min((own[1] - own[0]) / scale, 1)
+        offsets, width = narrowing * offsets, narrowing * width
         value = oracle.mixture(quantity, weights, location + offsets, width, inside, bounds=own)
         members += share * value * (t == inside if is_pdf else 1)
     location, scale = trend_of(parts)
     centre, below, above = (unwarp(response["warp"], location + z * scale) for z in (0, -1, 1))
-    centre, spread = np.clip(centre, *limits), (above - below) / 2
+    centre, spread = np.clip(centre, *limits), min((above - below) / 2, limits[1] - limits[0])
     tail = sinh_normal(quantity, (y - centre) / spread, (np.array(limits) - centre) / spread)
     members *= slope * (y == y.clip(*limits)) if is_pdf else 1
     share = response["tail_share"]

@@ -106,7 +106,8 @@ class Conformal(Saved, BaseEstimator):
         if log_tail >= MIN_LOG_TAIL:
             # Point masses can put both tails over one half, where the quantiles would cross.
             tail = min(math.exp(log_tail), 0.5)
-            return dist.ppf(tail), dist.isf(tail)
+            lower = dist.ppf(tail)
+            return lower, np.maximum(lower, dist.isf(tail))
         start = dist.median()
         if log_tail == -math.inf:
             return np.full_like(start, -np.inf), np.full_like(start, np.inf)

@@ -172,6 +172,8 @@ class Response:
             lower = np.maximum(lower, self.warp.inverse(np.minimum(self.reach[0], location - room)))
         if isinstance(residual, Fitted) and np.isfinite(self.reach[1]):
             upper = np.minimum(upper, self.warp.inverse(np.maximum(self.reach[1], location + room)))
+        # Between two limits a wider law would be no flatter, and take ever more reflections.
+        scale = np.minimum(scale, self.warp(np.atleast_1d(upper)) - self.warp(np.atleast_1d(lower)))
         return Transformed(residual, location, scale, self.warp, (lower, upper))
 
     def _local_tail(self, location: Floats, scale: Floats, limits: tuple[PerRow, PerRow]) -> Law:
@@ -179,7 +181,8 @@ class Response:
         warped = [location, location - scale, location + scale]
         centre, below, above = (self.warp.inverse(t) for t in warped)
         centre = centre.clip(*limits)
-        spread = np.maximum((above - below) / 2, np.spacing(np.abs(centre)))
+        spread = np.minimum((above - below) / 2, limits[1] - limits[0])
+        spread = np.maximum(spread, np.spacing(np.abs(centre)))
         lower, upper = ((limit - centre) / spread for limit in limits)
         return Transformed(sinh_normal(0.0, 1.0, (lower, upper)), centre, spread, bounds=limits)
 
