@@ -52,6 +52,8 @@ def prefers_log(training: Training, *, must_gain: bool, n_jobs: int | None) -> b
     sample = replace(SearchSample.draw(probe, TRIAL_ROWS), growth=1.0)
     few = sample.training
     logged = logarithms(few)
+    if not np.ptp(logged.y):
+        return False
     log = trial(replace(sample, training=logged), n_jobs)
     lower, upper = few.y_bounds
     reflected = few.within((max(lower, 0.0), upper))

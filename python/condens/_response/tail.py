@@ -43,8 +43,8 @@ class Tail:
     def fit(cls, y: Floats, sample_weight: Floats | None, *, narrowest: float = math.inf) -> Self:
         """It is too faint to distort a law whose standard deviation is `narrowest` or more."""
         centre, spread = centre_and_spread(y, sample_weight)
-        # Whole numbers may be all the same, once their commonest values are set aside.
-        spread = spread or 1.0
+        # The rows may be all the same, once the commonest values are set aside.
+        spread = spread or abs(centre) or 1.0
         distances = np.minimum(np.abs(y - centre), MAX_SPREADS * spread) / spread
         scale = spread * math.sqrt(max(1.0, np.average(distances**2, weights=sample_weight)))
         reach = max(FOURTH_MOMENT**0.25 * scale, spread * float(distances.max()))

@@ -40,7 +40,7 @@ def fit_with_and_without_twins(
     fit = partial(AdaptiveFit.of, training, support, tolerance=tolerance, n_jobs=n_jobs)
     leaning = fit(Dependence())
     is_sought = gap == "auto" and len(training.y) <= MAX_CLUMPED_ROWS
-    if not training.predictors or (dependence.kind == "independent" and not is_sought):
+    if not len(leaning.embedding.columns) or (dependence.kind == "independent" and not is_sought):
         return leaning
 
     points = leaning.embedding(np.column_stack(training.predictors), training=True)

@@ -224,7 +224,9 @@ impl Bracket {
     fn advance(&mut self, y: f64, step: f64, excess: f64) -> Option<f64> {
         let is_bounded = (self.high - self.low).is_finite();
         let longest = if is_bounded { 0.5 * self.last_move } else { 4.0 * self.stride };
-        let next = if (self.low..=self.high).contains(&(y + step)) && step.abs() <= longest {
+        // The least move is to the next double, and a run of those must end in a bisection too.
+        let length = step.abs().max(y.next_up() - y);
+        let next = if (self.low..=self.high).contains(&(y + step)) && length <= longest {
             // A step too small to move y says little where kernels are as narrow as rounding.
             match y + step == y {
                 true if excess > 0.0 => y.next_down(),

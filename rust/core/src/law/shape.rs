@@ -133,9 +133,15 @@ impl Scan {
             *density *= 1.0 - tilt * index as f64;
         }
         let (mut low, mut high) = (0.0, self.highest());
-        let mut intervals = Vec::new();
+        let (mut intervals, mut factor) = (Vec::new(), 0.5);
         for _ in 0..100 {
-            let threshold = 0.5 * (low + high);
+            // Densities may span hundreds of orders of magnitude, so the search is on their logs.
+            let threshold = if low > 0.0 {
+                f64::sqrt(low) * high.sqrt()
+            } else {
+                (factor * high).max(f64::MIN_POSITIVE)
+            };
+            factor *= factor;
             intervals = self.above(threshold);
             let mut held = 0.0;
             for &[from, to] in &intervals {

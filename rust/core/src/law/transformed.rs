@@ -104,13 +104,21 @@ impl TransformedLaw<'_> {
         let span = knots[0]..knots[knots.len() - 1];
         // A panel that is smooth in t is smooth in y only if the warp bends little over it.
         let length = self.family.warp.smooth_length();
+        let joints = self.family.warp.joints();
         for panel in 1..knots.len() {
-            let (from, width) = (knots[panel - 1], knots[panel] - knots[panel - 1]);
+            let (mut from, mut to) = (knots[panel - 1], knots[panel]);
+            // Beyond its joints a warp is straight, unless a fold brings the panel back.
+            if let ([first, last], true) =
+                (&joints[..], self.folds.lower <= from && to <= self.folds.upper)
+            {
+                (from, to) = (from.clamp(*first, *last), to.clamp(*first, *last));
+            }
+            let width = to - from;
             let pieces = (width / length).round().min(MAX_PIECES);
             knots.extend((1..pieces as u32).map(|piece| from + width * f64::from(piece) / pieces));
         }
         let walls = self.folds.walls.iter().map(|wall| wall.position);
-        knots.extend(walls.chain(self.family.warp.joints()).filter(|kink| span.contains(kink)));
+        knots.extend(walls.chain(joints).filter(|kink| span.contains(kink)));
         knots.sort_by(f64::total_cmp);
         knots
     }
