@@ -167,6 +167,12 @@ def test_the_designs_are_independent_even_if_rounded(rng, name, decimals):
     assert ConditionalKDE().fit(x.round(decimals), y).search_.dependence == "independent"
 
 
+@pytest.mark.filterwarnings("error")
+def test_values_that_differ_only_in_their_last_digits_divide_nothing_by_zero(rng):
+    x = rng.integers(1, 4, 200) + rng.random(200) * 1e-15
+    assert np.isfinite(ConditionalKDE().fit(x, x + rng.normal(size=200)).bandwidth_x_)
+
+
 def test_a_grid_with_replicates_and_the_geyser_are_independent(rng):
     grid = rng.permutation(np.indices((10, 10)).reshape(2, -1).T.repeat(4, axis=0))
     y = np.sin(grid).sum(axis=1) + rng.normal(size=400) / 10

@@ -32,6 +32,8 @@ MIN_WITH_ONE, MIN_WITH_THREE = 0.5, 0.22
 MIN_PROBED, PROBE_ROWS = 0.3, 48
 # Twins are sought among this many rows more than twice those of a large clump.
 SPARE_NEIGHBOURS = 8
+# Cells are at least this wide, beside their place, so that doubles can tell their rows apart.
+MIN_CELL = 1e-12
 # Not a seed that users choose, whose simulated columns would then equal the dither.
 DITHER_SEED = 0x5EED_D17E
 
@@ -107,7 +109,9 @@ def unrounded(columns: Sequence[Floats], widths: Sequence[float] | Floats) -> Fl
             # A few values off the lattice, such as imputed ones, must not set its step.
             step = steps[len(steps) // 20]
             centre, unit = ordered[len(values) // 2], max(width, step)
-            spread.append(in_spreads(values, centre, unit) + rng.random(len(values)) * step / unit)
+            scaled = in_spreads(values, centre, unit)
+            cells = np.maximum(step / unit, MIN_CELL * (1 + abs(scaled)))
+            spread.append(scaled + rng.random(len(values)) * cells)
     return np.column_stack(spread) if spread else np.empty((0, 0))
 
 

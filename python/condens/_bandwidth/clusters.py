@@ -70,7 +70,7 @@ def _emptiness(points: Floats, rows: Integers) -> float:
     far = from_rows.argpartition(FAR_NEIGHBOUR)[:, FAR_NEIGHBOUR]
     from_between = cdist((points[rows] + points[far]) / 2, points, "sqeuclidean")
     from_rows[probes, rows] = from_between[probes, rows] = from_between[probes, far] = np.inf
-    # Sentinels can lie too far out for any dither to part them.
+    # Two rows can still coincide, if they lie as far out as a sentinel does.
     own, between = (squares.min(axis=1) + 1e-300 for squares in (from_rows, from_between))
     log_ratios = (np.log(between) - np.log(own)) / 2
     return float(np.exp(log_ratios.clip(-2, 2).mean()))
