@@ -76,3 +76,8 @@ def test_a_covariance_that_overflows_is_refused():
 def test_a_curve_whose_squares_overflow_is_refused():
     with pytest.raises(ValueError, match="psi has a value beyond"):
         demix.smooth_inverse_utility(abs(X), 1e160 * Y)
+
+
+def test_a_kernel_narrower_than_a_double_is_whole_at_a_bound():
+    model = ConditionalKDE(bandwidth=(1, 1e-60), y_bounds=(-2, 0)).fit([0, 1, 2], [-2, -1, 0])
+    assert model.predict_dist([1]).expect(np.ones_like) == pytest.approx([1])

@@ -338,3 +338,15 @@ def test_far_from_the_rows_a_bounded_law_flattens(rng):
     x = rng.random(100)
     model = AdaptiveConditionalKDE(y_bounds=(0, 2)).fit(x, 2 * rng.beta(2, 2, 100))
     assert model.predict([1e9], quantiles=[0.25, 0.75])[0] == pytest.approx([0.5, 1.5], abs=0.1)
+
+
+def test_a_few_wildly_skewed_amounts_keep_their_median(rng):
+    x, y = rng.random(15), rng.lognormal(0, 8, 15)
+    median = ConditionalKDE().fit(x, y).predict([0.5], quantiles=0.5)
+    assert np.quantile(y, 0.2) < median < np.quantile(y, 0.8)
+
+
+def test_two_neighbouring_numbers_far_from_zero(Estimator, rng):
+    x, y = rng.random(100), 1e12 + (rng.random(100) < 0.3)
+    dist = Estimator(y_bounds=(1e12, 1e12 + 1)).fit(x, y).predict_dist(x)
+    assert dist.pmf(1e12 + 1).mean() == pytest.approx(np.mean(y > 1e12), abs=0.03)

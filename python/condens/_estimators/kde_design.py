@@ -32,6 +32,8 @@ MAX_TABLE_VALUES = 600
 CLEAR_OF_ZERO = 4.3
 # Fewer unusual rows say nothing of x, and a search would only confine each to its own place.
 MIN_EVENTS = 5
+# A kernel on ln y keeps its row's mean, so a wider one would lower the median over threefold.
+MAX_LOG_BANDWIDTH = 1.5
 
 
 class Options(NamedTuple):
@@ -83,6 +85,7 @@ def _chosen(training: Training, options: Options) -> Design:
         choice = Choice(bandwidths, label_choice.search, find_dependence(rest, 0))
     elif is_log:
         choice = _choose(logarithms(rest), options)
+        choice = _with_y(choice, min(choice.bandwidths.y, MAX_LOG_BANDWIDTH))
     elif _infers_zero(support) and not nears_zero(rest):
         # A mirror would double the cost of the search, and hardly change its answer.
         choice = _choose(rest.within((support.bounds[0], support.limits[1])), options)
@@ -91,8 +94,7 @@ def _chosen(training: Training, options: Options) -> Design:
     if label_choice and len(rest.y) < MIN_EVENTS:
         choice = _pooled(choice)
     if label_choice and not is_log and support.limits[0] == 0:
-        width = narrowed_for_mean(rest, choice.bandwidths.y)
-        choice = choice._replace(bandwidths=replace(choice.bandwidths, y=width))
+        choice = _with_y(choice, narrowed_for_mean(rest, choice.bandwidths.y))
     bandwidth = Bandwidth(
         x=choice.bandwidths.x,
         y=choice.bandwidths.y * _unit(rest, support, is_log),
@@ -250,7 +252,11 @@ def _choose_discrete(
     rows_at = np.bincount(np.unique(training.y, return_inverse=True)[1], frequencies(training))
     if rows_at.sum() - rows_at.max() < MIN_EVENTS:
         choice = _pooled(choice)
-    return choice._replace(bandwidths=replace(choice.bandwidths, y=width))
+    return _with_y(choice, width)
+
+
+def _with_y(choice: Choice, bandwidth: float) -> Choice:
+    return choice._replace(bandwidths=replace(choice.bandwidths, y=bandwidth))
 
 
 def _pooled(choice: Choice) -> Choice:

@@ -52,7 +52,7 @@ class Tail:
         return cls(centre=centre, scale=scale, share=min(max(share, MIN_SHARE), MAX_SHARE))
 
     def law(self, bounds: tuple[float, float]) -> Law:
-        return sinh_normal(self.centre, self.scale, bounds)
+        return sinh_normal(self.centre, min(self.scale, bounds[1] - bounds[0]), bounds)
 
     def density(self, y: Floats) -> Floats:
         """That of its law without bounds."""

@@ -78,3 +78,11 @@ def test_the_law_at_a_completed_row_can_be_pickled():
     model = AdaptiveConditionalKDE().fit(np.c_[x, other], x + noise)
     dist = model.predict_dist([[np.nan, 0], [1, 0]])
     assert (pickle.loads(pickle.dumps(dist)).ppf(0.3) == dist.ppf(0.3)).all()
+
+
+def test_the_integrals_at_a_completed_row_agree_with_its_cdf():
+    x, other, noise = np.random.default_rng(0).normal(size=(3, 100))
+    model = AdaptiveConditionalKDE().fit(np.c_[x, other], np.exp(x + 0.1 * noise))
+    dist = model.predict_dist([[np.nan, 0]])[0]
+    assert dist.expect(np.ones_like, ub=1.3) == pytest.approx(dist.cdf(1.3), abs=1e-4)
+    assert dist.expect() == pytest.approx(dist.mean(), rel=1e-4)

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::whole::Table;
-use super::{Atom, Family, Law, Need, PerRow, RowLaw, log_sum};
+use super::{Atom, Family, Law, Need, PerRow, RowLaw, knots, log_sum};
 use crate::Result;
 use crate::kernel::Quantity;
 
@@ -91,6 +91,28 @@ impl<'a> MixtureLaw<'a> {
         self.components.iter_mut().filter(|component| component.share > 0.0)
     }
 
+    /// Many like components need no finer knots than one does, and all of theirs would make the
+    /// cost quadratic. No panel holds two knots of one component. Limits and atoms, which they
+    /// share, are kept.
+    fn add_thinned_knots(&mut self, kept: &mut Vec<f64>) {
+        let mut all = Vec::new();
+        for (owner, component) in self.active().enumerate() {
+            all.extend(knots(&mut *component.law).into_iter().map(|knot| (knot, owner)));
+        }
+        all.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let keeps_all = self.active().count() == 1;
+        let mut passed = Vec::new();
+        for (index, &(knot, owner)) in all.iter().enumerate() {
+            let is_end = index == 0 || index + 1 == all.len();
+            if keeps_all || is_end || knot == all[index + 1].0 || passed.contains(&owner) {
+                kept.push(knot);
+                passed.clear();
+            } else {
+                passed.push(owner);
+            }
+        }
+    }
+
     /// The law of total variance, given how to get each component's mean and variance.
     fn pool(&mut self, moments: fn(&mut dyn Law) -> Result<(f64, f64)>) -> Result<(f64, f64)> {
         let total = self.total;
@@ -169,7 +191,12 @@ impl Law for MixtureLaw<'_> {
     }
 
     fn add_knots(&mut self, knots: &mut Vec<f64>) {
-        self.active().for_each(|component| component.law.add_knots(knots));
+        match self.source {
+            Source::Pooled(_) => self.add_thinned_knots(knots),
+            Source::Mixture(_) => {
+                self.active().for_each(|component| component.law.add_knots(knots))
+            }
+        }
     }
 
     fn add_atoms(&self, atoms: &mut Vec<Atom>) {

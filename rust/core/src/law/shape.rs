@@ -102,6 +102,7 @@ impl Scan {
         y.extend(knots.last());
         let mut densities = vec![0.0; y.len()];
         law.densities(&y, &mut densities)?;
+        densities.iter_mut().for_each(|density| *density = density.min(f64::MAX));
         Self { y, densities }.with_jumps(law, pieces)
     }
 

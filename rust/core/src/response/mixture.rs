@@ -254,8 +254,9 @@ impl<'a> KernelMixture<'a> {
             } else {
                 &mut heavy
             };
-            // Rounded outwards, so that even the narrowest kernel has a span.
-            let (low, high) = ((y - half).next_down(), (y + half).next_up());
+            // Rounded outwards, so that even the narrowest kernel has a span. Twice, since its mirror
+            // image may lie where doubles are half as dense.
+            let (low, high) = ((y - half).next_down().next_down(), (y + half).next_up().next_up());
             spans.push((bounds.lower.max(low), bounds.upper.min(high)));
         }
         // Heavy tails have many light parts, and a rough integral of each is good enough.
