@@ -1,4 +1,4 @@
-"""Threads, pools, Ctrl-C, 10,000 fits in a row and a cap on memory, for each estimator. Linux only.
+"""Threads, pools, Ctrl-C, many fits in a row and a cap on memory, for each estimator. Linux only.
 
 Name the parts to run, or none for all. Any line that does not end in "yes" is a fault.
 """
@@ -13,12 +13,27 @@ import threading
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from condens import AdaptiveConditionalKDE, ConditionalKDE, biased, compat, demix, finance
+import pandas as pd
+from condens import (
+    AdaptiveConditionalKDE,
+    ConditionalKDE,
+    Conformal,
+    DensityChain,
+    KernelDensity,
+    biased,
+    compat,
+    demix,
+    finance,
+)
 
-from benches.harness import print_table
+from benches.harness import measure, print_table
+
+# Here, so that spawned processes too may ask about far rows in silence.
+warnings.simplefilter("ignore", UserWarning)
 
 GRID = np.linspace(-2, 2, 40)[:, None]
 
@@ -52,10 +67,54 @@ def ask_density(model, shift):
     return np.vstack([dist.pdf(GRID), dist.logpdf(30), dist.ppf(0.3), dist.std()])
 
 
+def untidy(X):
+    """A number with gaps, text, dates and an angle."""
+    x = X[:, 0]
+    return {
+        "gaps": np.where(np.sin(99 * x) > 0.8, np.nan, x),
+        "text": np.where(np.sin(77 * x) > 0, "on", "off"),
+        "date": pd.Timestamp("2020-01-01") + pd.to_timedelta(np.sin(55 * x) * 999, "D"),
+        "angle": 333 * x,
+    }
+
+
+def claims(Estimator):
+    """Zeros and skewed amounts, on an untidy table with groups."""
+
+    def fit(X, y):
+        amounts, groups = np.exp(2 * y) * (y > -0.5), np.arange(len(y)) // 2
+        return Estimator(circular={"angle": 360}).fit(untidy(X), amounts, groups=groups)
+
+    return fit
+
+
+def ask_claims(model, shift):
+    dist = model.predict_dist(untidy(GRID[::5] + shift))
+    return np.vstack([dist.pmf(0), dist.ppf(0.9), dist.std()])
+
+
+def chain(X, y):
+    """A yes or no, and then a count."""
+    return DensityChain(ConditionalKDE()).fit(X, {"any": y > 0, "count": np.floor(np.exp(y))})
+
+
+def conformal(X, y):
+    return Conformal(ConditionalKDE().fit(X[::2], y[::2])).fit(X[1::2], y[1::2])
+
+
 # How to fit each estimator, a question for it, and the sample that threads and pools use.
 ESTIMATORS = {
     "ConditionalKDE": (lambda X, y: ConditionalKDE().fit(X, y), ask_density, (3000, 1)),
     "adaptive": (lambda X, y: AdaptiveConditionalKDE().fit(X, y), ask_density, (1000, 2)),
+    "ConditionalKDE, claims": (claims(ConditionalKDE), ask_claims, (600, 1)),
+    "adaptive, claims": (claims(AdaptiveConditionalKDE), ask_claims, (600, 1)),
+    "DensityChain": (chain, lambda m, shift: m.predict(GRID[::10] + shift), (600, 1)),
+    "Conformal": (conformal, lambda m, shift: m.predict_interval(GRID + shift), (1000, 1)),
+    "KernelDensity": (
+        lambda X, y: KernelDensity().fit(np.c_[X, y]),
+        lambda model, shift: model.pdf(np.c_[GRID, GRID + shift]),
+        (1000, 1),
+    ),
     "compat": (drop_in, lambda m, shift: m.pdf(m.endog[:900] + shift, m.exog[:900]), (1000, 1)),
     "biased": (
         lambda X, y: biased.density_ratio([X[:, 0], y]),
@@ -131,6 +190,16 @@ def long_calls():
     yield "asymptotics", lambda: slow.asymptotics(X, 0)
     adaptive = AdaptiveConditionalKDE().fit(*sample(2000, 3))
     yield "adaptive predict, 1e7 rows", lambda: adaptive.predict(wide[0])
+    yield (
+        "adaptive crps, missing values",
+        lambda: adaptive.predict_dist(wide[0][:3000] * [np.nan, 1, 1]).crps(0),
+    )
+    for Estimator in ConditionalKDE, AdaptiveConditionalKDE:
+        yield f"{Estimator.__name__}, untidy claims", partial(claims(Estimator), *sample(10**6))
+    yield "DensityChain mean", partial(chain(*sample(3000)).predict, X[:, 0])
+    yield "Conformal fit", lambda: Conformal(slow).fit(X, y)
+    yield "KernelDensity fit", lambda: KernelDensity().fit(wide[0])
+    yield "KernelDensity cdf", partial(KernelDensity(0.2).fit(X).cdf, X)
     for rule in ("cv_ml", "cv_ls"):
         yield f"compat {rule}", lambda rule=rule: drop_in(X, y, rule)
         yield f"compat plain {rule}", lambda rule=rule: compat.KDEMultivariate(X, "cc", rule)
@@ -171,10 +240,11 @@ def megabytes(field):
     return int(Path("/proc/self/statm").read_text().split()[field]) * resource.getpagesize() / 1e6
 
 
-def repeats(fits=10_000):
-    """The growth of memory after the first tenth of the fits."""
+def repeats(most=10_000, seconds=10):
+    """The growth of memory after the first tenth of as many fits as there is time for."""
     for name, (fit, ask, _) in ESTIMATORS.items():
         first, marks = ask(fit(*sample(20)), 0), []
+        fits = min(int(seconds / measure(partial(fit, *sample(20)), budget=0.1).seconds), most)
         for count in (fits // 10, fits - fits // 10):
             for seed in range(count):
                 model = fit(*sample(20, seed=seed))
@@ -212,6 +282,9 @@ def greedy_calls():
         "expect": spiky.predict_dist(x[:9]).expect,
         "adaptive fit, 4e6 rows": lambda: AdaptiveConditionalKDE().fit(*many),
         "adaptive at 4e6 rows": lambda: adaptive.predict_dist(many[0]),
+        "untidy claims, 4e6 rows": lambda: claims(ConditionalKDE)(*many),
+        "adaptive at 4e6 gaps": lambda: adaptive.predict_dist(np.nan * many[0]),
+        "KernelDensity, 4e6 rows": lambda: KernelDensity().fit(np.c_[many]).grid(2000),
         "compat, 4e6 rows": lambda: drop_in(*many, [1, 1]).cdf(0, 0),
         "biased, 4e6 rows": lambda: biased.length_biased(np.exp(many[1])).density(1),
     }.items():
@@ -244,7 +317,6 @@ def caps():
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", UserWarning)
     parts = {part.__name__: part for part in (sharing, interrupts, repeats, caps)}
     for name in sys.argv[1:] or parts:
-        print_table(name, parts[name]())
+        print_table(f"Endurance: {name}", parts[name]())

@@ -76,7 +76,7 @@ def bands(x=(-1.0, 1.0)):
 
 
 if __name__ == "__main__":
-    from_page("tutorial.md", "geyser-views")
-    from_page("forecasting.md", "forecasting")
+    from_page("guide/tutorial.md", "geyser-views")
+    from_page("guide/forecasting.md", "forecasting")
     papers_case()
     bands()
