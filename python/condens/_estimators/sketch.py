@@ -8,6 +8,7 @@ from typing import TypedDict
 import numpy as np
 
 from condens._input.training import Training
+from condens._response.rounding import GOLDEN_RATIO
 from condens._types import Floats, Integers
 
 MAX_ROWS = 1000
@@ -29,7 +30,7 @@ def evenly_spread(size: int, count: int) -> Integers:
 @cache
 def _places(count: int) -> Floats:
     # Multiples of the golden ratio spread evenly, and fall in step with no period of the rows.
-    return np.sort(np.arange(count) * (1 + 5**0.5) / 2 % 1)
+    return np.sort(np.arange(count) * GOLDEN_RATIO % 1)
 
 
 def sketch_of(training: Training) -> Sketch:

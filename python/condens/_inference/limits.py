@@ -20,6 +20,7 @@ from condens._inference.refit import Refit
 from condens._input.arrays import numbers
 from condens._input.scalars import check_level
 from condens._input.tables import vector
+from condens._runtime.memory import require_bytes
 from condens._types import Floats
 
 # Narrower kernels halve the bias where the density is smooth.
@@ -77,6 +78,7 @@ def interval(refit: Refit, y: ArrayLike, level: float) -> Limits:
 def band(refit: Refit, y: ArrayLike, level: float) -> Limits:
     check_level(level)
     ascending, places = np.unique(numbers(vector(y, "y").values, "y"), return_inverse=True)
+    require_bytes("a band", len(refit.points), 16 * len(refit.points) * len(places))
     counts = Counts.of(refit, ascending[:, None])
     lengths = _path_lengths(refit, ascending, counts.values)
     tube = _tube(counts, _critical_values(lengths, len(ascending), level))

@@ -94,7 +94,7 @@ def _rise_by_reflection(training: Training, bandwidth: float) -> float:
     return mean(rises, weights) / mean(training.y, weights)
 
 
-def skewness(y: Floats, sample_weight: Floats | None) -> float:
+def skewness(y: Floats, sample_weight: Floats | None = None) -> float:
     deviation = standard_deviation(y, sample_weight) or 1.0
     scores = (y - mean(y, sample_weight)) / deviation
     return mean(scores * scores * scores, sample_weight)

@@ -6,6 +6,7 @@ Gijbels 1996, Local Polynomial Modelling and Its Applications).
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -109,38 +110,33 @@ def local_log_scale(
     sample: Sample, sizes: Floats, *, columns: Integers, n_jobs: int | None
 ) -> FittedRegression:
     """The logarithm of the local mean of absolute residuals."""
-    scored, rows = sample.thin(SCORED_ROWS)
-    loss = scale_loss(sizes[rows], scored.sample_weight)
-    smoother, centre = _local_mean(sample, sizes, scored, loss, columns, n_jobs)
-    regression = Local(smoother, centre, logarithm=True)
+    regression = replace(_local_mean(sample, sizes, scale_loss, columns, n_jobs), logarithm=True)
     return FittedRegression(regression, regression.held_out(sample, n_jobs))
 
 
 def local_probability(
     sample: Sample, outcomes: Floats, *, columns: Integers, n_jobs: int | None
 ) -> FittedRegression:
-    scored, rows = sample.thin(SCORED_ROWS)
-    loss = probability_loss(outcomes[rows], scored.sample_weight)
-    smoother, centre = _local_mean(sample, outcomes, scored, loss, columns, n_jobs)
-    regression = Local(smoother, centre)
+    regression = _local_mean(sample, outcomes, probability_loss, columns, n_jobs)
     return FittedRegression(regression, regression.held_out(sample, n_jobs))
 
 
 def _local_mean(
     sample: Sample,
     target: Floats,
-    scored: Sample,
-    loss: Loss,
+    loss_for: Callable[[Floats, Floats], Loss],
     columns: Integers,
     n_jobs: int | None,
-) -> tuple[Smoother, float]:
+) -> Local:
+    scored, rows = sample.thin(SCORED_ROWS)
+    loss = loss_for(target[rows], scored.sample_weight)
     centre = float(np.average(target, weights=sample.sample_weight))
     prior = Axis(np.log(MEAN_PRIOR), np.log(MEAN_PRIOR))
     search = Search(scored, lambda values: loss(centre + values), n_jobs, log_size=prior)
     smoother = search.fit(
         "mean", sample, target - centre, columns=columns, bandwidth_factor=1.65, size=MEAN_PRIOR
     )
-    return smoother, centre
+    return Local(smoother, centre)
 
 
 def location_loss(targets: Floats, sample_weight: Floats, corner: float) -> Loss:

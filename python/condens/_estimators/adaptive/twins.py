@@ -48,9 +48,8 @@ def fit_with_and_without_twins(
     widths = np.minimum(leaning.stack.narrowest_bandwidths(), WIDE)
     if dependence.kind == "independent":
         complete = np.nan_to_num(points)
-        residuals = leaning.response.warped(training.y) - leaning.stack.additive.predict(
-            complete, 1
-        )
+        locations = leaning.stack.additive.predict(complete, 1)
+        residuals = leaning.response.warped(training.y) - locations
         dependence = _twins_by_distance(complete[:, ~unordered], widths[~unordered], residuals)
     if dependence.kind == "independent":
         return leaning

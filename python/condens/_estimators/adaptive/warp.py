@@ -6,19 +6,13 @@ import numpy as np
 
 from condens._backend.warps import Asinh
 from condens._bandwidth.rules import centre_and_spread
+from condens._response.log_scale import skewness
 from condens._types import Floats
 
 # A logarithm's origin lies beyond the short tail, by these multiples of that tail's last decile.
 LOG_OFFSETS = (0.25, 1, 4, 16)
 # Up to the first skewness no logarithm is tried, and up to the second none is preferred.
 SLIGHT_SKEWNESS, MILD_SKEWNESS = 0.5, 1.0
-
-
-def _skewness(values: Floats) -> float:
-    deviations = values - values.mean()
-    deviations /= abs(deviations).max()
-    squares = deviations * deviations
-    return float((squares * deviations).mean() / squares.mean() ** 1.5)
 
 
 class Warp(Asinh):
@@ -34,17 +28,17 @@ class Warp(Asinh):
         plain = cls(centre, spread)
         if plain(values).std() > 2:
             plain = cls(centre, 4 * spread).bent_over(values)
-        skewness = _skewness(plain(values))
-        if abs(skewness) <= SLIGHT_SKEWNESS:
+        skew = skewness(plain(values))
+        if abs(skew) <= SLIGHT_SKEWNESS:
             return [plain]
-        side = 1 if skewness > 0 else -1
-        end = float(values.min() if skewness > 0 else values.max())
+        side = 1 if skew > 0 else -1
+        end = float(values.min() if skew > 0 else values.max())
         decile = float(np.quantile(abs(values[values != end] - end), 0.1))
         offsets = [max(decile, 1e-9 * abs(end)) * offset for offset in LOG_OFFSETS]
         logarithms = [cls(end - side * offset, offset / 4).bent_over(values) for offset in offsets]
         warps = [plain, *logarithms]
-        if abs(skewness) > MILD_SKEWNESS:
-            warps.sort(key=lambda warp: abs(_skewness(warp(values))))
+        if abs(skew) > MILD_SKEWNESS:
+            warps.sort(key=lambda warp: abs(skewness(warp(values))))
         return warps
 
     def standardising(self, values: Floats) -> "Warp":
