@@ -23,8 +23,9 @@ MIN_ROWS = 100
 NEIGHBOURS, LINKED_NEIGHBOURS = 20, 6
 # It is steep under this ratio. Independent rows about a smooth mean give 0.9 or more.
 STEEP = 0.75
-# A cluster has at most this share of all the rows.
-MAX_SHARE = 0.05
+# A cluster has at most this many rows, and this share of all. It should hold a long strand whole,
+# since hiding too much costs less than hiding too little.
+MAX_ROWS, MAX_SHARE = 100, 0.05
 # Voids are sought halfway to this neighbour, which is seldom on the row's own strand.
 FAR_NEIGHBOUR = 40
 # Numbers of rows to probe in turn, each with the emptiness that they must show. Independent rows
@@ -32,13 +33,13 @@ FAR_NEIGHBOUR = 40
 PROBES = (PROBE_ROWS, 1.0), (400, 1.08)
 
 
-def find_clusters(points: Floats, max_rows: int) -> Integers:
-    """The cluster of each row. None has more than `max_rows`."""
+def find_clusters(points: Floats) -> Integers:
+    """The cluster of each row."""
     # In this order, copies are linked alike wherever they stand in X.
     order = np.lexsort(points.T)
     distances, nearest = KDTree(points[order]).query(points[order], LINKED_NEIGHBOURS + 1)
     clusters = np.empty(len(points), dtype=np.intp)
-    clusters[order] = _link(distances, nearest, min(max_rows, MAX_SHARE * len(points)))
+    clusters[order] = _link(distances, nearest)
     return clusters
 
 
@@ -76,8 +77,9 @@ def _emptiness(points: Floats, rows: Integers) -> float:
     return float(np.exp(log_ratios.clip(-2, 2).mean()))
 
 
-def _link(distances: Floats, nearest: Integers, limit: float) -> Integers:
+def _link(distances: Floats, nearest: Integers) -> Integers:
     count, neighbours = nearest.shape
+    limit = min(MAX_ROWS, MAX_SHARE * count)
     rows, ranks = np.divmod(np.argsort(distances, axis=None, kind="stable"), neighbours)
     clusters = DisjointSet(range(count))
     for row, other in zip(rows.tolist(), nearest[rows, ranks].tolist(), strict=True):

@@ -70,16 +70,12 @@ class Space(NamedTuple):
             knees=np.array([axis.knee for axis in axes if axis.kind == "predictor"], dtype=float),
         )
 
-    @property
-    def has_shares(self) -> bool:
-        return True in self.is_share.tolist()
-
     def coordinates(self, parameters: Floats) -> Floats:
         """Each rises with its parameter, so a predictor's is -u."""
         point = parameters.astype(float)
         precisions = np.exp(2 * (self.knees - point[self.is_predictor]))
         point[self.is_predictor] = np.log1p(precisions) / -2
-        if self.has_shares:
+        if self.is_share.any():
             lower, upper = self.lower[self.is_share], self.upper[self.is_share]
             fractions = (point[self.is_share] - lower) / np.where(lower < upper, upper - lower, 1)
             point[self.is_share] = np.arcsin(np.sqrt(fractions))
@@ -91,7 +87,7 @@ class Space(NamedTuple):
         precisions = np.expm1(-2 * point[self.is_predictor])
         parameters[self.is_predictor] = self.knees - np.log(precisions) / 2
         slopes[self.is_predictor] = 1 + 1 / precisions
-        if self.has_shares:
+        if self.is_share.any():
             lower, upper = self.lower[self.is_share], self.upper[self.is_share]
             angles = point[self.is_share]
             parameters[self.is_share] = lower + (upper - lower) * np.sin(angles) ** 2

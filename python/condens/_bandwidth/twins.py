@@ -12,9 +12,6 @@ from condens._bandwidth.sample import SearchSample
 from condens._input.training import Training
 from condens._types import Floats
 
-# A cluster may hold a long strand whole, since hiding too much costs less than hiding too little.
-CLUSTER_ROWS = 100
-
 
 def find_twins(
     training: Training, sample: SearchSample, log_widths: Floats, known: Dependence
@@ -32,7 +29,7 @@ def find_twins(
     # In one column, subjects overlap, and none can be told from its neighbours.
     has_room = np.count_nonzero(log_widths[: sample.continuous] < 0) > 1
     if twins.groups is None and known.kind == "independent" and has_room and has_voids(points):
-        twins = Dependence("clusters", groups=find_clusters(points, CLUSTER_ROWS))
+        twins = Dependence("clusters", groups=find_clusters(points))
     if twins.groups is None or is_gridded(drawn):
         return None
     if len(twins.groups) == len(training.y):

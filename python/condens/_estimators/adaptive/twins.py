@@ -26,7 +26,6 @@ from condens._types import Floats
 ODDS_WITH_TWINS, ODDS_WITH_CLUSTERS = 3.0, 1.0
 # Twins that neither `groups` nor the order shows are sought by distance, up to these many rows.
 MAX_CLUMPED_ROWS, MAX_CLUSTERED_ROWS = 50_000, 5000
-CLUSTER_ROWS = 30
 # A kernel that is narrower than this many deviations of a column may be leaning on twins.
 NARROW = 0.35
 # Distances are in the bandwidths of f₀. A column that no kernel reads has this bandwidth.
@@ -77,4 +76,4 @@ def _twins_by_distance(numbers: Floats, widths: Floats, residuals: Floats) -> De
         return Dependence()
     if not has_steep_variogram(numbers / widths, residuals):
         return Dependence()
-    return Dependence("clusters", groups=find_clusters(numbers / widths, CLUSTER_ROWS))
+    return Dependence("clusters", groups=find_clusters(numbers / widths))
