@@ -64,8 +64,10 @@ def _from_far_side(values: Floats, domain: Domain) -> Floats:
     """Angles from the point opposite their mean, so that their spread is not cut by the origin."""
     if not domain.is_circular:
         return values
-    mean = np.angle(np.exp(1j * math.tau / domain.length * values).sum()) / math.tau
-    return domain.wrap(values - (mean + 0.5) * domain.length)
+    mean = np.angle(np.exp(1j * math.tau * (values / domain.length)).sum()) / math.tau
+    turned = domain.wrap(values - (mean + 0.5) * domain.length)
+    # Angles that differ by less than the rounding of the period would all be equal.
+    return turned if np.ptp(turned) else values
 
 
 def _cross_validate(

@@ -80,7 +80,7 @@ class PlainDensity:
             return self.sum.pdf(np.ascontiguousarray(points), threads)
         radii = self._short_radii if self.tolerance else self.exact_radii
         if self._has_too_many_images(radii):
-            densities = np.exp(self._folded_logs(points, threads))
+            densities = self._folded(points, threads)
         else:
             images, sources = images_of(points, self.domains, radii)
             densities = np.bincount(sources, self.sum.pdf(images, threads), len(points))
@@ -120,7 +120,7 @@ class PlainDensity:
         count = math.prod(len(image.points) for image in images)
         if count > max(MAX_GRID_IMAGES, 2 * math.prod(shape)):
             mesh = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
-            return np.exp(self._folded_logs(mesh, threads)).reshape(shape)
+            return self._folded(mesh, threads).reshape(shape)
         values = self.sum.grid([image.points for image in images], threads)
         for axis, (domain, image) in enumerate(zip(self.domains, images, strict=True)):
             if not domain.is_whole_line:
@@ -142,6 +142,10 @@ class PlainDensity:
     def _logs_of_images(self, points: Floats, radii: list[float], threads: Threads) -> Floats:
         images, sources = images_of(points, self.domains, radii)
         return add_logs(self.sum.logpdf(images, threads), sources, len(points))
+
+    def _folded(self, points: Floats, threads: Threads) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.exp(self._folded_logs(points, threads))
 
     def _folded_logs(self, points: Floats, threads: Threads) -> Floats:
         points = self._wrap(points)

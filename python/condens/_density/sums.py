@@ -173,7 +173,13 @@ class KernelSum:
         law = Evaluator(Fitted(self._model, others), rows=len(others))
         densities = law.evaluate("pdf", last, threads)
         logs = self._model.log_marginals(np.ascontiguousarray(others), threads)
-        return densities * np.exp(logs + self._log_peak(self.bandwidths[:-1]))[:, None]
+        logs = (logs + self._log_peak(self.bandwidths[:-1]))[:, None]
+        # Narrow kernels in several columns can make a density too high for a double.
+        with np.errstate(over="ignore", divide="ignore"):
+            factors = np.exp(logs)
+            if np.isinf(factors).any():
+                return np.exp(np.log(densities) + logs)
+            return densities * factors
 
     def _log_peak(self, bandwidths: Sequence[float]) -> float:
         return len(bandwidths) * _log_peak(self.kernel) - sum(map(math.log, bandwidths))

@@ -44,7 +44,7 @@ class Tail:
         """It is too faint to distort a law whose standard deviation is `narrowest` or more."""
         centre, spread = centre_and_spread(y, sample_weight)
         # The rows may be all the same, once the commonest values are set aside.
-        spread = spread or abs(centre) or 1.0
+        spread = spread or min(abs(centre), 1.0) or 1.0
         distances = np.minimum(np.abs(y - centre), MAX_SPREADS * spread) / spread
         scale = spread * math.sqrt(max(1.0, np.average(distances**2, weights=sample_weight)))
         reach = max(FOURTH_MOMENT**0.25 * scale, spread * float(distances.max()))
