@@ -19,7 +19,7 @@ from condens._density.bandwidths import choose_bandwidths
 from condens._density.domains import Domain
 from condens._density.plain import PlainDensity
 from condens._inference.limits import KINK, PEAK, UNDERSMOOTHING
-from condens._input.arrays import read_positive, varies
+from condens._input.arrays import read_positive
 from condens._input.column_options import bounds_by_position, by_position
 from condens._input.training import LIGHTEST, effective_size
 from condens._types import Floats
@@ -31,6 +31,8 @@ MIN_THINNED_ROWS = 200
 # No density with a given variance calls for a wider kernel than this rule's (Terrell, 1990).
 OVERSMOOTHED = 1.144
 PROBES = 200  # The points at which the leak is measured.
+# Over a shorter range a density would be too high for a double.
+MIN_RANGE = 1e-300
 MAX_KERNEL_VALUES = 1 << 21  # Held at once, for the limits.
 
 
@@ -58,7 +60,7 @@ class Kernels:
         rows = rows[::stride]
         columns = [values[rows] for values in points.T]
         for values, name in zip(columns, names, strict=True):
-            if not (len(values) and varies(values, f"Column {name!r}")):
+            if not (len(values) and np.ptp(values) > MIN_RANGE):
                 raise ValueError(
                     f"Column {name!r} is constant among the points that have mass, so it has no "
                     "density. Choose another with column=, or give a bandwidth."
