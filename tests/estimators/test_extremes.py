@@ -81,3 +81,9 @@ def test_a_curve_whose_squares_overflow_is_refused():
 def test_a_kernel_narrower_than_a_double_is_whole_at_a_bound():
     model = ConditionalKDE(bandwidth=(1, 1e-60), y_bounds=(-2, 0)).fit([0, 1, 2], [-2, -1, 0])
     assert model.predict_dist([1]).expect(np.ones_like) == pytest.approx([1])
+
+
+def test_bins_keep_a_kernel_that_is_narrower_than_a_double():
+    x, y = np.random.default_rng(0).random(6000), np.r_[2e9, np.full(5999, 1e9)]
+    dist = ConditionalKDE("nw", bandwidth=(0.3, 1e-12)).fit(x, y).predict_dist([0.5])
+    assert dist.pdf(1e9) == pytest.approx([1e12 / np.sqrt(2 * np.pi)], rel=1e-3)

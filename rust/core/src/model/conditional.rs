@@ -159,12 +159,13 @@ impl<'a> Conditional<'a> {
             return 0..y_bins.count();
         }
         // No reflection of a row is nearer to y than the row itself.
-        let before = |y: f64| {
-            let widths = (y - y_bins.origin) / y_bins.width;
+        let before = |shift: f64| {
+            // The origin goes first, or a shift that is under the rounding of y would be lost.
+            let widths = (y - y_bins.origin + shift) / y_bins.width;
             y_bins.centres.partition_point(|&centre| f64::from(centre) < widths)
         };
         let radius = cutoff + 0.5 * y_bins.width;
-        before(y - radius)..before(y + radius)
+        before(-radius)..before(radius)
     }
 
     fn sum(&mut self, quantity: Quantity, y: f64) -> f64 {
