@@ -69,12 +69,12 @@ def test_expect_does_not_chase_rounding():
 
 
 def test_a_covariance_that_overflows_is_refused():
-    with pytest.raises(ValueError, match="psi is too large beside u"):
+    with pytest.raises(ValueError, match="psi reaches .* Rescale it"):
         demix.smooth_inverse_utility(1e-40 * abs(X), 1e135 * Y)
 
 
 def test_a_curve_whose_squares_overflow_is_refused():
-    with pytest.raises(ValueError, match="psi has a value beyond"):
+    with pytest.raises(ValueError, match="psi reaches .* Rescale it"):
         demix.smooth_inverse_utility(abs(X), 1e160 * Y)
 
 

@@ -36,6 +36,8 @@ MIN_MISSING_ROWS = 10
 # Shares, mean ratings and percentages end at these. Rows within this share of one are near it.
 PERCENT = 100
 SCALE_TOPS, TOP_BAND = (1, 5, 10, PERCENT), 0.05
+# With less weight near a top, little passes it, and reflections would not repay their cost.
+MIN_TOP_SHARE = 0.02
 MIN_PROBABILITY = 1e-9
 
 
@@ -204,7 +206,9 @@ def _top_of_scale(training: Training, y_bounds: Any) -> float:
         top = 1.0
     elif top not in SCALE_TOPS or np.count_nonzero(y == top) < 2:
         return math.inf
-    return top if _ends_abruptly(training, top, inwards=-TOP_BAND * top) else math.inf
+    band = TOP_BAND * top
+    is_crowded = np.average(y > top - band, weights=training.sample_weight) >= MIN_TOP_SHARE
+    return top if is_crowded and _ends_abruptly(training, top, inwards=-band) else math.inf
 
 
 def _ends_abruptly(training: Training, end: float, *, inwards: float) -> bool:
