@@ -109,7 +109,7 @@ pub fn reduce<'py>(
     };
     let (layout, y_bins) = layout.build();
     // The rows move into the closure, so that they are freed before the blocks are copied.
-    let Reduced { blocks, unbinned } =
+    let Reduced { blocks, unbinned, .. } =
         Threads::one().run(py, move |workers| binned::reduce(&rows, &layout, &y_bins, workers))?;
     let moments: Vec<_> = blocks.as_flattened().iter().map(|lanes| lanes.0).collect();
     Ok((
@@ -143,6 +143,7 @@ impl BinnedModel {
         }
         let blocks = moments.as_chunks().0.as_chunks().0.iter();
         let reduced = Reduced {
+            members: None,
             blocks: blocks.map(|block| block.map(Lanes)).collect(),
             unbinned: rows(py, &columns, sample_weight.as_ref(), &threads)?,
         };

@@ -9,7 +9,7 @@ use crate::numeric::simd::ROUNDER;
 const BUCKETS: usize = 8;
 
 pub struct Axis {
-    spans: Vec<Span>,
+    spans: Vec<(f64, f64)>,
     low: f64,
     buckets_per_unit: f64,
     last_bucket: f64,
@@ -17,25 +17,13 @@ pub struct Axis {
     firsts: Vec<u32>,
 }
 
-struct Span {
-    low: f64,
-    high: f64,
-    scale: f64,
-}
-
-/// The factor that takes a distance from `low` to [0, 2]. A single value goes to 0.
-pub fn scale(low: f64, high: f64) -> f64 {
-    (2.0 / (high - low)).min(f64::MAX)
-}
-
 impl Axis {
     /// `ends` is ascending, distinct and not empty.
     pub fn new(ends: &[(f64, f64)]) -> Self {
-        let spans = ends.iter().map(|&(low, high)| Span { low, high, scale: scale(low, high) });
         let (low, high) = (ends[0].0, ends[ends.len() - 1].1);
         let buckets = BUCKETS * ends.len();
         let mut axis = Self {
-            spans: spans.collect(),
+            spans: ends.to_vec(),
             low,
             buckets_per_unit: buckets as f64 / (high - low),
             last_bucket: (buckets - 1) as f64,
@@ -55,19 +43,19 @@ impl Axis {
         self.spans.len()
     }
 
-    /// The first interval that holds x, and x's coordinate in it, in [-1, 1].
+    /// The first interval that holds x.
     #[inline(always)]
-    pub fn locate(&self, x: f64) -> Option<(usize, f64)> {
+    pub fn locate(&self, x: f64) -> Option<usize> {
         let bucket = self.bucket(x);
         let mut index = self.firsts[bucket] as usize;
         // A bucket seldom holds more than one boundary, and that one takes no branch.
-        index += usize::from(self.spans.get(index)?.high < x);
-        if self.spans.get(index)?.high < x {
+        index += usize::from(self.spans.get(index)?.1 < x);
+        if self.spans.get(index)?.1 < x {
             let rest = &self.spans[index..(self.firsts[bucket + 1] as usize).max(index)];
-            index += rest.partition_point(|span| span.high < x);
+            index += rest.partition_point(|span| span.1 < x);
         }
-        let Span { low, high, scale } = self.spans.get(index)?;
-        (*low..=*high).contains(&x).then(|| (index, (x - low) * scale - 1.0))
+        let &(low, high) = self.spans.get(index)?;
+        (low..=high).contains(&x).then_some(index)
     }
 
     #[inline(always)]

@@ -11,10 +11,12 @@ use std::ops::Range;
 use fearless_simd::{mask32x8, u32x8};
 
 use super::intervals::{KERNEL_RADIUS, Resolution};
+use super::members::Members;
+use super::opened::{Opened, Sources};
 use super::sample::{BinnedSample, Summary};
 use crate::Result;
 use crate::error_budget::{self, FAR_BINS, FAR_ROWS, SMALL_TERMS, X_INTERPOLATION};
-use crate::index::Neighbourhood;
+use crate::index::{Neighbourhood, Rows};
 use crate::kernel::product::{LocalKernel, ProductKernel};
 use crate::numeric::legendre::{Lobatto, along_axis, along_lanes};
 use crate::numeric::simd::*;
@@ -28,8 +30,22 @@ const MAX_SKIPPED_TERM: f64 = 0.05;
 const SKIPPED_DEVIATIONS: f64 = 2.0;
 /// In bounding a peak, a node's log kernel counts as at most this much over the starting node's.
 const MAX_LOG_RATIO: f64 = 4.0;
-/// Tuned. A tilt that multiplies a weight by more than this is near its pole.
-const MAX_SMOOTH_FACTOR: f64 = 2.0;
+/// Tuned for speed alone. Where the bins fail, those whose error is over this share of the
+/// tolerance are opened, up to this many times over.
+const MAX_BIN_ERROR: f64 = 0.15;
+const MAX_OPENINGS: usize = 3;
+/// A pole of the tilt between two nodes makes it vary across their bin by over 1/0.21², since no
+/// point is further from a node than 0.21 of the bin's half width.
+const MAX_TILT_RATIO: f64 = 16.0;
+
+/// A point x, and what is wanted of the bins there.
+#[derive(Clone, Copy)]
+pub struct Point<'a> {
+    pub sample: &'a BinnedSample,
+    pub resolution: Resolution<'a>,
+    pub local: &'a LocalKernel,
+    pub accuracy: Accuracy,
+}
 
 /// Buffers that one thread reuses from point to point.
 #[derive(Default)]
@@ -39,6 +55,9 @@ pub struct Expansion {
     /// The same for the terms that were skipped.
     pub skipped: f64,
     pub(super) near_bins: Vec<NearBin>,
+    opened: Option<Opened>,
+    /// The weight that may be dropped, as a share of the heaviest node's.
+    negligible: f64,
     /// The terms that are kept, by their numbers in their bins, and their coefficients.
     terms: Vec<u32>,
     coefficients: Vec<f64>,
@@ -57,23 +76,60 @@ impl Expansion {
     /// Computes `weights` on the sample's nodes and unbinned rows, and expands them.
     ///
     /// Returns the share of their error budget that the bins need here. Over 1, they must not be used.
-    pub fn compute(
+    pub fn compute(&mut self, point: Point, weights: &mut Weights) -> Result<f64> {
+        let LocalKernel { kernel, x } = point.local;
+        let peak = peak_in_nodes(point.sample, kernel, x);
+        self.negligible = point.accuracy.negligible * (FAR_BINS / FAR_ROWS) * peak;
+        self.opened = None;
+        self.weigh_and_expand(point, weights)
+    }
+
+    /// Computes the same again, after opening the bins with the largest errors, until the rest keep
+    /// the tolerance. Returns whether they do.
+    pub fn open_failing_bins(
         &mut self,
-        sample: &BinnedSample,
+        point: Point,
         weights: &mut Weights,
-        resolution: Resolution,
-        LocalKernel { kernel, x }: &LocalKernel,
-        accuracy: Accuracy,
-    ) -> Result<f64> {
-        let weighting = Weighting { kernel, ..resolution.weighting };
+        rows: &Rows,
+        members: &Members,
+    ) -> Result<bool> {
+        for _ in 0..MAX_OPENINGS {
+            let limit = MAX_BIN_ERROR * point.resolution.tolerance;
+            let failing = self.near_bins.iter().filter(|bin| bin.error > limit);
+            let bins: Vec<_> = failing.map(|bin| bin.number).collect();
+            if bins.is_empty() {
+                break;
+            }
+            let dropped = weights.near.dropped;
+            self.opened =
+                Some(self.sources(point.sample).open(&bins, &weights.near, rows, members));
+            let needed = self.weigh_and_expand(point, weights)?;
+            weights.near.dropped += dropped;
+            if needed <= 1.0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// What the last weights were computed on.
+    pub fn sources<'a>(&'a self, sample: &'a BinnedSample) -> Sources<'a> {
+        Sources { sample, opened: self.opened.as_ref() }
+    }
+
+    fn weigh_and_expand(&mut self, point: Point, weights: &mut Weights) -> Result<f64> {
+        let Point { sample, resolution, local, accuracy } = point;
         let tolerance = resolution.tolerance;
-        let peak = peak_in_nodes(sample, kernel, x);
-        let negligible = accuracy.negligible * (FAR_BINS / FAR_ROWS) * peak;
-        weights.compute(&sample.tree, weighting, x, Accuracy { negligible, ..accuracy }, &[])?;
+        let weighting = Weighting { kernel: &local.kernel, ..resolution.weighting };
+        let opened = self.opened.take();
+        let sources = Sources { sample, opened: opened.as_ref() };
+        let on_nodes = Accuracy { negligible: self.negligible, ..accuracy };
+        weights.compute(sources.tree(), weighting, &local.x, on_nodes, &[])?;
         // Where less weight may be dropped than for a plain value, less may be skipped too.
         let caution = accuracy.negligible / error_budget::negligible_for_values(tolerance);
         let smallest = caution * SMALL_TERMS * tolerance * MAX_SKIPPED_TERM;
-        vectorised!(|simd| self.expand(simd, sample, weights, smallest));
+        vectorised!(|simd| self.expand(simd, sources, weights, smallest));
+        self.opened = opened;
         self.error *= extrapolation(sample, weights);
         let needed = (self.error + self.skipped) / ((X_INTERPOLATION + SMALL_TERMS) * tolerance);
         let is_sound = weights.has_converged() && weights.near.total > 0.0 && !needed.is_nan();
@@ -112,47 +168,44 @@ impl Expansion {
 
     /// Keeps the terms whose size is at least `smallest`, as a share of the total weight.
     #[inline(always)]
-    fn expand<S: Simd>(
-        &mut self,
-        simd: S,
-        sample: &BinnedSample,
-        weights: &Weights,
-        smallest: f64,
-    ) {
+    fn expand<S: Simd>(&mut self, simd: S, sources: Sources, weights: &Weights, smallest: f64) {
         let near = &weights.near;
-        let nodes = &near.vectors[..near.count_before(sample.first_unbinned())];
-        let concentration = mean_concentration(simd, sample, near);
-        let bin_of = |vector: &u32| sample.bin_of_vector[*vector as usize] as usize;
+        let nodes = &near.vectors[..near.count_before(sources.first_row())];
+        let concentration = mean_concentration(simd, sources, near);
         let to_coefficients = &Lobatto::on(LANES).to_coefficients;
-        let view = sample.tree.view();
+        let view = sources.tree().view();
         let mut kernels = near.kernel.iter();
         let mut skipped_squares = splat(simd, 0.0);
         let mut count = 0;
         self.near_bins.clear();
-        for vectors in nodes.chunk_by(|a, b| bin_of(a) == bin_of(b)) {
-            let number = bin_of(&vectors[0]);
-            let summary = &sample.summaries[number];
+        for vectors in nodes.chunk_by(|&a, &b| sources.bin_of(a) == sources.bin_of(b)) {
+            let number = sources.bin_of(vectors[0]);
+            let summary = &sources.sample.summaries[number];
             // A bin whose responses are heaped matters more to the density than its weight says.
             let importance = (summary.concentration / concentration).max(1.0) / near.total;
             self.values.clear();
             self.values.resize(summary.sizes.len(), Lanes::ZERO);
             let mut largest = splat(simd, 0.0);
-            let mut largest_factor = splat(simd, MAX_SMOOTH_FACTOR);
+            let mut least_denominator = splat(simd, f64::MAX);
+            let mut greatest_denominator = splat(simd, 0.0);
             for (&vector, kernel) in vectors.iter().zip(&mut kernels) {
-                let (vector, kernel) = (vector as usize, kernel.load(simd));
-                let factors = weights.factor(view.rows(vector), kernel);
-                // A node that was dropped has no kernel, whatever its factor.
-                let factors = only(kernel.simd_gt(0.0), factors);
+                let kernel = kernel.load(simd);
+                let (factors, denominators) = weights.factor(view.rows(vector as usize), kernel);
                 let values = kernel * factors;
-                largest_factor = largest_factor.max(factors.abs());
+                least_denominator = least_denominator.min(denominators);
+                greatest_denominator = greatest_denominator.max(denominators);
                 largest = largest.max(values.abs());
-                self.values[vector - summary.first_vector] = values.into();
+                self.values[sources.in_sample(vector) - summary.first_vector] = values.into();
             }
-            // Many light rows are binned, yet can lie at the tilt's pole, which the nodes then miss.
-            let steepness = largest_factor.reduce_max() / MAX_SMOOTH_FACTOR;
-            let pole_margin = if sample.is_weighted { steepness * steepness } else { 1.0 };
-            let whole_size = largest.reduce_max() * importance * summary.sizes[0].0[0];
-            if whole_size * pole_margin < smallest {
+            // However light a bin is, its row nearest to a pole decides λ, and no node stands for it.
+            let limit = greatest_denominator.reduce_max() / MAX_TILT_RATIO;
+            if least_denominator.simd_lt(limit).any_true() {
+                self.near_bins.push(NearBin { number, error: f64::INFINITY, kept: count..count });
+                continue;
+            }
+            let largest = largest.reduce_max();
+            let whole_size = largest * importance * summary.sizes[0].0[0];
+            if whole_size < smallest {
                 skipped_squares += whole_size * whole_size / LANES as f64;
                 continue;
             }
@@ -195,9 +248,11 @@ impl Expansion {
             self.terms[count..][..UNROLLED].fill(0);
             self.coefficients[count..][..UNROLLED].fill(0.0);
             count = count.next_multiple_of(UNROLLED);
+            // An error in the weights also moves the guard's blend, and with it every weight.
+            let through_guard = largest * weights.guard_sensitivity();
             self.near_bins.push(NearBin {
                 number,
-                error: pole_margin * squared_error.reduce_sum().sqrt(),
+                error: (1.0 + through_guard) * squared_error.reduce_sum().sqrt(),
                 kept: first..count,
             });
         }
@@ -208,13 +263,13 @@ impl Expansion {
 
 /// The near bins' concentration, averaged by their weights.
 #[inline(always)]
-fn mean_concentration<S: Simd>(simd: S, sample: &BinnedSample, near: &Neighbourhood) -> f64 {
+fn mean_concentration<S: Simd>(simd: S, sources: Sources, near: &Neighbourhood) -> f64 {
     let mut sum = splat(simd, 0.0);
     let mut total = splat(simd, 0.0);
-    for (&vector, weights) in near.vectors.iter().zip(&near.weights) {
-        let Some(&bin) = sample.bin_of_vector.get(vector as usize) else { break };
+    let nodes = &near.vectors[..near.count_before(sources.first_row())];
+    for (&vector, weights) in nodes.iter().zip(&near.weights) {
         let weights = weights.load(simd).abs();
-        sum = weights.mul_add(sample.summaries[bin as usize].concentration, sum);
+        sum = weights.mul_add(sources.sample.summaries[sources.bin_of(vector)].concentration, sum);
         total += weights;
     }
     sum.reduce_sum() / total.reduce_sum()

@@ -14,6 +14,8 @@ const MIN_ROWS: usize = 4;
 const MAX_HEAPS: usize = 4;
 /// The balance of the rows is taken over this many bandwidths on each side.
 const BALANCE_WINDOW: f64 = 2.0;
+/// Intervals narrow where one heap has more than this share of the weight in that window.
+const MAX_SMOOTH_HEAP: f64 = 0.01;
 /// A column that needs more nodes than this is treated like any other.
 const MAX_FLAT_NODES: usize = 5;
 /// Kernels are taken to matter up to this many bandwidths from the point.
@@ -53,12 +55,15 @@ impl Resolution<'_> {
     }
 
     /// The widths, where this many columns are not flat.
-    fn grading(self, columns: usize) -> Grading {
-        // Nodes cost little in one column, so there the widths serve even heavily tied rows.
-        let Grading { widest, at_edge, leeway } = match (columns, self.is_tilted()) {
-            (..=1, _) => Grading { widest: 0.56, at_edge: 1.75, leeway: 0.0 },
-            (_, true) => Grading { widest: 1.6, at_edge: 1.75, leeway: 0.0 },
-            (_, false) => Grading { widest: 2.8, at_edge: 2.5, leeway: 1.0 },
+    fn grading(self, columns: usize, can_open: bool) -> Grading {
+        // Bins that cannot be opened must be narrow enough never to fail.
+        let Grading { widest, at_edge, leeway } = match (columns, self.is_tilted(), can_open) {
+            (..=1, _, false) => Grading { widest: 0.56, at_edge: 1.75, leeway: 0.0 },
+            (..=1, _, true) => Grading { widest: 1.1, at_edge: 1.75, leeway: 0.0 },
+            (_, true, false) => Grading { widest: 1.6, at_edge: 1.75, leeway: 0.0 },
+            (_, true, true) => Grading { widest: 2.2, at_edge: 2.5, leeway: 0.0 },
+            (_, false, false) => Grading { widest: 2.8, at_edge: 2.5, leeway: 1.0 },
+            (_, false, true) => Grading { widest: 3.0, at_edge: 3.5, leeway: 1.0 },
         };
         // Those are for a tolerance of 1e-4, and the error goes about as the seventh power of a width.
         let factor = (self.tolerance.min(3e-4) / 1e-4).powf(1.0 / 7.0);
@@ -66,13 +71,14 @@ impl Resolution<'_> {
     }
 
     /// The intervals in each column, given the pilot's values and weights in each, ascending.
-    pub fn intervals(self, columns: &[Vec<(f64, f64)>]) -> Vec<Vec<Interval>> {
+    pub fn intervals(self, columns: &[Vec<(f64, f64)>], can_open: bool) -> Vec<Vec<Interval>> {
         let whole = |column: usize| {
             let values = &columns[column];
             let (low, high) = (values[0].0, values[values.len() - 1].0);
             self.nodes_if_flat(column, high - low).map(|nodes| Interval { low, high, nodes })
         };
-        let grading = self.grading((0..columns.len()).filter(|&j| whole(j).is_none()).count());
+        let grading =
+            self.grading((0..columns.len()).filter(|&j| whole(j).is_none()).count(), can_open);
         let bandwidths = self.weighting.kernel.inverse_bandwidths.iter().map(|i| i.recip());
         (bandwidths.enumerate())
             .map(|(column, bandwidth)| match whole(column) {
@@ -87,6 +93,7 @@ impl Resolution<'_> {
 ///
 /// The more unevenly the weight lies on the two sides of a point, the nearer a pole of the tilt can
 /// come. At a distance δ from a hard edge the ratio of the sides is 2h/δ, so widths grow with δ.
+/// Heaps make a bin's high moments large, so widths shrink by the seventh root of their share.
 fn widths(rows: &[(f64, f64)], bandwidth: f64, grading: Grading) -> Vec<f64> {
     let mut before = vec![0.0];
     for (_, weight) in rows {
@@ -94,19 +101,27 @@ fn widths(rows: &[(f64, f64)], bandwidth: f64, grading: Grading) -> Vec<f64> {
     }
     let window = BALANCE_WINDOW * bandwidth;
     let (mut first, mut end) = (0, 0);
-    let width_at = |(index, &(x, _)): (usize, &(f64, f64))| {
+    let mut widths = Vec::with_capacity(rows.len());
+    for heap in rows.chunk_by(|a, b| a.0 == b.0) {
+        let x = heap[0].0;
         while rows[first].0 < x - window {
             first += 1;
         }
         while rows.get(end).is_some_and(|next| next.0 <= x + window) {
             end += 1;
         }
-        let below = before[index + 1] - before[first];
-        let above = before[end] - before[index];
+        let own = widths.len()..widths.len() + heap.len();
+        let below = before[own.end] - before[first];
+        let above = before[end] - before[own.start];
         let ratio = (below / above).max(above / below);
-        bandwidth * grading.widest.min(grading.at_edge / (ratio - grading.leeway))
-    };
-    rows.iter().enumerate().map(width_at).collect()
+        let mut widest = grading.widest;
+        if heap.len() > MIN_ROWS {
+            let share = (before[own.end] - before[own.start]) / (before[end] - before[first]);
+            widest *= (MAX_SMOOTH_HEAP / share).min(1.0).powf(1.0 / 7.0);
+        }
+        widths.resize(own.end, bandwidth * widest.min(grading.at_edge / (ratio - grading.leeway)));
+    }
+    widths
 }
 
 /// The longest runs of ascending rows that `widths` allow. Neighbours share an end.

@@ -29,6 +29,11 @@ impl Interval {
     pub fn at(self, coordinate: f64) -> f64 {
         (self.low + 0.5 * (coordinate + 1.0) * (self.high - self.low)).clamp(self.low, self.high)
     }
+
+    /// The factor that takes a distance from `low` to [0, 2]. A single value goes to 0.
+    pub fn scale(self) -> f64 {
+        (2.0 / (self.high - self.low)).min(f64::MAX)
+    }
 }
 
 /// A bin's *terms* are the products of powers of a row's coordinates in its intervals, with as many
@@ -103,9 +108,6 @@ pub struct Layout {
     continuous: usize,
 }
 
-/// A row's bin, and its coordinate in the last continuous column.
-pub type Located = Option<(u32, f64)>;
-
 impl Layout {
     pub fn new(bins: Vec<Bin>) -> Self {
         let mut starts = vec![0];
@@ -139,19 +141,22 @@ impl Layout {
 
     /// Finds the bins of a `batch` of rows, whatever their responses.
     #[inline(always)]
-    pub fn locate(&self, rows: &Rows, batch: Range<usize>, found: &mut [Located; BATCH]) {
+    pub fn locate(&self, rows: &Rows, batch: Range<usize>, found: &mut [Option<u32>; BATCH]) {
         let predictors = &rows.columns[..rows.columns.len() - 1];
         let (continuous, discrete) = predictors.split_at(self.continuous);
         let found = &mut found[..batch.len()];
         if let ([grid], [x], []) = (&self.grids[..], continuous, discrete) {
             // The commonest case needs no search for the grid, and no table of cells.
             for (found, &x) in found.iter_mut().zip(&x[batch]) {
-                *found = grid.axes[0].locate(x).map(|(bin, coordinate)| (bin as u32, coordinate));
+                *found = grid.axes[0].locate(x).map(|bin| bin as u32);
             }
             return;
         }
         for (found, row) in found.iter_mut().zip(batch) {
-            *found = self.grid_of(discrete, row).and_then(|grid| grid.locate(continuous, row));
+            *found = match self.grid_of(discrete, row) {
+                Some(grid) => grid.locate(continuous, row),
+                None => None,
+            };
         }
     }
 
@@ -190,13 +195,11 @@ impl Grid {
     }
 
     #[inline(always)]
-    fn locate(&self, continuous: &[Vec<f64>], row: usize) -> Located {
-        let (mut cell, mut last_coordinate) = (0, 0.0);
+    fn locate(&self, continuous: &[Vec<f64>], row: usize) -> Option<u32> {
+        let mut cell = 0;
         for (axis, column) in self.axes.iter().zip(continuous) {
-            let (index, coordinate) = axis.locate(column[row])?;
-            cell = cell * axis.count() + index;
-            last_coordinate = coordinate;
+            cell = cell * axis.count() + axis.locate(column[row])?;
         }
-        self.cells[cell].map(|bin| (bin, last_coordinate))
+        self.cells[cell]
     }
 }

@@ -9,7 +9,7 @@
 //! 2. [`reduce`] turns rows into moments.
 //! 3. A [`BinnedSample`] puts weighted nodes in each bin, which the weights' code takes for rows.
 //! 4. At each point, [`Expansion`] has g's coefficients, and an estimate of their error. If that is
-//!    over the tolerance, the caller uses the rows themselves.
+//!    over the tolerance, the worst bins are opened, which puts their rows in place of their nodes.
 //!
 //! This is the far-field expansion of a fast multipole method, by interpolation (Fong and Darve,
 //! 2009), on one level.
@@ -18,6 +18,8 @@ mod axis;
 mod expansion;
 mod intervals;
 mod layout;
+mod members;
+mod opened;
 mod plan;
 mod probes;
 mod reduce;
@@ -26,11 +28,12 @@ mod surrogates;
 #[cfg(test)]
 mod tests;
 
-pub use expansion::Expansion;
+pub use expansion::{Expansion, Point};
 pub use intervals::Resolution;
 pub use layout::{Bin, Block, Interval, Layout};
+pub use members::Members;
 pub use plan::{Limits, Plan};
 pub use probes::failing_bins;
-pub use reduce::{Reduced, order_by_bin, reduce};
+pub use reduce::{Reduced, reduce};
 pub use sample::BinnedSample;
 pub use surrogates::surrogate_rows;

@@ -26,6 +26,8 @@ pub struct Limits {
     /// A block is worth keeping for this many rows, unless that would make too many.
     pub rows_per_block: f64,
     pub max_blocks: usize,
+    /// Whether the rows are kept, so that a bin which fails can be opened. Bins are then wider.
+    pub can_open: bool,
 }
 
 /// A bin, and the pilot's rows in it.
@@ -61,10 +63,10 @@ impl Plan {
         y_bins: &YBins,
         limits: Limits,
     ) -> Self {
-        let cells = Layout::new(all_cells(pilot, resolution));
+        let cells = Layout::new(all_cells(pilot, resolution, limits.can_open));
         let mut members = vec![Vec::new(); cells.bins.len()];
         let first_column = &pilot.columns[0];
-        let y = &pilot.columns[pilot.columns.len() - 1];
+        let y = pilot.last_column();
         let mut found = [None; BATCH];
         vectorised!(|simd| {
             for first in (0..pilot.count()).step_by(LANES) {
@@ -72,7 +74,7 @@ impl Plan {
                 let (own_y_bins, _) = y_bins.locate(Lanes::padded(&y[batch.clone()]).load(simd));
                 cells.locate(pilot, batch.clone(), &mut found);
                 for ((row, found), y_bin) in batch.zip(&found).zip(own_y_bins) {
-                    if let Some((cell, _)) = found.filter(|_| y_bin < y_bins.count()) {
+                    if let Some(cell) = found.filter(|_| y_bin < y_bins.count()) {
                         members[cell as usize].push((y_bin, first_column[row]));
                     }
                 }
@@ -165,7 +167,7 @@ impl Candidate {
 }
 
 /// Every cell of every combination of levels, as a bin that covers no y.
-fn all_cells(pilot: &Rows, resolution: Resolution) -> Vec<Bin> {
+fn all_cells(pilot: &Rows, resolution: Resolution, can_open: bool) -> Vec<Bin> {
     let kernel = resolution.weighting.kernel;
     let (continuous, discrete) = pilot.columns[..kernel.columns()].split_at(kernel.continuous());
     let levels = |row: usize| discrete.iter().map(move |column| column[row]);
@@ -179,7 +181,8 @@ fn all_cells(pilot: &Rows, resolution: Resolution) -> Vec<Bin> {
             rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
             rows
         };
-        let axes = resolution.intervals(&continuous.iter().map(ascending).collect::<Vec<_>>());
+        let axes =
+            resolution.intervals(&continuous.iter().map(ascending).collect::<Vec<_>>(), can_open);
         // With more cells than rows, the rows are too sparse for bins.
         if axes.iter().map(|axis| axis.len() as f64).product::<f64>() <= group.len() as f64 {
             let bins = combinations(&axes).into_iter().map(|intervals| Bin {

@@ -6,7 +6,7 @@
 
 use std::iter::successors;
 
-use super::expansion::Expansion;
+use super::expansion::{Expansion, Point};
 use super::intervals::{KERNEL_RADIUS, Resolution};
 use super::layout::Bin;
 use super::sample::BinnedSample;
@@ -63,7 +63,8 @@ pub fn failing_bins(
             let mut failing = Vec::new();
             for number in first..count.min(first + TASK_PROBES) {
                 local.move_to(weighting.kernel, &sample.tree.ranges, &probe(&axes, levels, number));
-                let needed = expansion.compute(sample, weights, resolution, local, accuracy)?;
+                let needed =
+                    expansion.compute(Point { sample, resolution, local, accuracy }, weights)?;
                 // The margin applies to the interpolation's part alone, and not to skipped terms.
                 let of_error = needed * expansion.error / (expansion.error + expansion.skipped);
                 if needed.is_infinite() || needed + (margin - 1.0) * of_error > 1.0 {

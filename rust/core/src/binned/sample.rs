@@ -37,8 +37,6 @@ pub struct BinnedSample {
     pub(super) moments: Vec<Block>,
     /// The columns in which some bin has few nodes, as the bandwidth dwarfs them.
     pub(super) flat_columns: Vec<usize>,
-    /// Whether the rows have sample weights.
-    pub(super) is_weighted: bool,
 }
 
 /// What a query needs to know of one bin.
@@ -66,7 +64,7 @@ impl BinnedSample {
         resolution: Resolution,
         workers: &Workers,
     ) -> Result<Self> {
-        let Reduced { blocks: mut moments, unbinned } = reduced;
+        let Reduced { blocks: mut moments, unbinned, .. } = reduced;
         let tasks = layout.bins.iter().zip(layout.split(&mut moments));
         let summarised =
             workers.map(32 * layout.blocks(), tasks, Vec::new, |scratch, (bin, blocks)| {
@@ -101,13 +99,7 @@ impl BinnedSample {
             intervals.any(|interval| interval.nodes < LANES && interval.low < interval.high)
         };
         let flat_columns = (0..kernel.continuous()).filter(is_flat).collect();
-        let is_weighted = unbinned.sample_weights.is_some();
-        Ok(Self { layout, tree, bin_of_vector, summaries, moments, flat_columns, is_weighted })
-    }
-
-    /// The tree's first vector of unbinned rows.
-    pub fn first_unbinned(&self) -> usize {
-        self.bin_of_vector.len()
+        Ok(Self { layout, tree, bin_of_vector, summaries, moments, flat_columns })
     }
 }
 

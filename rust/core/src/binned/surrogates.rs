@@ -15,7 +15,7 @@ const MIN_VARIANCE: f64 = 1e-8;
 
 /// The unbinned rows, then the surrogates.
 pub fn surrogate_rows(layout: &Layout, y_bins: &YBins, reduced: &Reduced) -> Rows {
-    let Reduced { blocks, unbinned } = reduced;
+    let Reduced { blocks, unbinned, .. } = reduced;
     let mut columns = unbinned.columns.clone();
     let mut weights: Vec<_> =
         (0..unbinned.count()).map(|row| unbinned.sample_weight(row)).collect();

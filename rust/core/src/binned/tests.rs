@@ -21,8 +21,37 @@ fn y_bins() -> YBins {
 }
 
 fn layout(rows: &Rows, resolution: Resolution) -> Layout {
-    let limits = Limits { rows_per_block: 1.0, max_blocks: 1 << 16 };
+    let limits = Limits { rows_per_block: 1.0, max_blocks: 1 << 16, can_open: false };
     Layout::new(Plan::new(&rows.thinned(3), 3.0, resolution, &y_bins(), limits).bins())
+}
+
+fn accuracy(tolerance: f64) -> Accuracy {
+    Accuracy { negligible: negligible_for_values(tolerance), precision: tilt_precision(tolerance) }
+}
+
+/// Compares the weight in each bin of y with the exact one.
+fn assert_close_to_the_rows(
+    point: Point,
+    expansion: &Expansion,
+    weights: &mut Weights,
+    rows: &Rows,
+) {
+    let LocalKernel { kernel, x } = point.local;
+    let mut moments = [Lanes::ZERO; 4];
+    expansion.add_moments(point.sample, 0..4, &mut moments);
+    let mut gaps = moments.map(|moments| moments.0[0] / weights.near.total);
+    let sources = expansion.sources(point.sample);
+    for (y, own) in weights.near.rows_from(sources.tree(), sources.first_row(), x.len()) {
+        for (y, weight) in y.0.into_iter().zip(own.0) {
+            gaps[(4.0 * y) as usize] += weight / weights.near.total;
+        }
+    }
+    let tree = Tree::build(rows, kernel, &Workers::unwatched(1)).unwrap();
+    weights.compute(&tree, point.resolution.weighting, x, accuracy(0.0), &[]).unwrap();
+    for (y, weight) in rows.last_column().iter().zip(by_row(&weights.near, &tree)) {
+        gaps[(4.0 * y) as usize] -= weight / weights.near.total;
+    }
+    assert!(gaps.iter().all(|gap| gap.abs() < 0.3 * TOLERANCE), "{x:?}: {gaps:?}");
 }
 
 #[test]
@@ -42,7 +71,8 @@ fn moments_hold_every_row_and_add_up_over_partitions() {
             .map(|reduced| reduced.blocks.as_flattened().iter().flat_map(|lanes| lanes.0));
         assert!(whole.zip(first.zip(second)).all(|(sum, (a, b))| (sum - a - b).abs() < 1e-8));
 
-        let mut order = order_by_bin(&rows, &layout, &y_bins(), &kernel, workers).unwrap();
+        let members = Members::find(&rows, &layout, &y_bins(), workers).unwrap();
+        let mut order = members.tree_order(&rows, &kernel, workers).unwrap();
         order.sort_unstable();
         assert!(order.into_iter().eq(0..16_000));
     }
@@ -63,32 +93,37 @@ fn bins_give_each_bin_of_y_the_weight_that_its_rows_have() {
         let layout = layout(&rows, resolution);
         let reduced = reduce(&rows, &layout, &y_bins(), workers).unwrap();
         let sample = BinnedSample::new(layout, reduced, resolution, workers).unwrap();
-        let tree = Tree::build(&rows, &kernel, workers).unwrap();
-        let accuracy = |tolerance| Accuracy {
-            negligible: negligible_for_values(tolerance),
-            precision: tilt_precision(tolerance),
-        };
         let (mut weights, mut expansion) = (Weights::default(), Expansion::default());
         for place in [0.35, 0.5, 0.62] {
-            let local = LocalKernel { kernel: kernel.clone(), x: vec![place; d] };
-            let needed =
-                expansion.compute(&sample, &mut weights, resolution, &local, accuracy(TOLERANCE));
-            assert!(needed.unwrap() <= 1.0, "{bandwidths:?} at {place}");
-            let mut moments = [Lanes::ZERO; 4];
-            expansion.add_moments(&sample, 0..4, &mut moments);
-            let mut gaps = moments.map(|moments| moments.0[0] / weights.near.total);
-            for (y, own) in weights.near.rows_from(&sample.tree, sample.first_unbinned(), d) {
-                for (y, weight) in y.0.into_iter().zip(own.0) {
-                    gaps[(4.0 * y) as usize] += weight / weights.near.total;
-                }
-            }
-            weights.compute(&tree, resolution.weighting, &local.x, accuracy(0.0), &[]).unwrap();
-            for (y, weight) in rows.columns[d].iter().zip(by_row(&weights.near, &tree)) {
-                gaps[(4.0 * y) as usize] -= weight / weights.near.total;
-            }
-            assert!(gaps.iter().all(|gap| gap.abs() < 0.3 * TOLERANCE), "{bandwidths:?}: {gaps:?}");
+            let local = &LocalKernel { kernel: kernel.clone(), x: vec![place; d] };
+            let point = Point { sample: &sample, resolution, local, accuracy: accuracy(TOLERANCE) };
+            assert!(expansion.compute(point, &mut weights).unwrap() <= 1.0, "{bandwidths:?}");
+            assert_close_to_the_rows(point, &expansion, &mut weights, &rows);
         }
     }
+}
+
+#[test]
+fn opening_mends_the_bins_that_fail_and_leaves_the_others() {
+    let (rows, kernel, workers) =
+        (uniform_rows(4003, 2), gaussian(&[0.05]), &Workers::unwatched(1));
+    let bin = |(low, high)| Bin {
+        intervals: vec![Interval { low, high, nodes: LANES }],
+        levels: Vec::new(),
+        y_bins: 0..3,
+    };
+    let layout = Layout::new([(0.0, 0.5), (0.5, 0.52), (0.52, 0.55)].map(bin).into());
+    let members = Members::find(&rows, &layout, &y_bins(), workers).unwrap();
+    let resolution = resolution(&kernel, Method::Reweighted);
+    let reduced = reduce(&rows, &layout, &y_bins(), workers).unwrap();
+    let sample = BinnedSample::new(layout, reduced, resolution, workers).unwrap();
+    let local = &LocalKernel { kernel: kernel.clone(), x: vec![0.48] };
+    let point = Point { sample: &sample, resolution, local, accuracy: accuracy(TOLERANCE) };
+    let (mut weights, mut expansion) = (Weights::default(), Expansion::default());
+    assert!(expansion.compute(point, &mut weights).unwrap() > 1.0);
+    assert!(expansion.open_failing_bins(point, &mut weights, &rows, &members).unwrap());
+    assert_eq!(expansion.sources(&sample).first_row(), 2);
+    assert_close_to_the_rows(point, &expansion, &mut weights, &rows);
 }
 
 #[test]

@@ -34,6 +34,10 @@ impl Rows {
         self.columns[0].len()
     }
 
+    pub fn last_column(&self) -> &[f64] {
+        &self.columns[self.columns.len() - 1]
+    }
+
     #[inline(always)]
     pub fn sample_weight(&self, row: usize) -> f64 {
         self.sample_weights.as_ref().map_or(1.0, |weights| weights[row])

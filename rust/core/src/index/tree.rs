@@ -13,6 +13,10 @@ use crate::kernel::product::{Centred, ProductKernel};
 use crate::numeric::simd::*;
 use crate::runtime::pool::Workers;
 
+/// Of boxes whose scores are this close, the first is followed. Nodes come before unbinned rows,
+/// and weigh far more.
+const TIED_SCORES: f64 = 0.01;
+
 /// An upper bound on some score of the rows in each of eight boxes.
 pub trait Bound {
     /// `boxes` has the low and the high ends of each column.
@@ -63,12 +67,30 @@ impl Tree {
     }
 
     pub fn in_order(rows: &Rows, order: Vec<u32>) -> Self {
-        let width = rows.columns.len();
-        let vectors = order.len().div_ceil(LANES);
-        let mut data = Vec::with_capacity(width * vectors);
+        let mut data = Vec::with_capacity(rows.columns.len() * order.len().div_ceil(LANES));
         for numbers in order.chunks(LANES) {
             data.extend(rows.columns.iter().map(|column| Lanes::gather(column, numbers)));
         }
+        let weights = rows.sample_weights.as_deref();
+        let total_weight = weights.map_or(order.len() as f64, |weights| weights.iter().sum());
+        Self::new(data, weights.map(|weights| arranged(weights, &order)), total_weight, order)
+    }
+
+    /// A tree of whole vectors, in the order given. `data` has each vector's columns in turn.
+    pub fn of_vectors(data: Vec<Lanes>, sample_weights: Vec<Lanes>) -> Self {
+        let total_weight = sample_weights.iter().map(|lanes| lanes.0.iter().sum::<f64>()).sum();
+        let order = (0..(LANES * sample_weights.len()) as u32).collect();
+        Self::new(data, Some(sample_weights), total_weight, order)
+    }
+
+    fn new(
+        data: Vec<Lanes>,
+        sample_weights: Option<Vec<Lanes>>,
+        total_weight: f64,
+        order: Vec<u32>,
+    ) -> Self {
+        let vectors = order.len().div_ceil(LANES);
+        let width = data.len() / vectors;
         let mut levels = vec![Level::over(vectors, width, |index| [&data[index]; 2])];
         while levels[0].count > LANES {
             let Level { boxes, count } = &levels[0];
@@ -81,12 +103,11 @@ impl Tree {
                 highs.0.into_iter().fold(f64::MIN, f64::max),
             )
         };
-        let weights = rows.sample_weights.as_deref();
         Self {
             width,
             data,
-            sample_weights: weights.map(|weights| arranged(weights, &order)),
-            total_weight: weights.map_or(order.len() as f64, |weights| weights.iter().sum()),
+            sample_weights,
+            total_weight,
             ranges: levels[0].boxes.iter().map(range).collect(),
             levels,
             order,
@@ -138,7 +159,7 @@ impl Tree {
         let mut node = 0;
         for level in &self.levels {
             let scores = bound.at(simd, level.children(node, self.width));
-            let best = scores.simd_eq(scores.reduce_max()).to_bitmask();
+            let best = scores.simd_ge(scores.reduce_max() - TIED_SCORES).to_bitmask();
             node = node * LANES + best.trailing_zeros() as usize % LANES;
         }
         node

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use super::quadrature::gauss_legendre;
 use super::whole::{self, nearest};
-use super::{Family, Law, Need, RowLaw, log_sum};
+use super::{Family, Fitted, Law, Need, RowLaw, log_sum};
 use crate::Result;
 use crate::kernel::Quantity;
 use crate::response::Bounds;
@@ -31,6 +31,10 @@ pub struct Cells {
 impl Family for Cells {
     fn cost(&self) -> usize {
         self.inner.cost()
+    }
+
+    fn fitted(&self) -> Option<&Fitted> {
+        self.inner.fitted()
     }
 
     fn law(&self) -> Box<dyn RowLaw + '_> {

@@ -5,7 +5,7 @@ use super::crps::Crps;
 use super::quadrature::over_panels;
 use super::quantile::Quantiles;
 use super::whole::Table;
-use super::{Atom, Family, Law, Need, atoms, knots, shape};
+use super::{Atom, Family, Fitted, Law, Need, atoms, knots, shape};
 use crate::Result;
 use crate::kernel::Quantity;
 use crate::runtime::pool::{TASK_COST, Workers};
@@ -14,6 +14,8 @@ use crate::runtime::pool::{TASK_COST, Workers};
 const MAX_TASK_VALUES: usize = 2048;
 /// From this many ascending values at one row, densities take the grid route.
 pub const GRID: usize = 32;
+/// A model that visits fewer rows than this stays in the cache, in whatever order it is asked.
+const MIN_COST_TO_SORT: usize = 8000;
 /// A pass over all of a law's panels costs as much as a visit to this many training rows.
 const SCAN_COST: usize = 20_000;
 /// A panel that is narrower than this share of its y holds too few doubles for a polynomial.
@@ -74,7 +76,11 @@ impl Laws<'_> {
         if results.is_empty() {
             return Ok(());
         }
-        self.fill_in_tasks(function, arguments, results)?;
+        let order = self.order()?;
+        self.fill_in_tasks(function, arguments, order.as_deref(), results)?;
+        if let Some(order) = order {
+            restore_order(order, arguments.per_row, results);
+        }
         if arguments.per_row > 1 && !self.family.law().is_signed() {
             for (row, results) in results.chunks_mut(arguments.per_row).enumerate() {
                 keep_monotone(function, arguments.at(row), results);
@@ -132,11 +138,24 @@ impl Laws<'_> {
         )
     }
 
+    /// The order in which to visit the rows, if sorting them pays.
+    fn order(&self) -> Result<Option<Vec<u32>>> {
+        let pays = |fitted: &&Fitted| {
+            let width = fitted.estimator.predictors();
+            // With one predictor the rows that a point visits are few, or lie together.
+            width > 1
+                && fitted.points.len() == width * self.rows
+                && fitted.cost() >= MIN_COST_TO_SORT
+        };
+        self.family.fitted().filter(pays).map(|fitted| fitted.order(self.workers)).transpose()
+    }
+
     /// A task is a stretch of `results`: several whole rows, or a part of a long one.
     fn fill_in_tasks(
         &self,
         function: Function,
         arguments: Arguments,
+        order: Option<&[u32]>,
         results: &mut [f64],
     ) -> Result<()> {
         let (family, per_row) = (self.family, arguments.per_row);
@@ -155,7 +174,8 @@ impl Laws<'_> {
         self.workers.run(cost * self.rows, tasks, state, |(law, selected), (task, mut results)| {
             let mut position = task * size;
             while !results.is_empty() {
-                let (row, start) = (position / per_row, position % per_row);
+                let (turn, start) = (position / per_row, position % per_row);
+                let row = order.map_or(turn, |order| order[turn] as usize);
                 let count = results.len().min(per_row - start);
                 let own = results.split_off_mut(..count).expect("a prefix");
                 if selected.replace(row) != Some(row) {
@@ -167,6 +187,19 @@ impl Laws<'_> {
             }
             Ok(())
         })
+    }
+}
+
+/// Moves each row's results from its turn in `order` to its own place, cycle by cycle.
+fn restore_order(mut order: Vec<u32>, per_row: usize, results: &mut [f64]) {
+    for turn in 0..order.len() {
+        while order[turn] as usize != turn {
+            // Earlier turns are settled, so the row's place is further on.
+            let row = order[turn] as usize;
+            let (before, after) = results.split_at_mut(row * per_row);
+            before[turn * per_row..][..per_row].swap_with_slice(&mut after[..per_row]);
+            order.swap(turn, row);
+        }
     }
 }
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::whole::Table;
-use super::{Atom, Family, Law, Need, PerRow, RowLaw, knots, log_sum};
+use super::{Atom, Family, Fitted, Law, Need, PerRow, RowLaw, knots, log_sum};
 use crate::Result;
 use crate::kernel::Quantity;
 
@@ -18,6 +18,10 @@ pub struct Mixture {
 impl Family for Mixture {
     fn cost(&self) -> usize {
         self.components.iter().map(|(_, family)| family.cost()).sum()
+    }
+
+    fn fitted(&self) -> Option<&Fitted> {
+        self.components.iter().find_map(|(_, family)| family.fitted())
     }
 
     fn law(&self) -> Box<dyn RowLaw + '_> {

@@ -34,6 +34,7 @@ pub use warp::{Asinh, Warp};
 
 use crate::Result;
 use crate::kernel::Quantity;
+use crate::kernel::product::ProductKernel;
 
 /// What will be asked of a law, which decides how it is best prepared.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -111,6 +112,9 @@ pub trait Estimator: Send + Sync {
 
     /// Buffers for one thread.
     fn law(&self) -> Box<dyn ConditionalLaw + '_>;
+
+    /// The kernel that says which points are near each other, and so visit the same rows.
+    fn kernel(&self) -> &ProductKernel;
 }
 
 /// The law of a fitted model, which moves from one x to the next.
@@ -125,6 +129,11 @@ pub trait Family: Send + Sync {
 
     /// Buffers for one thread.
     fn law(&self) -> Box<dyn RowLaw + '_>;
+
+    /// The fitted model whose points the rows are, if there is one.
+    fn fitted(&self) -> Option<&Fitted> {
+        None
+    }
 }
 
 /// The law of a family, which moves from one row to the next.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::quadrature::over_panels;
 use super::warp::{Inverse, Warp};
-use super::{Family, Law, Need, PerRow, RowLaw, densities_one_by_one, knots, log_sum};
+use super::{Family, Fitted, Law, Need, PerRow, RowLaw, densities_one_by_one, knots, log_sum};
 use crate::Result;
 use crate::kernel::Quantity;
 use crate::response::Bounds;
@@ -30,6 +30,10 @@ pub struct Transformed {
 impl Family for Transformed {
     fn cost(&self) -> usize {
         self.inner.cost()
+    }
+
+    fn fitted(&self) -> Option<&Fitted> {
+        self.inner.fitted()
     }
 
     fn law(&self) -> Box<dyn RowLaw + '_> {

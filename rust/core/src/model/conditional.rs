@@ -11,11 +11,11 @@ use std::ops::Range;
 use super::fit::Model;
 use super::peak::peak_in_rows;
 use super::tail::Tail;
-use crate::binned::{BinnedSample, Expansion};
+use crate::binned::{BinnedSample, Expansion, Point};
 use crate::error_budget::{TAIL_SHARE_OF_INTERPOLATION, log_precision};
 use crate::index::{Neighbourhood, Tree};
 use crate::kernel::Quantity;
-use crate::kernel::product::LocalKernel;
+use crate::kernel::product::{LocalKernel, ProductKernel};
 use crate::law::{ConditionalLaw, Estimator, GRID, Law, Need};
 use crate::numeric::simd::Lanes;
 use crate::response::{KernelMixture, Response};
@@ -45,6 +45,10 @@ impl Estimator for Model {
     fn law(&self) -> Box<dyn ConditionalLaw + '_> {
         Box::new(Conditional::new(self, None))
     }
+
+    fn kernel(&self) -> &ProductKernel {
+        &self.settings.kernel
+    }
 }
 
 /// What the weights were computed on.
@@ -58,12 +62,16 @@ impl<'a> Source<'a> {
     /// The responses, which are in this `column`, and the weights of the near rows that no bin holds.
     fn rows(
         self,
+        expansion: &'a Expansion,
         near: &'a Neighbourhood,
         column: usize,
     ) -> impl ExactSizeIterator<Item = (&'a Lanes, &'a Lanes)> + Clone {
         match self {
             Self::Rows(tree) => near.rows_from(tree, 0, column),
-            Self::Bins(binned) => near.rows_from(&binned.tree, binned.first_unbinned(), column),
+            Self::Bins(binned) => {
+                let sources = expansion.sources(binned);
+                near.rows_from(sources.tree(), sources.first_row(), column)
+            }
         }
     }
 }
@@ -131,11 +139,17 @@ impl<'a> Conditional<'a> {
     }
 
     /// Weighs the bins, and says whether they keep the tolerance.
-    fn try_bins(&mut self, binned: &BinnedSample, accuracy: Accuracy) -> Result<bool> {
-        let resolution = self.model.settings.resolution();
-        let budget_used =
-            self.expansion.compute(binned, &mut self.weights, resolution, &self.local, accuracy)?;
-        Ok(budget_used <= 1.0)
+    fn try_bins(&mut self, sample: &BinnedSample, accuracy: Accuracy) -> Result<bool> {
+        let Self { model, expansion, weights, local, .. } = self;
+        let point = Point { sample, resolution: model.settings.resolution(), local, accuracy };
+        Ok(expansion.compute(point, weights)? <= 1.0
+            || model.has_training_rows
+                && expansion.open_failing_bins(
+                    point,
+                    weights,
+                    &model.rows,
+                    model.members(sample)?,
+                )?)
     }
 
     /// Fills the mixture with the bins, in these bins of y, and with the rows unless they are summed
@@ -146,7 +160,7 @@ impl<'a> Conditional<'a> {
         if let Source::Bins(binned) = source {
             self.expansion.add_moments(binned, y_bins.clone(), self.mixture.bin_moments());
         }
-        let rows = source.rows(&self.weights.near, self.local.x.len());
+        let rows = source.rows(&self.expansion, &self.weights.near, self.local.x.len());
         let copied = if self.sums_in_place { 0 } else { rows.len() };
         self.mixture.finish(rows.take(copied), compress);
         self.mixed = Some(y_bins);
@@ -180,7 +194,7 @@ impl<'a> Conditional<'a> {
             Some(source) => self.mixture.value_with(
                 quantity,
                 y,
-                source.rows(&self.weights.near, self.local.x.len()),
+                source.rows(&self.expansion, &self.weights.near, self.local.x.len()),
             ),
             None => self.mixture.value(quantity, y),
         }

@@ -3,10 +3,10 @@
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use crate::binned::{
-    BinnedSample, Layout, Limits, Plan, Reduced, Resolution, order_by_bin, reduce, surrogate_rows,
+    BinnedSample, Layout, Limits, Members, Plan, Reduced, Resolution, reduce, surrogate_rows,
 };
 use crate::error_budget::{self, LOCAL_LINEAR_CAUTION, MIN_BINNED_TOLERANCE, MOMENT_ALLOWANCE};
-use crate::index::{Rows, Tree, kd_order};
+use crate::index::{Rows, Tree};
 use crate::kernel::product::ProductKernel;
 use crate::law::Need;
 use crate::response::{Response, YBins};
@@ -19,7 +19,7 @@ const MAX_ALWAYS_EXACT: usize = 512;
 /// Bins are used if they hold this share of the rows.
 const MIN_BINNED_SHARE: f64 = 0.5;
 /// A block costs about as much time as a row. They take 128 MB at most.
-const LIMITS: Limits = Limits { rows_per_block: 1.0, max_blocks: 1 << 18 };
+const LIMITS: Limits = Limits { rows_per_block: 1.0, max_blocks: 1 << 18, can_open: true };
 /// Over a range of more bandwidths than this, squared distances could overflow.
 const MAX_RANGE: f64 = 1e100;
 
@@ -82,7 +82,9 @@ pub struct Model {
     pub binned: Option<BinnedSample>,
     /// With bins, it is put off until a point or a tail needs the rows themselves.
     tree: OnceLock<Tree>,
-    /// Held while the tree is built, which can fail.
+    /// It too may be put off, until a bin is opened.
+    members: OnceLock<Members>,
+    /// Held while either is built, which can fail.
     building: Mutex<()>,
 }
 
@@ -98,12 +100,14 @@ impl Model {
         let pilot = rows.thinned(stride);
         let response = settings.response(&pilot.columns[settings.kernel.columns()]);
         let mut binned = None;
+        let mut members = None;
         if may_bin {
             let (resolution, y_bins) = (settings.resolution(), &response.y_bins);
             let plan = Plan::new(&pilot, stride as f64, resolution, y_bins, LIMITS);
             if plan.covered() >= MIN_BINNED_SHARE * n as f64 {
                 let layout = Layout::new(plan.bins());
-                let reduced = reduce(&rows, &layout, y_bins, workers)?;
+                let mut reduced = reduce(&rows, &layout, y_bins, workers)?;
+                members = reduced.members.take();
                 binned = Some(BinnedSample::new(layout, reduced, resolution, workers)?);
             }
         }
@@ -116,6 +120,7 @@ impl Model {
             response,
             rows,
             has_training_rows: true,
+            members: members.map_or_else(OnceLock::new, OnceLock::from),
             ranges,
             binned,
             tree,
@@ -144,6 +149,7 @@ impl Model {
             response,
             rows,
             has_training_rows: false,
+            members: OnceLock::new(),
             ranges,
             binned,
             tree,
@@ -151,24 +157,41 @@ impl Model {
         })
     }
 
-    /// The tree of the rows. The first thread to need it builds it, while any others wait.
+    /// The tree of the rows.
     pub(super) fn tree(&self) -> Result<&Tree> {
-        if let Some(tree) = self.tree.get() {
-            return Ok(tree);
+        let Some(sample) = &self.binned else {
+            return Ok(self.tree.get().expect("a fit without bins builds its tree"));
+        };
+        let members = self.members(sample)?;
+        self.built_once(&self.tree, |workers| {
+            Tree::require_room(&self.rows)?;
+            let order = members.tree_order(&self.rows, &self.settings.kernel, workers)?;
+            Ok(Tree::in_order(&self.rows, order))
+        })
+    }
+
+    /// The rows in each bin of `sample`, which is this model's.
+    pub(super) fn members(&self, sample: &BinnedSample) -> Result<&Members> {
+        self.built_once(&self.members, |workers| {
+            Members::find(&self.rows, &sample.layout, &self.response.y_bins, workers)
+        })
+    }
+
+    /// The first thread to need what `cell` holds builds it, while any others wait.
+    fn built_once<'a, T>(
+        &self,
+        cell: &'a OnceLock<T>,
+        build: impl FnOnce(&Workers) -> Result<T>,
+    ) -> Result<&'a T> {
+        if let Some(built) = cell.get() {
+            return Ok(built);
         }
         let _turn = self.building.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(tree) = self.tree.get() {
-            return Ok(tree);
+        if let Some(built) = cell.get() {
+            return Ok(built);
         }
-        Tree::require_room(&self.rows)?;
-        let (kernel, workers) = (&self.settings.kernel, &Workers::unwatched(1));
-        let order = match &self.binned {
-            Some(binned) => {
-                order_by_bin(&self.rows, &binned.layout, &self.response.y_bins, kernel, workers)?
-            }
-            None => kd_order(&self.rows, kernel, workers)?,
-        };
-        Ok(self.tree.get_or_init(|| Tree::in_order(&self.rows, order)))
+        let built = build(&Workers::unwatched(1))?;
+        Ok(cell.get_or_init(|| built))
     }
 
     pub(super) fn y_range(&self) -> (f64, f64) {
@@ -204,5 +227,5 @@ impl Model {
 fn pilot_stride(rows: usize, bins_several_columns: bool) -> usize {
     let stride = (rows.isqrt() / 16).max(1);
     // Several columns make more cells, which it takes a larger pilot to count.
-    if bins_several_columns { stride.min((stride / 4).max(16)) } else { stride }
+    if bins_several_columns { stride.min((stride / 4).max(32)) } else { stride }
 }

@@ -1,7 +1,7 @@
 //! The weights themselves, and what they are like.
 
 use super::fit::Model;
-use crate::binned::Expansion;
+use crate::binned::{Expansion, Point};
 use crate::error_budget::tilt_precision;
 use crate::index::Tree;
 use crate::kernel::product::LocalKernel;
@@ -53,10 +53,10 @@ impl Model {
         resolution.weighting.method = Method::NadarayaWatson;
         batch.map(0, Buffers::default, |Buffers { local, weights, expansion }, x| {
             local.move_to(&self.settings.kernel, &self.ranges, x);
-            if let Some(binned) = &self.binned
-                && expansion.compute(binned, weights, resolution, local, accuracy)? <= 1.0
+            if let Some(sample) = &self.binned
+                && expansion.compute(Point { sample, resolution, local, accuracy }, weights)? <= 1.0
             {
-                return Ok(log_marginal(weights, &binned.tree));
+                return Ok(log_marginal(weights, &sample.tree));
             }
             let tree = self.tree()?;
             let weighting = Weighting { kernel: &local.kernel, ..resolution.weighting };

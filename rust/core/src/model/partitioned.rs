@@ -48,7 +48,7 @@ impl PartitionedPlan {
             resolution.tolerance *= PLANNED_SHARE;
         }
         let max_blocks = MAX_BLOCKS_PER_COLUMN * continuous.max(1);
-        let limits = Limits { rows_per_block: ROWS_PER_BLOCK, max_blocks };
+        let limits = Limits { rows_per_block: ROWS_PER_BLOCK, max_blocks, can_open: false };
         let plan = Plan::new(&pilot, stride, resolution, &y_bins, limits);
         // In several columns a bin cannot be split alone, and holds too little of the pilot to try.
         let splits = continuous == 1;

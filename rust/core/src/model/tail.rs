@@ -77,7 +77,7 @@ impl Sum<'_> {
         let Tail { tree, weights, response } = self.tail;
         let rows = tree.rows(vector);
         let log_kernel = self.kernel.log_kernel(simd, rows) - weights.near.log_peak;
-        let factor = weights.factor(rows, exp(log_kernel.min(700.0)));
+        let (factor, _) = weights.factor(rows, exp(log_kernel.min(700.0)));
         let log_weight = log_kernel + ln(factor * tree.sample_weights(vector).load(simd));
         let distance = self.y - rows[self.kernel.columns()].load(simd);
         let terms = log_weight + response.log_value(self.quantity, distance);

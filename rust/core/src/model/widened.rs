@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::conditional::Conditional;
 use super::fit::Model;
+use crate::kernel::product::ProductKernel;
 use crate::law::{ConditionalLaw, Estimator};
 use crate::weights::Widening;
 
@@ -23,5 +24,9 @@ impl Estimator for Widened {
 
     fn law(&self) -> Box<dyn ConditionalLaw + '_> {
         Box::new(Conditional::new(&self.model, Some(self.widening)))
+    }
+
+    fn kernel(&self) -> &ProductKernel {
+        self.model.kernel()
     }
 }

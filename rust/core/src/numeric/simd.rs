@@ -38,8 +38,11 @@ impl Lanes {
     /// The values at up to eight `indices`, with the last one repeated to fill the vector.
     #[inline(always)]
     pub fn gather(values: &[f64], indices: &[u32]) -> Self {
-        let last = indices.len() - 1;
-        Self(std::array::from_fn(|lane| values[indices[lane.min(last)] as usize]))
+        let mut lanes = [values[indices[indices.len() - 1] as usize]; LANES];
+        for (lane, &index) in lanes.iter_mut().zip(indices) {
+            *lane = values[index as usize];
+        }
+        Self(lanes)
     }
 }
 

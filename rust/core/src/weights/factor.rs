@@ -43,6 +43,7 @@ enum Factor {
 #[derive(Default)]
 pub struct Reweighting {
     pub guarded: bool,
+    pub guard_sensitivity: f64,
     /// Whether Newton's method stopped short.
     pub failed: bool,
     /// For each tilted column, how far from x the rows that carry the weight lie, in bandwidths.
@@ -65,6 +66,7 @@ impl Reweighting {
     ) -> Result<()> {
         self.factor = Factor::One;
         self.guarded = false;
+        self.guard_sensitivity = 0.0;
         self.failed = false;
         self.spreads.clear();
         self.direction.clear();
@@ -79,17 +81,26 @@ impl Reweighting {
         Ok(())
     }
 
-    /// The factor for any eight rows, given their kernel on the neighbourhood's scale.
+    /// The factor and the tilt's denominator for any eight rows, given their kernel.
     #[inline(always)]
-    pub fn factor<S: Simd>(&self, centre: &Centre, rows: &[Lanes], kernel: Vector<S>) -> Vector<S> {
+    pub fn factor<S: Simd>(
+        &self,
+        centre: &Centre,
+        rows: &[Lanes],
+        kernel: Vector<S>,
+    ) -> (Vector<S>, Vector<S>) {
         let mut along = splat(kernel.simd, 0.0);
         for (column, &component) in self.direction.iter().enumerate() {
             along = centre.offset(kernel.simd, rows, column).mul_add(component, along);
         }
+        let one = splat(kernel.simd, 1.0);
         match self.factor {
-            Factor::One => splat(kernel.simd, 1.0),
-            Factor::Linear { scale } => (1.0 + along) * scale,
-            Factor::Tilted { plain, tilted } => plain + tilted / along.mul_add(kernel, 1.0),
+            Factor::One => (one, one),
+            Factor::Linear { scale } => ((1.0 + along) * scale, one),
+            Factor::Tilted { plain, tilted } => {
+                let denominator = along.mul_add(kernel, 1.0);
+                (plain + tilted / denominator, denominator)
+            }
         }
     }
 
@@ -119,7 +130,7 @@ impl Reweighting {
             let mut sum = splat(simd, 0.0);
             for (&vector, weights) in near.vectors.iter().zip(&mut near.weights) {
                 let rows = tree.rows(vector as usize);
-                let factor = self.factor(&near.centre, rows, splat(simd, 1.0));
+                let (factor, _) = self.factor(&near.centre, rows, splat(simd, 1.0));
                 *weights = (weights.load(simd) * factor).into();
                 sum += weights.load(simd);
             }
@@ -156,6 +167,10 @@ impl Reweighting {
         let share = largest_share(self.newton.sums, near.total);
         self.guarded = solution != Solution::Interior || share < 1.0;
         self.failed = solution == Solution::Missing;
+        if share < 1.0 {
+            // The share holds Σ w²/s at a multiple of Nadaraya-Watson's.
+            self.guard_sensitivity = near.total / self.newton.sums.plain_square;
+        }
         if share.is_finite() {
             self.blend(near, share);
         }

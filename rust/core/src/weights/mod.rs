@@ -121,8 +121,10 @@ impl Weights {
     }
 
     /// The method's factor for any eight rows, given their kernel on the neighbourhood's scale.
+    ///
+    /// With it comes the tilt's denominator 1 + λ·z k, which is 1 for the other methods.
     #[inline(always)]
-    pub fn factor<S: Simd>(&self, rows: &[Lanes], kernel: Vector<S>) -> Vector<S> {
+    pub fn factor<S: Simd>(&self, rows: &[Lanes], kernel: Vector<S>) -> (Vector<S>, Vector<S>) {
         self.reweighting.factor(&self.near.centre, rows, kernel)
     }
 
@@ -134,6 +136,12 @@ impl Weights {
     /// Whether the weights are anything but the method's own formula.
     pub fn is_guarded(&self) -> bool {
         self.reweighting.guarded
+    }
+
+    /// How much an error in the weight of a row whose kernel times factor is 1 moves the guard's
+    /// blend, per share of the total weight. It is zero where the guard keeps the whole tilt.
+    pub fn guard_sensitivity(&self) -> f64 {
+        self.reweighting.guard_sensitivity
     }
 
     /// Whether Newton's method reached the tilt. Only signed sample weights are known to stop it.
