@@ -77,18 +77,19 @@ impl Neighbourhood {
         let query = Query { view: tree.view(), kernel: kernel.centred(x), left_out };
         x[..kernel.continuous()].clone_into(&mut self.centre.x);
         self.centre.inverse_bandwidths.clone_from(&kernel.inverse_bandwidths);
-        let cut = vectorised!(|simd| {
-            // Any rows give a lower bound on the heaviest weight, and near ones give a good one.
-            let vector = tree.promising(simd, &query.kernel);
-            let log_sample_weights = ln(tree.sample_weights(vector).load(simd));
-            let log_heavy = (query.log_kernel(simd, vector) + log_sample_weights).reduce_max();
-            let cut = log_heavy + (negligible / tree.total_weight).ln();
-            // Far from the rows, rounding in the log kernel is larger than the margin.
-            let cut = (cut * (1.0 + 1e-14)).max(f64::MIN);
-            tree.search(simd, &query.kernel, cut, &mut self.found);
-            cut
-        });
-        self.scan(query, cut);
+        let (d, discrete) = (kernel.continuous(), kernel.discrete.len());
+        // With constants for what is absent, the loops lose their branches and stay in registers.
+        let cut = match (query.kernel.is_gaussian(), discrete + left_out.len()) {
+            (true, 0) => vectorised!(|simd| unrolled!(d, |d| {
+                let kernel = query.kernel.with_dimension(d).as_gaussian(0);
+                self.find(simd, tree, Query { kernel, left_out: &[], ..query }, negligible)
+            })),
+            (true, _) => vectorised!(|simd| unrolled!(d, |d| {
+                let kernel = query.kernel.with_dimension(d).as_gaussian(discrete);
+                self.find(simd, tree, Query { kernel, ..query }, negligible)
+            })),
+            (false, _) => vectorised!(|simd| self.find(simd, tree, query, negligible)),
+        };
         self.exponentiate(tree, cut);
         self.dropped = (cut - self.log_peak).exp() * tree.total_weight / self.total;
     }
@@ -163,34 +164,36 @@ impl Neighbourhood {
         });
     }
 
-    /// Puts the log kernel in `kernel`, for the vectors that have a row over `cut`.
-    fn scan(&mut self, query: Query, cut: f64) {
+    /// Chooses the cut, and puts the log kernel in `kernel` for the vectors that have a row over it.
+    #[inline(always)]
+    fn find<S: Simd>(&mut self, simd: S, tree: &Tree, query: Query, negligible: f64) -> f64 {
+        // Any rows give a lower bound on the heaviest weight, and near ones give a good one.
+        let vector = tree.promising(simd, &query.kernel);
+        let log_sample_weights = ln(tree.sample_weights(vector).load(simd));
+        let log_heavy = (query.log_kernel(simd, vector) + log_sample_weights).reduce_max();
+        let cut = log_heavy + (negligible / tree.total_weight).ln();
+        // Far from the rows, rounding in the log kernel is larger than the margin.
+        let cut = (cut * (1.0 + 1e-14)).max(f64::MIN);
+        tree.search(simd, &query.kernel, cut, &mut self.found);
+
         let count = self.found.len();
         self.vectors.resize(count, 0);
         self.kernel.resize(count, Lanes::ZERO);
-        let found = &self.found[..];
-        let vectors = &mut self.vectors[..];
-        let logs = &mut self.kernel[..];
-        let (kept, log_peak) = vectorised!(|simd| unrolled!(self.centre.dimension(), |d| {
-            let query = Query { kernel: query.kernel.with_dimension(d), ..query };
-            let vectors = &mut vectors[..count];
-            let logs = &mut logs[..count];
-            let cut = splat(simd, cut);
-            let mut peak = splat(simd, f64::MIN);
-            let mut kept = 0;
-            // Each vector is written, and the next overwrites it unless it is kept: no branch.
-            for &vector in found {
-                let log_kernel = query.log_kernel(simd, vector as usize);
-                vectors[kept] = vector;
-                logs[kept] = log_kernel.into();
-                peak = peak.max(log_kernel);
-                kept += usize::from(log_kernel.simd_ge(cut).any_true());
-            }
-            (kept, peak.reduce_max())
-        }));
-        self.log_peak = log_peak;
+        let (vectors, logs) = (&mut self.vectors[..count], &mut self.kernel[..count]);
+        let mut peak = splat(simd, f64::MIN);
+        let mut kept = 0;
+        // Each vector is written, and the next overwrites it unless it is kept: no branch.
+        for &vector in &self.found {
+            let log_kernel = query.log_kernel(simd, vector as usize);
+            vectors[kept] = vector;
+            logs[kept] = log_kernel.into();
+            peak = peak.max(log_kernel);
+            kept += usize::from(log_kernel.simd_ge(cut).any_true());
+        }
+        self.log_peak = peak.reduce_max();
         self.vectors.truncate(kept);
         self.kernel.truncate(kept);
+        cut
     }
 
     fn exponentiate(&mut self, tree: &Tree, cut: f64) {

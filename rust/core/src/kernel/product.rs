@@ -154,6 +154,10 @@ impl Centred<'_> {
         self.continuous.len() + self.levels.len()
     }
 
+    pub fn is_gaussian(self) -> bool {
+        self.compact.is_none()
+    }
+
     /// The same, for a caller that knows the number of continuous columns as a constant.
     #[inline(always)]
     pub fn with_dimension(self, d: usize) -> Self {
@@ -162,6 +166,12 @@ impl Centred<'_> {
             inverse_bandwidths: &self.inverse_bandwidths[..d],
             ..self
         }
+    }
+
+    /// The same, for a caller that knows it to be Gaussian, with this many discrete columns.
+    #[inline(always)]
+    pub fn as_gaussian(self, discrete: usize) -> Self {
+        Self { compact: None, discrete: &self.discrete[..discrete], ..self }
     }
 
     /// The log kernel at eight rows.
