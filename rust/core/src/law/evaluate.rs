@@ -2,10 +2,11 @@
 
 use super::batch::map_rows;
 use super::crps::Crps;
+use super::order::Order;
 use super::quadrature::over_panels;
 use super::quantile::Quantiles;
 use super::whole::Table;
-use super::{Atom, Family, Fitted, Law, Need, atoms, knots, shape};
+use super::{Atom, Family, Law, Need, RowLaw, atoms, knots, shape};
 use crate::Result;
 use crate::kernel::Quantity;
 use crate::runtime::pool::{TASK_COST, Workers};
@@ -14,8 +15,6 @@ use crate::runtime::pool::{TASK_COST, Workers};
 const MAX_TASK_VALUES: usize = 2048;
 /// From this many ascending values at one row, densities take the grid route.
 pub const GRID: usize = 32;
-/// A model that visits fewer rows than this stays in the cache, in whatever order it is asked.
-const MIN_COST_TO_SORT: usize = 8000;
 /// A pass over all of a law's panels costs as much as a visit to this many training rows.
 const SCAN_COST: usize = 20_000;
 /// A panel that is narrower than this share of its y holds too few doubles for a polynomial.
@@ -76,11 +75,7 @@ impl Laws<'_> {
         if results.is_empty() {
             return Ok(());
         }
-        let order = self.order()?;
-        self.fill_in_tasks(function, arguments, order.as_deref(), results)?;
-        if let Some(order) = order {
-            restore_order(order, arguments.per_row, results);
-        }
+        self.fill_in_tasks(function, arguments, results)?;
         if arguments.per_row > 1 && !self.family.law().is_signed() {
             for (row, results) in results.chunks_mut(arguments.per_row).enumerate() {
                 keep_monotone(function, arguments.at(row), results);
@@ -126,28 +121,15 @@ impl Laws<'_> {
         work: impl Fn(&mut dyn Law) -> Result<Output> + Sync,
     ) -> Result<Vec<Output>> {
         let Self { family, rows, workers } = *self;
-        map_rows(
-            workers,
-            rows,
-            cost + family.cost(),
-            || family.law(),
-            |law, row| {
-                law.select(row, need)?;
-                work(&mut **law)
-            },
-        )
-    }
-
-    /// The order in which to visit the rows, if sorting them pays.
-    fn order(&self) -> Result<Option<Vec<u32>>> {
-        let pays = |fitted: &&Fitted| {
-            let width = fitted.estimator.predictors();
-            // With one predictor the rows that a point visits are few, or lie together.
-            width > 1
-                && fitted.points.len() == width * self.rows
-                && fitted.cost() >= MIN_COST_TO_SORT
+        let cost = cost + family.cost();
+        let order = Order::of(family, rows, cost, workers)?;
+        let in_turn = |law: &mut Box<dyn RowLaw + '_>, turn| {
+            law.select(order.row(turn), need)?;
+            work(&mut **law)
         };
-        self.family.fitted().filter(pays).map(|fitted| fitted.order(self.workers)).transpose()
+        let mut outputs = map_rows(workers, rows, cost, || family.law(), in_turn)?;
+        order.restore(&mut outputs, 1);
+        Ok(outputs)
     }
 
     /// A task is a stretch of `results`: several whole rows, or a part of a long one.
@@ -155,7 +137,6 @@ impl Laws<'_> {
         &self,
         function: Function,
         arguments: Arguments,
-        order: Option<&[u32]>,
         results: &mut [f64],
     ) -> Result<()> {
         let (family, per_row) = (self.family, arguments.per_row);
@@ -166,40 +147,35 @@ impl Laws<'_> {
             Function::Crps => (Need::Everything, SCAN_COST + 1000 * per_row),
         };
         let cost = cost + family.cost();
+        let order = Order::of(family, self.rows, cost, self.workers)?;
         let rows_per_task = (TASK_COST / cost).clamp(1, MAX_TASK_VALUES.div_ceil(per_row));
         let size =
             if per_row > MAX_TASK_VALUES { MAX_TASK_VALUES } else { rows_per_task * per_row };
         let tasks = results.chunks_mut(size).enumerate();
         let state = || (family.law(), None);
-        self.workers.run(cost * self.rows, tasks, state, |(law, selected), (task, mut results)| {
-            let mut position = task * size;
-            while !results.is_empty() {
-                let (turn, start) = (position / per_row, position % per_row);
-                let row = order.map_or(turn, |order| order[turn] as usize);
-                let count = results.len().min(per_row - start);
-                let own = results.split_off_mut(..count).expect("a prefix");
-                if selected.replace(row) != Some(row) {
-                    law.select(row, need)?;
+        self.workers.run(
+            cost * self.rows,
+            tasks,
+            state,
+            |(law, selected), (task, mut results)| {
+                let mut position = task * size;
+                while !results.is_empty() {
+                    let (turn, start) = (position / per_row, position % per_row);
+                    let row = order.row(turn);
+                    let count = results.len().min(per_row - start);
+                    let own = results.split_off_mut(..count).expect("a prefix");
+                    if selected.replace(row) != Some(row) {
+                        law.select(row, need)?;
+                    }
+                    let y = &arguments.at(row)[start..][..count];
+                    apply(&mut **law, function, y, own, per_row >= GRID)?;
+                    position += count;
                 }
-                let y = &arguments.at(row)[start..][..count];
-                apply(&mut **law, function, y, own, per_row >= GRID)?;
-                position += count;
-            }
-            Ok(())
-        })
-    }
-}
-
-/// Moves each row's results from its turn in `order` to its own place, cycle by cycle.
-fn restore_order(mut order: Vec<u32>, per_row: usize, results: &mut [f64]) {
-    for turn in 0..order.len() {
-        while order[turn] as usize != turn {
-            // Earlier turns are settled, so the row's place is further on.
-            let row = order[turn] as usize;
-            let (before, after) = results.split_at_mut(row * per_row);
-            before[turn * per_row..][..per_row].swap_with_slice(&mut after[..per_row]);
-            order.swap(turn, row);
-        }
+                Ok(())
+            },
+        )?;
+        order.restore(results, per_row);
+        Ok(())
     }
 }
 

@@ -4,24 +4,12 @@ use std::sync::Arc;
 
 use super::{ConditionalLaw, Estimator, Family, Law, Need, RowLaw};
 use crate::Result;
-use crate::index::{Rows, kd_order};
 use crate::kernel::Quantity;
-use crate::runtime::pool::Workers;
 
 pub struct Fitted {
     pub estimator: Arc<dyn Estimator>,
     /// The model's predictors, row after row.
     pub points: Vec<f64>,
-}
-
-impl Fitted {
-    /// The rows in k-d order, in which each finds most of its training rows still in the cache.
-    pub(super) fn order(&self, workers: &Workers) -> Result<Vec<u32>> {
-        let width = self.estimator.predictors();
-        let column = |first| self.points.iter().skip(first).step_by(width).copied().collect();
-        let points = Rows { columns: (0..width).map(column).collect(), sample_weights: None };
-        kd_order(&points, self.estimator.kernel(), workers)
-    }
 }
 
 impl Family for Fitted {

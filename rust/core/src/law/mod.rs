@@ -14,6 +14,7 @@ mod elementary;
 mod evaluate;
 mod fitted;
 mod mixture;
+mod order;
 mod quadrature;
 mod quantile;
 mod shape;

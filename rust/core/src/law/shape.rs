@@ -107,19 +107,21 @@ impl Scan {
     }
 
     /// Repeats each knot at which the density may jump, as at a limit, with the lower of its values.
-    fn with_jumps(self, law: &mut dyn Law, pieces: usize) -> Result<Self> {
-        let mut points = vec![(self.y[0], self.densities[0])];
-        for next in 1..self.y.len() {
-            for (knot, other) in [(next - 1, next), (next, next - 1)] {
-                if knot % pieces == 0 && self.densities[knot] > STEEP * self.densities[other] {
+    fn with_jumps(mut self, law: &mut dyn Law, pieces: usize) -> Result<Self> {
+        let mut feet = Vec::new();
+        for knot in (0..self.y.len()).step_by(pieces) {
+            for other in knot.saturating_sub(1)..self.y.len().min(knot + 2) {
+                if other != knot && self.densities[knot] > STEEP * self.densities[other] {
                     let foot = self.y[knot] + FOOT * (self.y[other] - self.y[knot]);
-                    points.push((self.y[knot], law.value(Quantity::Pdf, foot)?));
+                    feet.push((knot.max(other), self.y[knot], law.value(Quantity::Pdf, foot)?));
                 }
             }
-            points.push((self.y[next], self.densities[next]));
         }
-        let (y, densities) = points.into_iter().unzip();
-        Ok(Self { y, densities })
+        for (place, y, density) in feet.into_iter().rev() {
+            self.y.insert(place, y);
+            self.densities.insert(place, density);
+        }
+        Ok(self)
     }
 
     fn highest(&self) -> f64 {
