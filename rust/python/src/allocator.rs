@@ -28,6 +28,10 @@ unsafe impl GlobalAlloc for HugePages {
         advised(unsafe { System.alloc(layout) }, layout.size())
     }
 
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        advised(unsafe { System.alloc_zeroed(layout) }, layout.size())
+    }
+
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         unsafe { System.realloc(block, layout, size) }
     }

@@ -64,12 +64,12 @@ pub fn ragged(py: Python<'_>, rows: Vec<Vec<f64>>) -> PyResult<(Array<'_>, Array
     let count = rows.iter().map(Vec::len).sum();
     let mut entries = condens_core::reserved(count).map_err(memory_error)?;
     entries.extend(rows.iter().flatten());
-    Ok((PyArray1::from_vec(py, entries), offsets(py, &rows)))
+    Ok((PyArray1::from_vec(py, entries), offsets(py, rows.iter().map(Vec::len))))
 }
 
-pub fn offsets<'py, T>(py: Python<'py>, rows: &[Vec<T>]) -> Array<'py, isize> {
-    let ends = rows.iter().scan(0, |end, row| {
-        *end += row.len() as isize;
+pub fn offsets(py: Python<'_>, lengths: impl IntoIterator<Item = usize>) -> Array<'_, isize> {
+    let ends = lengths.into_iter().scan(0, |end, length| {
+        *end += length as isize;
         Some(*end)
     });
     PyArray1::from_iter(py, std::iter::once(0).chain(ends))

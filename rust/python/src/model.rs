@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use condens_core::model::{self, Settings};
+use condens_core::model::{self, Settings, SparseWeights};
 use condens_core::weights::Method;
 use numpy::PyArray1;
 use pyo3::prelude::*;
@@ -81,15 +81,9 @@ impl Model {
         threads: Threads,
     ) -> PyResult<(Array<'py>, Array<'py, i32>, Array<'py, isize>)> {
         let py = points.py();
-        let rows = at_points(&*self.0, &points, &threads, |batch| self.0.weights(batch))?;
-        let offsets = offsets(py, &rows);
-        let (weights, indices) = threads.run(py, |_| {
-            let count = rows.iter().map(Vec::len).sum();
-            let mut flat = (condens_core::reserved(count)?, condens_core::reserved(count)?);
-            flat.extend(rows.into_iter().flatten().map(|(row, weight)| (weight, row as i32)));
-            Ok(flat)
-        })?;
-        Ok((PyArray1::from_vec(py, weights), PyArray1::from_vec(py, indices), offsets))
+        let SparseWeights { weights, rows, counts } =
+            at_points(&*self.0, &points, &threads, |batch| self.0.weights(batch))?;
+        Ok((PyArray1::from_vec(py, weights), PyArray1::from_vec(py, rows), offsets(py, counts)))
     }
 
     fn log_marginals<'py>(&self, points: Matrix<'py>, threads: Threads) -> PyResult<Array<'py>> {

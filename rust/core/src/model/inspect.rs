@@ -5,13 +5,18 @@ use crate::binned::{Expansion, Point};
 use crate::error_budget::tilt_precision;
 use crate::index::Tree;
 use crate::kernel::product::LocalKernel;
-use crate::law::{Batch, Need};
+use crate::law::{Batch, Estimator, Need};
 use crate::numeric::simd::LANES;
 use crate::weights::{Accuracy, Method, Weighting, Weights};
-use crate::{Result, reserved};
+use crate::{Result, require_room};
 
-/// Sorting beats a pass over all rows if fewer than one in this many has weight.
-const SPARSE: usize = 16;
+/// The rows that have weight at each point in turn, ascending.
+pub struct SparseWeights {
+    pub weights: Vec<f64>,
+    pub rows: Vec<i32>,
+    /// How many each point has.
+    pub counts: Vec<usize>,
+}
 
 /// What the weights at one point are like.
 pub struct Diagnostics {
@@ -28,6 +33,9 @@ struct Buffers {
     local: LocalKernel,
     expansion: Expansion,
     weights: Weights,
+    /// The weights in the rows' own order, and a bit for each that is not zero.
+    by_row: Vec<f64>,
+    has_weight: Vec<u64>,
 }
 
 impl Model {
@@ -51,7 +59,7 @@ impl Model {
         let accuracy = self.accuracy(Need::Values(1));
         let mut resolution = self.settings.resolution();
         resolution.weighting.method = Method::NadarayaWatson;
-        batch.map(0, Buffers::default, |Buffers { local, weights, expansion }, x| {
+        batch.map(0, Buffers::default, |Buffers { local, weights, expansion, .. }, x| {
             local.move_to(&self.settings.kernel, &self.ranges, x);
             if let Some(sample) = &self.binned
                 && expansion.compute(Point { sample, resolution, local, accuracy }, weights)? <= 1.0
@@ -65,14 +73,36 @@ impl Model {
         })
     }
 
-    /// At each point, the rows that have weight, ascending, and their weights.
-    pub fn weights(&self, batch: &Batch) -> Result<Vec<Vec<(u32, f64)>>> {
-        batch.map(self.rows.count(), Buffers::default, |buffers, x| {
-            // Results pile up, and the threads' buffers must not be the ones to meet the limit.
-            crate::require_room((1 << 24) + 128 * self.rows.count())?;
+    /// The weights at each point, as a row of a sparse matrix.
+    ///
+    /// They are computed twice, first to be counted, which costs less than moving them would.
+    pub fn weights(&self, batch: &Batch) -> Result<SparseWeights> {
+        let counts = batch.map(self.rows.count(), Buffers::default, |buffers, x| {
+            self.weigh_rows(x, buffers)?;
+            let all = buffers.weights.near.weights.iter().flat_map(|lanes| lanes.0);
+            Ok(all.filter(|&weight| weight != 0.0).count())
+        })?;
+        let total = counts.iter().sum();
+        // The threads' buffers must not be the ones to meet the limit.
+        require_room((1 << 24) + 128 * self.rows.count() + 12 * total)?;
+        let (mut weights, mut rows) = (vec![0.0; total], vec![0; total]);
+        let (mut weights_left, mut rows_left) = (&mut weights[..], &mut rows[..]);
+        let (points, width) = (batch.points, self.predictors());
+        let tasks = counts.iter().enumerate().map(|(point, &count)| {
+            let weights = weights_left.split_off_mut(..count).expect("the point's weights");
+            (
+                &points[point * width..][..width],
+                weights,
+                rows_left.split_off_mut(..count).expect("its rows"),
+            )
+        });
+        let cost = total + counts.len() * self.cost();
+        batch.workers.run(cost, tasks, Buffers::default, |buffers, (x, weights, rows)| {
             let tree = self.weigh_rows(x, buffers)?;
-            by_row(&buffers.weights, tree)
-        })
+            buffers.list_by_row(tree, weights, rows);
+            Ok(())
+        })?;
+        Ok(SparseWeights { weights, rows, counts })
     }
 
     fn weigh_rows(&self, x: &[f64], Buffers { local, weights, .. }: &mut Buffers) -> Result<&Tree> {
@@ -89,22 +119,25 @@ fn log_marginal(weights: &Weights, tree: &Tree) -> f64 {
     weights.near.log_peak + (weights.near.total / tree.total_weight).ln()
 }
 
-fn by_row(Weights { near, .. }: &Weights, tree: &Tree) -> Result<Vec<(u32, f64)>> {
-    let all = near.weights.iter().flat_map(|lanes| lanes.0);
-    let mut rows = reserved(all.filter(|&weight| weight != 0.0).count())?;
-    for (&vector, lanes) in near.vectors.iter().zip(&near.weights) {
-        let numbered = tree.order[vector as usize * LANES..].iter().zip(lanes.0);
-        let weighty = numbered.filter(|&(_, weight)| weight != 0.0);
-        rows.extend(weighty.map(|(&row, weight)| (row, weight / near.total)));
-    }
-    if rows.len() < tree.order.len() / SPARSE {
-        rows.sort_unstable_by_key(|&(row, _)| row);
-    } else {
-        let mut dense = vec![0.0; tree.order.len()];
-        for (row, weight) in rows.drain(..) {
-            dense[row as usize] = weight;
+impl Buffers {
+    /// Fills `rows` with those that have weight, ascending, and `weights` with their shares of it.
+    fn list_by_row(&mut self, tree: &Tree, weights: &mut [f64], rows: &mut [i32]) {
+        let near = &self.weights.near;
+        self.by_row.resize(tree.order.len(), 0.0);
+        self.has_weight.resize(tree.order.len().div_ceil(64), 0);
+        for (&vector, lanes) in near.vectors.iter().zip(&near.weights) {
+            for (&row, weight) in tree.order[vector as usize * LANES..].iter().zip(lanes.0) {
+                self.by_row[row as usize] = weight;
+                self.has_weight[row as usize / 64] |= u64::from(weight != 0.0) << (row % 64);
+            }
         }
-        rows.extend((0..).zip(dense).filter(|&(_, weight)| weight != 0.0));
+        let mut entries = weights.iter_mut().zip(rows);
+        for (first, bits) in (0..).step_by(64).zip(&mut self.has_weight) {
+            for (weight, number) in entries.by_ref().take(bits.count_ones() as usize) {
+                let row = first + bits.trailing_zeros() as usize;
+                (*weight, *number) = (self.by_row[row] / near.total, row as i32);
+                *bits &= *bits - 1;
+            }
+        }
     }
-    Ok(rows)
 }

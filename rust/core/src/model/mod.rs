@@ -12,6 +12,6 @@ mod tail;
 mod widened;
 
 pub use fit::{Model, Settings};
-pub use inspect::Diagnostics;
+pub use inspect::{Diagnostics, SparseWeights};
 pub use partitioned::PartitionedPlan;
 pub use widened::Widened;
