@@ -88,6 +88,25 @@ def test_a_column_that_is_smoothed_away(width):
     assert_kept(X, y + X[:, 1], weights, at, (1e-4,), bandwidth=([h[0], width], h[1]))
 
 
+@pytest.mark.parametrize("light", [1e-2, 1e-3, 1e-6])
+def test_light_rows_at_the_pole_of_the_tilt(light):
+    x, y, *_ = awkward.sample("normal", 50_000)
+    weights, at, grid = np.where(x > 0, 1, light), np.linspace(-0.25, 0, 101), np.c_[-2:2:40j]
+    exact, *close = (
+        ConditionalKDE(bandwidth=(0.05, 0.1), tol=tol).fit(x, y, weights).predict_dist(at).pdf(grid)
+        for tol in (0, *TOLERANCES)
+    )
+    for tol, densities in zip(TOLERANCES, close, strict=True):
+        assert (abs(densities - exact) <= tol * exact.max(axis=0)).all()
+
+
+def test_a_bandwidth_under_the_spacing_of_doubles():
+    y = 1e55 + 1e40 * np.random.default_rng(0).standard_normal(6000)
+    x, at = np.zeros(6000), np.median(y)
+    dist = ConditionalKDE(bandwidth=(1, 1e36)).fit(x, y).predict_dist([0])
+    assert dist.pdf(at) * 1e36 == pytest.approx((y == at).mean() / np.sqrt(2 * np.pi), rel=1e-4)
+
+
 def test_a_loose_tolerance():
     x, y, weights, h, at = awkward.sample("exponential", 20_000)
     assert_kept(x, y, weights, at, (0.05, 0.5), bandwidth=h)

@@ -35,7 +35,8 @@ const MAX_LOG_RATIO: f64 = 4.0;
 const MAX_BIN_ERROR: f64 = 0.15;
 const MAX_OPENINGS: usize = 3;
 /// A pole of the tilt between two nodes makes it vary across their bin by over 1/0.21², since no
-/// point is further from a node than 0.21 of the bin's half width.
+/// point is further from a node than 0.21 of the bin's half width. The error is taken to reach
+/// the tolerance at this ratio, and to grow smoothly, so that probes see it coming.
 const MAX_TILT_RATIO: f64 = 16.0;
 
 /// A point x, and what is wanted of the bins there.
@@ -128,7 +129,7 @@ impl Expansion {
         // Where less weight may be dropped than for a plain value, less may be skipped too.
         let caution = accuracy.negligible / error_budget::negligible_for_values(tolerance);
         let smallest = caution * SMALL_TERMS * tolerance * MAX_SKIPPED_TERM;
-        vectorised!(|simd| self.expand(simd, sources, weights, smallest));
+        vectorised!(|simd| self.expand(simd, sources, weights, smallest, tolerance));
         self.opened = opened;
         self.error *= extrapolation(sample, weights);
         let needed = (self.error + self.skipped) / ((X_INTERPOLATION + SMALL_TERMS) * tolerance);
@@ -168,7 +169,14 @@ impl Expansion {
 
     /// Keeps the terms whose size is at least `smallest`, as a share of the total weight.
     #[inline(always)]
-    fn expand<S: Simd>(&mut self, simd: S, sources: Sources, weights: &Weights, smallest: f64) {
+    fn expand<S: Simd>(
+        &mut self,
+        simd: S,
+        sources: Sources,
+        weights: &Weights,
+        smallest: f64,
+        tolerance: f64,
+    ) {
         let near = &weights.near;
         let nodes = &near.vectors[..near.count_before(sources.first_row())];
         let concentration = mean_concentration(simd, sources, near);
@@ -197,15 +205,12 @@ impl Expansion {
                 largest = largest.max(values.abs());
                 self.values[sources.in_sample(vector) - summary.first_vector] = values.into();
             }
+            let ratio = greatest_denominator.reduce_max() / least_denominator.reduce_min().max(0.0);
             // However light a bin is, its row nearest to a pole decides λ, and no node stands for it.
-            let limit = greatest_denominator.reduce_max() / MAX_TILT_RATIO;
-            if least_denominator.simd_lt(limit).any_true() {
-                self.near_bins.push(NearBin { number, error: f64::INFINITY, kept: count..count });
-                continue;
-            }
+            let at_pole = tolerance * ((ratio - 1.0) / MAX_TILT_RATIO).powi(8);
             let largest = largest.reduce_max();
             let whole_size = largest * importance * summary.sizes[0].0[0];
-            if whole_size < smallest {
+            if whole_size.max(at_pole) < smallest {
                 skipped_squares += whole_size * whole_size / LANES as f64;
                 continue;
             }
@@ -252,7 +257,7 @@ impl Expansion {
             let through_guard = largest * weights.guard_sensitivity();
             self.near_bins.push(NearBin {
                 number,
-                error: (1.0 + through_guard) * squared_error.reduce_sum().sqrt(),
+                error: (1.0 + through_guard) * squared_error.reduce_sum().sqrt() + at_pole,
                 kept: first..count,
             });
         }

@@ -49,26 +49,26 @@ struct Job<'a> {
 struct Target<'a> {
     first_block: usize,
     y_bins: Range<usize>,
-    /// The column that has the nodes, and the start and the scale of the interval in it.
-    x: &'a [f64],
-    low: f64,
-    scale: f64,
+    /// The column that has the nodes, if any does, and the start and the scale of its interval.
+    axis: Option<(&'a [f64], f64, f64)>,
+}
+
+impl Target<'_> {
+    /// A row's block and its coordinate, unless the bin does not cover its bin of y.
+    #[inline(always)]
+    fn place(&self, row: usize, y_bin: usize) -> Option<(u32, f64)> {
+        let block = (self.first_block + y_bin).wrapping_sub(self.y_bins.start) as u32;
+        let coordinate = self.axis.map_or(0.0, |(x, low, scale)| (x[row] - low) * scale - 1.0);
+        self.y_bins.contains(&y_bin).then_some((block, coordinate))
+    }
 }
 
 impl<'a> Job<'a> {
     fn target(self, number: usize, bin: &Bin) -> Target<'a> {
-        // With no continuous column, only the first term is ever read, so any column serves.
-        let (x, low, scale) =
-            bin.axes().next().map_or((self.rows.last_column(), 0.0, 0.0), |axis| {
-                (&self.rows.columns[axis.column][..], axis.interval.low, axis.interval.scale())
-            });
-        Target {
-            first_block: self.layout.first_block(number),
-            y_bins: bin.y_bins.clone(),
-            x,
-            low,
-            scale,
-        }
+        let axis = bin.axes().next().map(|TermAxis { column, interval, .. }| {
+            (&self.rows.columns[column][..], interval.low, interval.scale())
+        });
+        Target { first_block: self.layout.first_block(number), y_bins: bin.y_bins.clone(), axis }
     }
 
     fn empty_blocks(self) -> Result<Vec<Block>> {
@@ -135,13 +135,8 @@ impl<'a> Job<'a> {
             self.layout.locate(self.rows, batch.clone(), &mut found);
             // Knowing all of a batch's blocks first lets the processor fetch several at once.
             for (index, (row, found)) in batch.clone().zip(&found).enumerate() {
-                places[index] = found.and_then(|bin| {
-                    let Target { first_block, y_bins: covered, x, low, scale } =
-                        &targets[bin as usize];
-                    let y_bin = y_bins.as_flattened()[index];
-                    let block = (first_block + y_bin).wrapping_sub(covered.start) as u32;
-                    covered.contains(&y_bin).then_some((block, (x[row] - low) * scale - 1.0))
-                });
+                let y_bin = y_bins.as_flattened()[index];
+                places[index] = found.and_then(|bin| targets[bin as usize].place(row, y_bin));
             }
             for (index, (row, &place)) in batch.zip(&places).enumerate() {
                 let Some((block, coordinate)) = place else {

@@ -164,13 +164,11 @@ impl Reweighting {
             return;
         }
         let solution = self.solve(near, tree, d, MAX_TILT * near.log_peak.exp(), precision);
-        let share = largest_share(self.newton.sums, near.total);
+        let (share, closeness) = largest_share(self.newton.sums, near.total);
         self.guarded = solution != Solution::Interior || share < 1.0;
         self.failed = solution == Solution::Missing;
-        if share < 1.0 {
-            // The share holds Σ w²/s at a multiple of Nadaraya-Watson's.
-            self.guard_sensitivity = near.total / self.newton.sums.plain_square;
-        }
+        // The share holds Σ w²/s at a multiple of Nadaraya-Watson's.
+        self.guard_sensitivity = closeness.powi(8) * near.total / self.newton.sums.plain_square;
         if share.is_finite() {
             self.blend(near, share);
         }
@@ -207,13 +205,14 @@ impl Reweighting {
 /// Nadaraya-Watson's weights, which add up to `total`, and w + e is the tilted ones.
 ///
 /// With w scaled to Σ w²/s = 1, the condition is 1 + 2t Σ w e/s + t² Σ e²/s ≤ 1/`MIN_KEPT_SIZE`.
-fn largest_share(sums: TiltSums, total: f64) -> f64 {
+/// With t comes how close that is to binding, from 0 to 1.
+fn largest_share(sums: TiltSums, total: f64) -> (f64, f64) {
     let scale = total / sums.total;
     let linear = scale * sums.cross / sums.plain_square - 1.0;
     let quadratic = scale * scale * sums.tilted_square / sums.plain_square - 2.0 * linear - 1.0;
     let room = MIN_KEPT_SIZE.recip() - 1.0;
     if quadratic + 2.0 * linear <= room {
-        return 1.0;
+        return (1.0, (quadratic + 2.0 * linear).max(0.0) / room);
     }
-    room / (linear + (linear * linear + quadratic * room).sqrt())
+    (room / (linear + (linear * linear + quadratic * room).sqrt()), 1.0)
 }

@@ -139,7 +139,7 @@ impl Weights {
     }
 
     /// How much an error in the weight of a row whose kernel times factor is 1 moves the guard's
-    /// blend, per share of the total weight. It is zero where the guard keeps the whole tilt.
+    /// blend, per share of the total weight. It fades where the guard is far from binding.
     pub fn guard_sensitivity(&self) -> f64 {
         self.reweighting.guard_sensitivity
     }
