@@ -27,6 +27,8 @@ pub const FAR_ROWS_IN_TILT: f64 = 0.25;
 pub const FAR_BINS: f64 = 0.15;
 /// Tuned. The estimated error of interpolating the weights within bins, over the total weight.
 pub const X_INTERPOLATION: f64 = 0.5;
+/// Tuned. The true error can be nearly twice that estimate, which therefore counts this many times.
+pub const INTERPOLATION_MARGIN: f64 = 2.0;
 /// Tuned. The estimated sum of the bins' terms that are skipped, over the total weight.
 pub const SMALL_TERMS: f64 = 0.1;
 

@@ -32,7 +32,7 @@ const SKIPPED_DEVIATIONS: f64 = 2.0;
 const MAX_LOG_RATIO: f64 = 4.0;
 /// Tuned for speed alone. Where the bins fail, those whose error is over this share of the
 /// tolerance are opened, up to this many times over.
-const MAX_BIN_ERROR: f64 = 0.15;
+const MAX_BIN_ERROR: f64 = 0.08;
 const MAX_OPENINGS: usize = 3;
 /// A pole of the tilt between two nodes makes it vary across their bin by over 1/0.21², since no
 /// point is further from a node than 0.21 of the bin's half width. The error is taken to reach
@@ -46,6 +46,8 @@ pub struct Point<'a> {
     pub resolution: Resolution<'a>,
     pub local: &'a LocalKernel,
     pub accuracy: Accuracy,
+    /// The estimated error of the interpolation counts this many times.
+    pub margin: f64,
 }
 
 /// Buffers that one thread reuses from point to point.
@@ -119,7 +121,7 @@ impl Expansion {
     }
 
     fn weigh_and_expand(&mut self, point: Point, weights: &mut Weights) -> Result<f64> {
-        let Point { sample, resolution, local, accuracy } = point;
+        let Point { sample, resolution, local, accuracy, margin } = point;
         let tolerance = resolution.tolerance;
         let weighting = Weighting { kernel: &local.kernel, ..resolution.weighting };
         let opened = self.opened.take();
@@ -132,7 +134,8 @@ impl Expansion {
         vectorised!(|simd| self.expand(simd, sources, weights, smallest, tolerance));
         self.opened = opened;
         self.error *= extrapolation(sample, weights);
-        let needed = (self.error + self.skipped) / ((X_INTERPOLATION + SMALL_TERMS) * tolerance);
+        let budget = (X_INTERPOLATION + SMALL_TERMS) * tolerance;
+        let needed = (margin * self.error + self.skipped) / budget;
         let is_sound = weights.has_converged() && weights.near.total > 0.0 && !needed.is_nan();
         Ok(if is_sound { needed } else { f64::INFINITY })
     }

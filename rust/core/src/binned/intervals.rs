@@ -61,9 +61,9 @@ impl Resolution<'_> {
             (..=1, _, false) => Grading { widest: 0.56, at_edge: 1.75, leeway: 0.0 },
             (..=1, _, true) => Grading { widest: 1.1, at_edge: 1.75, leeway: 0.0 },
             (_, true, false) => Grading { widest: 1.6, at_edge: 1.75, leeway: 0.0 },
-            (_, true, true) => Grading { widest: 2.2, at_edge: 2.5, leeway: 0.0 },
+            (_, true, true) => Grading { widest: 2.1, at_edge: 2.2, leeway: 0.0 },
             (_, false, false) => Grading { widest: 2.8, at_edge: 2.5, leeway: 1.0 },
-            (_, false, true) => Grading { widest: 3.0, at_edge: 3.5, leeway: 1.0 },
+            (_, false, true) => Grading { widest: 2.8, at_edge: 3.5, leeway: 1.0 },
         };
         // Those are for a tolerance of 1e-4, and the error goes about as the seventh power of a width.
         let factor = (self.tolerance.min(3e-4) / 1e-4).powf(1.0 / 7.0);

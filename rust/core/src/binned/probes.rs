@@ -63,11 +63,8 @@ pub fn failing_bins(
             let mut failing = Vec::new();
             for number in first..count.min(first + TASK_PROBES) {
                 local.move_to(weighting.kernel, &sample.tree.ranges, &probe(&axes, levels, number));
-                let needed =
-                    expansion.compute(Point { sample, resolution, local, accuracy }, weights)?;
-                // The margin applies to the interpolation's part alone, and not to skipped terms.
-                let of_error = needed * expansion.error / (expansion.error + expansion.skipped);
-                if needed.is_infinite() || needed + (margin - 1.0) * of_error > 1.0 {
+                let point = Point { sample, resolution, local, accuracy, margin };
+                if expansion.compute(point, weights)? > 1.0 {
                     let worst = expansion.near_bins.iter().map(|bin| bin.error).fold(0.0, f64::max);
                     let near = expansion.near_bins.iter();
                     let worst_bins = near

@@ -96,7 +96,13 @@ fn bins_give_each_bin_of_y_the_weight_that_its_rows_have() {
         let (mut weights, mut expansion) = (Weights::default(), Expansion::default());
         for place in [0.35, 0.5, 0.62] {
             let local = &LocalKernel { kernel: kernel.clone(), x: vec![place; d] };
-            let point = Point { sample: &sample, resolution, local, accuracy: accuracy(TOLERANCE) };
+            let point = Point {
+                sample: &sample,
+                resolution,
+                local,
+                accuracy: accuracy(TOLERANCE),
+                margin: 1.0,
+            };
             assert!(expansion.compute(point, &mut weights).unwrap() <= 1.0, "{bandwidths:?}");
             assert_close_to_the_rows(point, &expansion, &mut weights, &rows);
         }
@@ -118,7 +124,8 @@ fn opening_mends_the_bins_that_fail_and_leaves_the_others() {
     let reduced = reduce(&rows, &layout, &y_bins(), workers).unwrap();
     let sample = BinnedSample::new(layout, reduced, resolution, workers).unwrap();
     let local = &LocalKernel { kernel: kernel.clone(), x: vec![0.48] };
-    let point = Point { sample: &sample, resolution, local, accuracy: accuracy(TOLERANCE) };
+    let point =
+        Point { sample: &sample, resolution, local, accuracy: accuracy(TOLERANCE), margin: 1.0 };
     let (mut weights, mut expansion) = (Weights::default(), Expansion::default());
     assert!(expansion.compute(point, &mut weights).unwrap() > 1.0);
     assert!(expansion.open_failing_bins(point, &mut weights, &rows, &members).unwrap());

@@ -12,7 +12,7 @@ use super::fit::Model;
 use super::peak::peak_in_rows;
 use super::tail::Tail;
 use crate::binned::{BinnedSample, Expansion, Point};
-use crate::error_budget::{TAIL_SHARE_OF_INTERPOLATION, log_precision};
+use crate::error_budget::{INTERPOLATION_MARGIN, TAIL_SHARE_OF_INTERPOLATION, log_precision};
 use crate::index::{Neighbourhood, Tree};
 use crate::kernel::Quantity;
 use crate::kernel::product::{LocalKernel, ProductKernel};
@@ -141,7 +141,10 @@ impl<'a> Conditional<'a> {
     /// Weighs the bins, and says whether they keep the tolerance.
     fn try_bins(&mut self, sample: &BinnedSample, accuracy: Accuracy) -> Result<bool> {
         let Self { model, expansion, weights, local, .. } = self;
-        let point = Point { sample, resolution: model.settings.resolution(), local, accuracy };
+        // Without rows, the plan's probes have kept the margin, and the only other choice is to refuse.
+        let margin = if model.has_training_rows { INTERPOLATION_MARGIN } else { 1.0 };
+        let resolution = model.settings.resolution();
+        let point = Point { sample, resolution, local, accuracy, margin };
         Ok(expansion.compute(point, weights)? <= 1.0
             || model.has_training_rows
                 && expansion.open_failing_bins(

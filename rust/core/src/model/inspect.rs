@@ -57,12 +57,16 @@ impl Model {
     /// [`Diagnostics::log_marginal`] alone, within about the tolerance.
     pub fn log_marginals(&self, batch: &Batch) -> Result<Vec<f64>> {
         let accuracy = self.accuracy(Need::Values(1));
+        // A sum over all y is far more accurate than the estimate, which is for a density.
+        let margin = 1.0;
         let mut resolution = self.settings.resolution();
         resolution.weighting.method = Method::NadarayaWatson;
         batch.map(0, Buffers::default, |Buffers { local, weights, expansion, .. }, x| {
             local.move_to(&self.settings.kernel, &self.ranges, x);
             if let Some(sample) = &self.binned
-                && expansion.compute(Point { sample, resolution, local, accuracy }, weights)? <= 1.0
+                && expansion
+                    .compute(Point { sample, resolution, local, accuracy, margin }, weights)?
+                    <= 1.0
             {
                 return Ok(log_marginal(weights, &sample.tree));
             }

@@ -7,13 +7,12 @@
 use super::fit::{Model, Settings};
 use crate::Result;
 use crate::binned::{BinnedSample, Layout, Limits, Plan, failing_bins, reduce};
+use crate::error_budget::INTERPOLATION_MARGIN;
 use crate::index::Rows;
 use crate::response::YBins;
 use crate::runtime::pool::Workers;
 
-/// Errors count this many times in the check of all rows.
-const FINAL_MARGIN: f64 = 2.0;
-/// The same on the pilot and in a repair. It is larger, so that no further pass is likely.
+/// Errors count this many times on the pilot and in a repair, so that no further pass is likely.
 const REPAIR_MARGIN: f64 = 4.0;
 /// Bins of several columns have little accuracy to spare, so they are planned for this share of it.
 const PLANNED_SHARE: f64 = 0.25;
@@ -62,7 +61,7 @@ impl PartitionedPlan {
     /// Checks the `model` that this plan led to, and returns whether the plan had to change.
     pub fn refine(&mut self, model: &Model, workers: &Workers) -> Result<bool> {
         let Some(sample) = &model.binned else { return Ok(false) };
-        if self.failing(sample, FINAL_MARGIN, workers)?.is_none() {
+        if self.failing(sample, INTERPOLATION_MARGIN, workers)?.is_none() {
             return Ok(false);
         }
         let Some(failing) = self.failing(sample, REPAIR_MARGIN, workers)? else { return Ok(false) };
