@@ -9,6 +9,7 @@ use crate::numeric::simd::ROUNDER;
 const BUCKETS: usize = 8;
 
 pub struct Axis {
+    /// The intervals' ends, and then an interval at infinity, which stops every search.
     spans: Vec<(f64, f64)>,
     low: f64,
     buckets_per_unit: f64,
@@ -23,7 +24,7 @@ impl Axis {
         let (low, high) = (ends[0].0, ends[ends.len() - 1].1);
         let buckets = BUCKETS * ends.len();
         let mut axis = Self {
-            spans: ends.to_vec(),
+            spans: [ends, &[(f64::INFINITY, f64::INFINITY)]].concat(),
             low,
             buckets_per_unit: buckets as f64 / (high - low),
             last_bucket: (buckets - 1) as f64,
@@ -40,7 +41,7 @@ impl Axis {
     }
 
     pub fn count(&self) -> usize {
-        self.spans.len()
+        self.spans.len() - 1
     }
 
     /// The first interval that holds x.
@@ -49,13 +50,12 @@ impl Axis {
         let bucket = self.bucket(x);
         let mut index = self.firsts[bucket] as usize;
         // A bucket seldom holds more than one boundary, and that one takes no branch.
-        index += usize::from(self.spans.get(index)?.1 < x);
-        if self.spans.get(index)?.1 < x {
+        index += usize::from(self.spans[index].1 < x);
+        while self.spans[index].1 < x {
             let rest = &self.spans[index..(self.firsts[bucket + 1] as usize).max(index)];
-            index += rest.partition_point(|span| span.1 < x);
+            index += rest.partition_point(|span| span.1 < x).max(1);
         }
-        let &(low, high) = self.spans.get(index)?;
-        (low..=high).contains(&x).then_some(index)
+        (self.spans[index].0 <= x).then_some(index)
     }
 
     #[inline(always)]

@@ -57,9 +57,10 @@ impl Target<'_> {
     /// A row's block and its coordinate, unless the bin does not cover its bin of y.
     #[inline(always)]
     fn place(&self, row: usize, y_bin: usize) -> Option<(u32, f64)> {
-        let block = (self.first_block + y_bin).wrapping_sub(self.y_bins.start) as u32;
+        let within = y_bin.wrapping_sub(self.y_bins.start);
         let coordinate = self.axis.map_or(0.0, |(x, low, scale)| (x[row] - low) * scale - 1.0);
-        self.y_bins.contains(&y_bin).then_some((block, coordinate))
+        let block = self.first_block.wrapping_add(within) as u32;
+        (within < self.y_bins.end - self.y_bins.start).then_some((block, coordinate))
     }
 }
 
