@@ -33,13 +33,13 @@ FAR_NEIGHBOUR = 40
 PROBES = (PROBE_ROWS, 1.0), (400, 1.08)
 
 
-def find_clusters(points: Floats) -> Integers:
+def find_clusters(points: Floats, max_rows: int = MAX_ROWS) -> Integers:
     """The cluster of each row."""
     # In this order, copies are linked alike wherever they stand in X.
     order = np.lexsort(points.T)
     distances, nearest = KDTree(points[order]).query(points[order], LINKED_NEIGHBOURS + 1)
     clusters = np.empty(len(points), dtype=np.intp)
-    clusters[order] = _link(distances, nearest)
+    clusters[order] = _link(distances, nearest, min(max_rows, MAX_SHARE * len(points)))
     return clusters
 
 
@@ -77,9 +77,8 @@ def _emptiness(points: Floats, rows: Integers) -> float:
     return float(np.exp(log_ratios.clip(-2, 2).mean()))
 
 
-def _link(distances: Floats, nearest: Integers) -> Integers:
+def _link(distances: Floats, nearest: Integers, limit: float) -> Integers:
     count, neighbours = nearest.shape
-    limit = min(MAX_ROWS, MAX_SHARE * count)
     rows, ranks = np.divmod(np.argsort(distances, axis=None, kind="stable"), neighbours)
     clusters = DisjointSet(range(count))
     for row, other in zip(rows.tolist(), nearest[rows, ranks].tolist(), strict=True):

@@ -26,6 +26,9 @@ from condens._types import Floats
 ODDS_WITH_TWINS, ODDS_WITH_CLUSTERS = 3.0, 1.0
 # Twins that neither `groups` nor the order shows are sought by distance, up to these many rows.
 MAX_CLUMPED_ROWS, MAX_CLUSTERED_ROWS = 50_000, 5000
+# A cluster can hold many subjects, and a new one lies nearer to the rows than a whole new cluster.
+# So the gate learns its distances from pieces of this many rows.
+PIECE_ROWS = 10
 # A kernel that is narrower than this many deviations of a column may be leaning on twins.
 NARROW = 0.35
 # Distances are in the bandwidths of f₀. A column that no kernel reads has this bandwidth.
@@ -53,12 +56,16 @@ def fit_with_and_without_twins(
     if dependence.kind == "independent":
         return leaning
 
+    twins = dependence
+    if dependence.kind == "clusters":
+        pieces = find_clusters(np.nan_to_num(points / widths)[:, ~unordered], PIECE_ROWS)
+        twins = dependence._replace(groups=pieces)
     gate = Gate.fit(
         points,
         unordered,
         precisions=widths**-2,
         times=training.times,
-        dependence=dependence,
+        dependence=twins,
         prior_odds=ODDS_WITH_CLUSTERS if dependence.kind == "clusters" else ODDS_WITH_TWINS,
         n_jobs=n_jobs,
     )
