@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::whole::Table;
-use super::{Atom, Family, Fitted, Law, Need, PerRow, RowLaw, knots, log_sum};
+use super::{Atom, Family, Fitted, Law, Need, PerRow, RowLaw, coarse_knots, log_sum};
 use crate::Result;
 use crate::kernel::Quantity;
 
@@ -95,20 +95,25 @@ impl<'a> MixtureLaw<'a> {
         self.components.iter_mut().filter(|component| component.share > 0.0)
     }
 
-    /// Many like components need no finer knots than one does, and all of theirs would make the
-    /// cost quadratic. No panel holds two knots of one component. Limits and atoms, which they
-    /// share, are kept.
-    fn add_thinned_knots(&mut self, kept: &mut Vec<f64>) {
+    /// Overlapping components need no finer knots than one does, and all of theirs would make the
+    /// cost quadratic. No panel holds two knots of one component. The ends of each one's support
+    /// are kept, and so are the knots that they share.
+    fn add_thinned_knots(&mut self, of_law: fn(&mut dyn Law) -> Vec<f64>, kept: &mut Vec<f64>) {
         let mut all = Vec::new();
+        let mut spread_out = 0;
         for (owner, component) in self.active().enumerate() {
-            all.extend(knots(&mut *component.law).into_iter().map(|knot| (knot, owner)));
+            let own = of_law(&mut *component.law);
+            spread_out += usize::from(own.len() > 1);
+            let (lower, upper) = component.law.support();
+            kept.extend(own.iter().filter(|&&knot| knot == lower || knot == upper));
+            all.extend(own.into_iter().map(|knot| (knot, owner)));
         }
         all.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let keeps_all = self.active().count() == 1;
+        kept.extend(all.first().into_iter().chain(all.last()).map(|&(knot, _)| knot));
         let mut passed = Vec::new();
-        for (index, &(knot, owner)) in all.iter().enumerate() {
-            let is_end = index == 0 || index + 1 == all.len();
-            if keeps_all || is_end || knot == all[index + 1].0 || passed.contains(&owner) {
+        for pair in all.windows(2) {
+            let (knot, owner) = pair[0];
+            if spread_out == 1 || knot == pair[1].0 || passed.contains(&owner) {
                 kept.push(knot);
                 passed.clear();
             } else {
@@ -196,11 +201,15 @@ impl Law for MixtureLaw<'_> {
 
     fn add_knots(&mut self, knots: &mut Vec<f64>) {
         match self.source {
-            Source::Pooled(_) => self.add_thinned_knots(knots),
+            Source::Pooled(_) => self.add_thinned_knots(super::knots, knots),
             Source::Mixture(_) => {
                 self.active().for_each(|component| component.law.add_knots(knots))
             }
         }
+    }
+
+    fn add_coarse_knots(&mut self, knots: &mut Vec<f64>) {
+        self.add_thinned_knots(coarse_knots, knots);
     }
 
     fn add_atoms(&self, atoms: &mut Vec<Atom>) {

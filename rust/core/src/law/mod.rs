@@ -90,6 +90,11 @@ pub trait Law {
     /// Between two of them the density is as smooth as a normal's over one standard deviation.
     fn add_knots(&mut self, knots: &mut Vec<f64>);
 
+    /// The same for a scan of the density, which needs no knot at a kink or at an atom.
+    fn add_coarse_knots(&mut self, knots: &mut Vec<f64>) {
+        self.add_knots(knots);
+    }
+
     /// Adds the atoms, in any order. A law on the whole numbers lists none.
     fn add_atoms(&self, _atoms: &mut Vec<Atom>) {}
 
@@ -170,8 +175,16 @@ fn densities_one_by_one(
 
 /// The knots, ascending and distinct.
 fn knots(law: &mut dyn Law) -> Vec<f64> {
+    ascending(|knots| law.add_knots(knots))
+}
+
+fn coarse_knots(law: &mut dyn Law) -> Vec<f64> {
+    ascending(|knots| law.add_coarse_knots(knots))
+}
+
+fn ascending(add: impl FnOnce(&mut Vec<f64>)) -> Vec<f64> {
     let mut knots = Vec::new();
-    law.add_knots(&mut knots);
+    add(&mut knots);
     knots.sort_by(f64::total_cmp);
     knots.dedup();
     knots

@@ -5,7 +5,7 @@
 //! density is scanned finely between knots, and c is found by bisection on the law's own cdf.
 
 use super::whole::Table;
-use super::{Atom, Law, atoms, knots};
+use super::{Atom, Law, atoms, coarse_knots};
 use crate::Result;
 use crate::kernel::Quantity;
 
@@ -92,7 +92,7 @@ impl Scan {
                 blocks.iter().map(|block| (block.middle().floor(), block.height())).unzip();
             return Ok(Self { y, densities });
         }
-        let knots = knots(law);
+        let knots = coarse_knots(law);
         let pieces = (PIECES * 1024 / knots.len()).clamp(4, PIECES);
         let mut y = Vec::with_capacity(pieces * knots.len());
         for panel in knots.windows(2) {
