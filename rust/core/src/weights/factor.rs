@@ -6,7 +6,7 @@
 //! stays at half of theirs or more. Guarded weights are continuous in x, and never negative.
 
 use super::plane::Plane;
-use super::tilt::{Newton, Solution, TiltSums};
+use super::tilt::{Column, Newton, Solution, TiltSums};
 use crate::index::{Centre, Neighbourhood, Tree};
 use crate::kernel::LOG_ZERO;
 use crate::numeric::simd::*;
@@ -18,6 +18,8 @@ pub const MAX_TILT: f64 = 10.0;
 const MIN_KEPT_SIZE: f64 = 0.5;
 /// Where the kernel is nowhere larger, no tilt in the ball moves a weight.
 const MIN_TILTED_KERNEL: f64 = 1e-30;
+/// A column is not tilted if that could change no factor by this share of its precision.
+const MAX_FLAT_EFFECT: f64 = 0.1;
 /// Local-linear weights give way to Nadaraya-Watson's where cancellation leaves only this share.
 const SINGULAR: f64 = 1e-9;
 
@@ -182,9 +184,30 @@ impl Reweighting {
         radius: f64,
         precision: f64,
     ) -> Solution {
-        let solution = self.newton.solve(near, tree, d, radius, precision);
-        self.direction.extend(&self.newton.lambda);
-        self.spreads.extend(self.newton.extents());
+        let Centre { x, inverse_bandwidths } = &near.centre;
+        let column = |number: usize| Column {
+            number,
+            x: x[number],
+            inverse_bandwidth: inverse_bandwidths[number],
+        };
+        // Newton's steps cost the square of the columns, and a search smooths many of them away.
+        let matters = |column: &Column| {
+            let (low, high) = tree.ranges[column.number];
+            let farthest = (column.x - low).max(high - column.x) * column.inverse_bandwidth;
+            radius * farthest > MAX_FLAT_EFFECT * precision
+        };
+        self.newton.columns.clear();
+        self.newton.columns.extend((0..d).map(column).filter(matters));
+        if self.newton.columns.is_empty() {
+            self.newton.columns.extend((0..d).map(column));
+        }
+        let solution = self.newton.solve(near, tree, radius, precision);
+        self.direction.resize(d, 0.0);
+        self.spreads.resize(d, f64::INFINITY);
+        for (index, column) in self.newton.columns.iter().enumerate() {
+            self.direction[column.number] = self.newton.lambda[index];
+            self.spreads[column.number] = self.newton.extents()[index];
+        }
         solution
     }
 

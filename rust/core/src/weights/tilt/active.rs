@@ -4,6 +4,7 @@
 //! With weights w = s k and r = 1/(1 + λ·z k), the objective -Σ s ln(1 + λ·z k) has the gradient
 //! -Σ w r z and the Hessian Σ w k r² z zᵀ. Padding has no weight, so it adds to neither.
 
+use super::Column;
 use crate::index::{Neighbourhood, Tree};
 use crate::numeric::cholesky::triangle;
 use crate::numeric::simd::*;
@@ -70,8 +71,15 @@ pub struct ActiveRows {
 }
 
 impl ActiveRows {
-    /// Takes the first `d` columns of the rows whose kernel is at least `threshold`.
-    pub fn select(&mut self, near: &Neighbourhood, tree: &Tree, d: usize, threshold: f64) {
+    /// Takes these `columns` of the rows whose kernel is at least `threshold`.
+    pub fn select(
+        &mut self,
+        near: &Neighbourhood,
+        tree: &Tree,
+        columns: &[Column],
+        threshold: f64,
+    ) {
+        let d = columns.len();
         self.partition.split(&near.kernel, threshold);
         self.total = near.total;
         // An odd number of cache lines keeps the columns out of each other's way in the cache.
@@ -87,19 +95,19 @@ impl ActiveRows {
         let indices = &self.partition.active[..];
         let rows = vectorised!(|simd| unrolled!(d, splat(simd, 0.0), |d, largest| {
             let (view, largest) = (tree.view(), &mut largest[..d]);
-            let x = &near.centre.x[..d];
-            let inverses = &near.centre.inverse_bandwidths[..d];
+            let columns = &columns[..d];
             let kernel = &near.kernel[..count];
             let weights = &near.weights[..count];
             let mut rows = 0;
             for &index in indices {
                 let index = index as usize;
                 let k = kernel[index].load(simd);
-                let values = &view.rows(near.vectors[index] as usize)[..d];
+                let values = view.rows(near.vectors[index] as usize);
                 let is_active = k.simd_ge(threshold);
                 for column in 0..d + 2 {
                     let value = if column < d {
-                        let z = (values[column].load(simd) - x[column]) * inverses[column];
+                        let z = columns[column].offset(simd, values)
+                            * columns[column].inverse_bandwidth;
                         largest[column] = largest[column].max(z.abs() * k);
                         z
                     } else if column == d {

@@ -38,6 +38,22 @@ pub enum Solution {
     Missing,
 }
 
+/// A column that is tilted.
+#[derive(Clone, Copy)]
+pub struct Column {
+    pub number: usize,
+    pub x: f64,
+    pub inverse_bandwidth: f64,
+}
+
+impl Column {
+    /// Eight rows' values less x.
+    #[inline(always)]
+    fn offset<S: Simd>(self, simd: S, rows: &[Lanes]) -> Vector<S> {
+        rows[self.number].load(simd) - self.x
+    }
+}
+
 /// Sums over the rows, with w = s k and r = 1/(1 + λ·v).
 #[derive(Clone, Copy, Default)]
 pub struct TiltSums {
@@ -74,6 +90,8 @@ enum Vectors {
 
 #[derive(Default)]
 pub struct Newton {
+    pub columns: Vec<Column>,
+    /// One for each of those.
     pub lambda: Vec<f64>,
     /// Each row's w r.
     pub tilted: Vec<Lanes>,
@@ -90,18 +108,17 @@ pub struct Newton {
 }
 
 impl Newton {
-    /// Tilts the first `d` columns, so that each 1 + λ·v is right to about a relative `precision`.
+    /// Tilts its `columns`, so that each 1 + λ·v is right to about a relative `precision`.
     pub fn solve(
         &mut self,
         near: &Neighbourhood,
         tree: &Tree,
-        d: usize,
         radius: f64,
         precision: f64,
     ) -> Solution {
         self.multiplier = 0.0;
         self.lambda.clear();
-        self.lambda.resize(d, 0.0);
+        self.lambda.resize(self.columns.len(), 0.0);
         self.inactive_descent.clone_from(&self.lambda);
         self.tilted.resize(near.vectors.len(), Lanes::ZERO);
         if radius.is_finite()
@@ -111,7 +128,7 @@ impl Newton {
             return solution;
         }
         self.inactive_descent.fill(0.0);
-        self.active.select(near, tree, d, 0.0);
+        self.active.select(near, tree, &self.columns, 0.0);
         let (solution, _) = self.iterate(radius, precision);
         (self.sums, _) = self.apply(near, tree, Vectors::Active, 0.0);
         solution
@@ -131,7 +148,7 @@ impl Newton {
     ) -> Option<Solution> {
         let d = self.lambda.len();
         let threshold = THRESHOLDS[d.min(THRESHOLDS.len()) - 1];
-        self.active.select(near, tree, d, threshold);
+        self.active.select(near, tree, &self.columns, threshold);
         self.iterate(radius, precision.max(threshold));
         for _ in 0..MAX_CORRECTIONS {
             self.inactive_descent.fill(0.0);
@@ -241,19 +258,19 @@ impl Newton {
         };
         let tilted = &mut self.tilted[..];
         let descents = &mut self.inactive_descent[..];
-        let x = &near.centre.x[..];
-        let inverses = &near.centre.inverse_bandwidths[..];
+        let columns = &self.columns[..];
         let vectors = &near.vectors[..];
         let kernel = &near.kernel[..];
         let weights = &near.weights[..];
         vectorised!(|simd| unrolled!(self.lambda.len(), splat(simd, 0.0), |d, room| {
             // The descent and λ are kept in data units, which spares a product for each column.
+            let columns = &columns[..d];
             let (descent, slopes) = room.split_at_mut(d);
             for column in 0..d {
-                slopes[column] = splat(simd, self.lambda[column] * inverses[column]);
+                slopes[column] =
+                    splat(simd, self.lambda[column] * columns[column].inverse_bandwidth);
             }
             let view = tree.view();
-            let x = &x[..d];
             let threshold = splat(simd, threshold);
             let count = kernel.len();
             let vectors = &vectors[..count];
@@ -264,16 +281,16 @@ impl Newton {
                 let index = index as usize;
                 let k = kernel[index].load(simd);
                 let w = weights[index].load(simd);
-                let rows = &view.rows(vectors[index] as usize)[..d];
+                let rows = view.rows(vectors[index] as usize);
                 let mut along = splat(simd, 0.0);
                 for column in 0..d {
-                    along = (rows[column].load(simd) - x[column]).mul_add(slopes[column], along);
+                    along = columns[column].offset(simd, rows).mul_add(slopes[column], along);
                 }
                 let r = 1.0 / along.mul_add(k, 1.0);
                 let moved = w * r;
                 let if_inactive = only(k.simd_lt(threshold), moved);
                 for column in 0..d {
-                    let offset = rows[column].load(simd) - x[column];
+                    let offset = columns[column].offset(simd, rows);
                     descent[column] = offset.mul_add(if_inactive, descent[column]);
                 }
                 total += moved;
@@ -284,7 +301,8 @@ impl Newton {
                 tilted[index] = moved.into();
             }
             for column in 0..d {
-                descents[column] += descent[column].reduce_sum() * inverses[column] / near.total;
+                descents[column] +=
+                    descent[column].reduce_sum() * columns[column].inverse_bandwidth / near.total;
             }
             let sums = TiltSums {
                 total: total.reduce_sum(),
