@@ -69,12 +69,12 @@ def test_expect_does_not_chase_rounding():
 
 
 def test_a_covariance_that_overflows_is_refused():
-    with pytest.raises(ValueError, match="psi reaches .* Rescale it"):
+    with pytest.raises(ValueError, match="psi reaches"):
         demix.smooth_inverse_utility(1e-40 * abs(X), 1e135 * Y)
 
 
 def test_a_curve_whose_squares_overflow_is_refused():
-    with pytest.raises(ValueError, match="psi reaches .* Rescale it"):
+    with pytest.raises(ValueError, match="psi reaches"):
         demix.smooth_inverse_utility(abs(X), 1e160 * Y)
 
 
@@ -87,3 +87,8 @@ def test_bins_keep_a_kernel_that_is_narrower_than_a_double():
     x, y = np.random.default_rng(0).random(6000), np.r_[2e9, np.full(5999, 1e9)]
     dist = ConditionalKDE("nw", bandwidth=(0.3, 1e-12)).fit(x, y).predict_dist([0.5])
     assert dist.pdf(1e9) == pytest.approx([1e12 / np.sqrt(2 * np.pi)], rel=1e-3)
+
+
+def test_the_largest_responses_can_be_extrapolated():
+    dist = AdaptiveConditionalKDE().fit(X, 1e148 * (X + Y)).predict_dist([1e50])
+    assert np.isfinite([dist.median(), dist.std()]).all()

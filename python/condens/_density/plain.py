@@ -83,7 +83,9 @@ class PlainDensity:
             densities = self._folded(points, threads)
         else:
             images, sources = images_of(points, self.domains, radii)
-            densities = np.bincount(sources, self.sum.pdf(images, threads), len(points))
+            densities = np.bincount(sources, self.sum.pdf(images, threads), len(points)).astype(
+                float, copy=False
+            )
         return np.where(self._is_undefined(points), np.nan, densities)
 
     def logpdf(self, points: Floats, threads: Threads = ALL_CORES) -> Floats:

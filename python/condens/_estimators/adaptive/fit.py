@@ -27,6 +27,8 @@ from condens._types import Floats, State
 
 # Among zeros, so few amounts get kernels as wide as they are large, which moves their mean.
 FEW_AMOUNTS = 20
+# Extrapolation moves y by at most this, so that its variance stays finite.
+MAX_MOVE = 1e151
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,7 +137,8 @@ class AdaptiveFit(Fit):
         if not (self.overfit.share or excess.any()):
             return components, self.stack.shares
         location, scale = local_trend(components, self.stack.shares)
-        shift, doubt = self._extrapolation(excess, scale)
+        farthest = MAX_MOVE * self.response.warp.slope(np.array([-MAX_MOVE, MAX_MOVE])).min()
+        shift, doubt = np.clip(self._extrapolation(excess, scale), -farthest, farthest)
         moved = [own._replace(location=own.location + shift) for own in components]
         trusted = (1 - self.overfit.share) / (1 + (doubt / scale) ** 2)
         # The wide law has only a share, but must add all of doubt² to the mixture's variance.
