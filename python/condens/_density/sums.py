@@ -145,9 +145,14 @@ class KernelSum:
         self, columns: Sequence[statistics.FoldedColumn], *, cumulative: bool
     ) -> LogSmoother:
         """The sum over every row, of kernels that are each summed over some images."""
+        return self._over_all_rows(statistics.FoldedKernel(columns, self.kernel, cumulative))
+
+    def _over_all_rows(
+        self, kernel: statistics.FoldedKernel | statistics.ProductCdf
+    ) -> LogSmoother:
         return LogSmoother(
             Observations(predictors=[], responses=self.columns, sample_weight=self.sample_weight),
-            statistics.LogDensity(statistics.FoldedKernel(columns, self.kernel, cumulative)),
+            statistics.LogDensity(kernel),
             smoothing=statistics.Smoothing([]),
             negligible=PRECISION,
             threads=self._threads,
@@ -219,5 +224,8 @@ class KernelSum:
 
     @cached_property
     def _direct_cdf(self) -> LogSmoother:
+        if self.kernel == "gaussian":  # With no images to sum, this takes half as long.
+            normals = [statistics.NormalCdf(width) for width in self.bandwidths]
+            return self._over_all_rows(statistics.ProductCdf(normals))
         columns = [statistics.FoldedColumn(width) for width in self.bandwidths]
         return self.folded(columns, cumulative=True)
