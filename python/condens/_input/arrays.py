@@ -34,6 +34,8 @@ def varies(values: Floats, label: str) -> bool:
 
 def as_floats(values: Any, argument: str) -> Floats:
     """Numbers of any shape, in an array that may share their memory. Missing ones become NaN."""
+    if type(values) is np.ndarray and values.dtype == float:  # Scripts ask for one point at a time.
+        return values
     coded, time_type = _numbers_or_times(RawColumn(_as_array(values, argument)), argument)
     if time_type:
         raise ValueError(f"{argument} must hold real numbers, but holds times")

@@ -58,12 +58,12 @@ def as_rows(values: Any, argument: str, width: int, types_argument: str) -> Floa
         table = table.reshape((-1, 1) if width == 1 else (1, -1))
     elif table.shape[0] == width != table.shape[1]:
         table = table.T
-    if (found := math.prod(table.shape[1:])) != width:
+    if table.shape[1:] != (width,):
         raise ValueError(
-            f"{types_argument} describes {width} column(s), but {argument} has {found} "
-            f"(its shape is {shape})"
+            f"{types_argument} describes {width} column(s), but {argument} has "
+            f"{math.prod(table.shape[1:])} (its shape is {shape})"
         )
-    return table.reshape(-1, width)
+    return table
 
 
 def side_by_side(y: Floats, x: Floats, arguments: str) -> Floats:
