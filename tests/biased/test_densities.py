@@ -174,3 +174,10 @@ def test_limits_close_in_on_a_density_with_bounds_or_a_period(options):
     fit, at = biased.vardi([points], [1]), [[0, 0.1], [1, 1], [0.2, 1.9]]
     limits = fit.density_interval(at, level=0.01, bandwidth=0.4, **options)
     assert_allclose(limits.mean(axis=1), fit.density(at, bandwidth=0.4, **options), rtol=0.002)
+
+
+def test_a_density_on_a_circle_does_not_depend_on_where_the_circle_is_cut():
+    angles = np.degrees(np.random.default_rng(0).vonmises(0, 0.5, 300))
+    at = np.arange(0, 360, 45)
+    signed, positive = (biased.vardi([each], [1]) for each in (angles, angles % 360))
+    assert_allclose(signed.density(at, period=360), positive.density(at, period=360), rtol=1e-4)

@@ -165,3 +165,16 @@ def test_the_groups_of_a_frame_are_samples():
     groups = pl.from_pandas(frame).group_by("case")
     fit = biased.density_ratio(groups, lambda points: points["x"], baseline=0)
     assert_allclose(fit.params, np.log(3))
+
+
+def test_unordered_groups_are_sorted_by_key():
+    frame = pl.DataFrame({"site": [5, None, 3, 8, 1, 2, 7, 4] * 3, "x": np.arange(24.0)})
+    sites = pl.DataFrame(frame["x"]).group_by(frame["site"])
+    assert biased.vardi(sites, [1] * 8).labels == [1, 2, 3, 4, 5, 7, 8, None]
+    as_they_come = frame.drop_nulls().group_by("site", maintain_order=True)
+    assert biased.vardi(as_they_come, [1] * 7).labels == [5, 3, 8, 1, 2, 7, 4]
+
+
+def test_a_pair_of_series_is_no_group():
+    rows = pd.Series([1.0, 2]), pd.Series([3.0, 4])
+    assert_allclose(biased.vardi([rows], [1]).mean().value, [2, 3])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -117,10 +117,14 @@ def _label(samples: Any) -> Mapping[Any, Any]:
         )
     labelled = samples if isinstance(samples, Mapping) else dict(enumerate(samples))
     if all(map(_is_group, labelled.values())):
+        groups = list(labelled.values())
+        # Weights and the baseline go by position, and Polars' groups come in no set order.
+        if not getattr(samples, "maintain_order", True):
+            groups.sort(key=lambda group: [(part is None, part) for part in group[0]])
         # Polars, and pandas given a list, put even a single key in a tuple.
         labelled = {
             key[0] if isinstance(key, tuple) and len(key) == 1 else key: rows
-            for key, rows in labelled.values()
+            for key, rows in groups
         }
     if any(np.isscalar(sample) for sample in labelled.values()):
         raise ValueError(f"{expected}; got single values. One sample is [sample].")
@@ -131,7 +135,8 @@ def _label(samples: Any) -> Mapping[Any, Any]:
 
 def _is_group(entry: Any) -> bool:
     """Whether it is a key and its rows, as a frame's `groupby` gives them."""
-    return isinstance(entry, tuple) and len(entry) == 2 and is_table(entry[1])
+    is_pair = isinstance(entry, tuple) and len(entry) == 2
+    return is_pair and isinstance(entry[0], Hashable) and is_table(entry[1])
 
 
 class _NamedPoints(np.ndarray):

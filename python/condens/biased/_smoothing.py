@@ -28,11 +28,11 @@ from condens.biased._sampling import Sampling
 
 # A chain is thinned for the search, but to no fewer rows than this.
 MIN_THINNED_ROWS = 200
-# No density with a given variance calls for a wider kernel than this rule's (Terrell, 1990).
+# No smooth density on the line calls for a wider kernel than this rule's (Terrell, 1990).
 OVERSMOOTHED = 1.144
 PROBES = 200  # The points at which the leak is measured.
 # Over a shorter range a density would be too high for a double.
-MIN_RANGE = 1e-300
+SHORTEST_RANGE = 1e-300
 MAX_KERNEL_VALUES = 1 << 21  # Held at once, for the limits.
 
 
@@ -60,7 +60,7 @@ class Kernels:
         rows = rows[::stride]
         columns = [values[rows] for values in points.T]
         for values, name in zip(columns, names, strict=True):
-            if not (len(values) and np.ptp(values) > MIN_RANGE):
+            if not (len(values) and np.ptp(values) > SHORTEST_RANGE):
                 raise ValueError(
                     f"Column {name!r} is constant among the points that have mass, so it has no "
                     "density. Choose another with column=, or give a bandwidth."
@@ -69,7 +69,10 @@ class Kernels:
         bandwidths = choose_bandwidths(columns, sample_weight=weights, domains=domains)
         # A heavy point in a tail is predicted only by a kernel that flattens everything else.
         factor = reference_factor(effective_size(weights, len(rows)), len(columns), OVERSMOOTHED)
-        widest = [factor * standard_deviation(values, weights) for values in columns]
+        widest = [
+            factor * _deviation(values, weights, domain)
+            for values, domain in zip(columns, domains, strict=True)
+        ]
         bandwidths = np.minimum(bandwidths, widest)
         return cls(sampling, points, domains, bandwidths * stride ** (-1 / (4 + len(columns))))
 
@@ -149,6 +152,17 @@ class Kernels:
         return PlainDensity(
             list(centres.T), self.bandwidths.tolist(), sample_weight=masses, domains=self.domains
         )
+
+
+def _deviation(values: Floats, weights: Floats, domain: Domain) -> float:
+    """The standard deviation. On a circle it is Mardia's, which is the same wherever 0 lies."""
+    if not domain.is_circular:
+        return standard_deviation(values, weights)
+    radians = math.tau / domain.length
+    direction = np.angle(weights @ np.exp(1j * radians * values))
+    # The mean of 1 - cos, in a form that keeps the digits of a narrow peak.
+    variance = np.average(2 * np.sin((radians * values - direction) / 2) ** 2, weights=weights)
+    return math.sqrt(-2 * math.log1p(-variance)) / radians if variance < 1 else math.inf
 
 
 def read_domains(
