@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from condens import NotIdentifiedError, finance
+from condens import NoEstimateError, NotIdentifiedError, finance
 from condens.finance import Heston
 from condens.finance._options.black import black_price, implied_total_vol
 from condens.finance._risk_neutral.calibration import _coordinates, _parameters
@@ -199,3 +199,27 @@ def test_thousands_of_exact_quotes_give_back_their_model():
     quotes = {"days": days, "strike": strike, "implied_vol": vol, "forward": 100}
     fit = finance.calibrate_heston(finance.OptionChain.from_frame(quotes, spot=100))
     assert_allclose(astuple(fit.model), astuple(model), rtol=1e-3)
+
+
+@pytest.mark.parametrize("days", [2, 60, 1800])
+def test_the_variance_solves_the_riccati_equation(days):
+    v0, kappa, theta, sigma, rho = astuple(MODEL)
+
+    def slopes(_, y):
+        return [1 + (2 * rho * sigma - kappa) * y[0] + (sigma * y[0]) ** 2 / 2, y[0]]
+
+    B, integral = integrate.solve_ivp(slopes, (0, days / 365), [0, 0], rtol=1e-9).y[:, -1]
+    expected = 1.02**2 * np.expm1(kappa * theta * integral + v0 * B)
+    assert MODEL.density(days, forward=102, spot=100).var() == pytest.approx(expected, rel=1e-4)
+
+
+def test_an_infinite_variance_is_refused():
+    with pytest.raises(NoEstimateError, match="variance is infinite"):
+        Heston(v0=0.05, kappa=0.5, theta=0.05, sigma=1, rho=0.5).density(1000).std()
+
+
+def test_draws_follow_the_density_and_the_seed():
+    q = MODEL.density(60)
+    draws = q.rvs((40, 50), random_state=0)
+    assert stats.kstest(draws.ravel(), q.cdf).pvalue > 0.01
+    assert q.rvs(rng=0) == pytest.approx(draws[0, 0])

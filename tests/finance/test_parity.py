@@ -146,3 +146,10 @@ def test_quotes_that_cannot_tell_the_rate_ask_for_it():
     with pytest.warns(UserWarning, match="matters little.*Pass rate="):
         chain = OptionChain.from_frame(noisy(10, 0.05, 0.05, strike), spot=100)
     assert chain.expiry(10).atm_vol == pytest.approx(0.3, abs=0.005)
+
+
+def test_a_column_called_f_is_not_taken_for_the_forward():
+    call = black(100 * np.exp(0.05), STRIKE, 1, 0.2, np.exp(-0.05))[0]
+    quotes = {"strike": STRIKE, "call": call, "F": 101}
+    chain = OptionChain.from_frame(quotes, spot=100, days=365, rate=0.05, dividend_yield=0)
+    assert chain.expiries[0].forward == pytest.approx(100 * np.exp(0.05))

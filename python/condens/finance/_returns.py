@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from scipy.optimize.elementwise import find_root
 
 from condens._density.plain import PlainDensity
+from condens._distributions.draws import uniform_levels
 from condens._input.arrays import as_floats
 from condens._saving.saved import Saved
-from condens._types import Floats, State
+from condens._types import Floats, Seed, State
 from condens.finance._options.black import ROOT_TWO_PI, black_price
 
 BLOCK_SIZE = 2**16
@@ -37,6 +38,9 @@ class LogReturnLaw(Protocol):
 
     def growth(self) -> float:
         """E exp(x)."""
+
+    def variance(self) -> float:
+        """The variance of exp(x)."""
 
     def state(self) -> State:
         """The arguments that rebuild it, as plain values."""
@@ -82,6 +86,11 @@ class NormalMixture:
 
     def growth(self) -> float:
         return float(self.weights @ np.exp(self.centres + self.scale**2 / 2))
+
+    def variance(self) -> float:
+        means = np.exp(self.centres + self.scale**2 / 2)
+        within = means**2 * np.expm1(self.scale**2)
+        return float(self.weights @ (within + (means - self.growth()) ** 2))
 
     def state(self) -> State:
         return {"centres": self.centres, "weights": self.weights, "scale": self.scale}
@@ -132,6 +141,28 @@ class ReturnDensity(Saved):
     def mean(self) -> float:
         """The mean gross return."""
         return float(np.exp(self.shift) * self.law.growth())
+
+    def var(self) -> float:
+        """The variance of the gross return."""
+        return float(np.exp(2 * self.shift) * self.law.variance())
+
+    def std(self) -> float:
+        """The standard deviation of the gross return, over the horizon and not a year."""
+        return float(np.sqrt(self.var()))
+
+    def rvs(
+        self,
+        size: int | tuple[int, ...] | None = None,
+        random_state: Seed | np.random.RandomState = None,
+        *,
+        rng: Seed = None,
+    ) -> Floats:
+        """Random gross returns, of shape `size`.
+
+        `random_state` and `rng` are two names for the seed. Without one, draws follow
+        `np.random.seed`, as SciPy's do.
+        """
+        return self.ppf(uniform_levels((), size, random_state if rng is None else rng))
 
     def _save(self) -> State:
         return {

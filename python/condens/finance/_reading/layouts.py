@@ -33,7 +33,7 @@ QUOTE_NAMES = _words(
         "date": "date quotedate tradedate datadate asof asofdate valuationdate",
         "spot": "spot spotprice underlyingprice underlyinglast underlyingclose indexlevel s",
         "rate": "rate interestrate riskfreerate riskfree rf r",
-        "forward": "forward forwardprice fwd f",
+        "forward": "forward forwardprice fwd",
         "exercise": "exercise exercisestyle exercisetype",
         "root": "root rootsymbol optionroot",
         "am_settlement": "amsettlement",

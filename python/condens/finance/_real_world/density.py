@@ -42,7 +42,7 @@ class _Replicates(NamedTuple):
 class PhysicalDensity(ReturnDensity):
     """The density p of the gross return, estimated from the index's history.
 
-    It has `pdf`, `cdf`, `ppf` and `mean`, as a frozen SciPy distribution does.
+    It has `pdf`, `cdf`, `ppf`, `mean`, `var`, `std` and `rvs`, as a frozen SciPy distribution does.
 
     Attributes
     ----------

@@ -15,6 +15,7 @@ from scipy.special import softmax
 
 from condens._bandwidth.rules import reference_factor
 from condens._errors import NoEstimateError
+from condens._input.training import effective_size
 from condens._types import Floats, State
 from condens.finance._real_world.gjr import GJR
 from condens.finance._real_world.history import History
@@ -96,7 +97,7 @@ def _like_today(points: Floats, log_vol: Floats, steps: int) -> OverlappingRetur
     bandwidth = reference_factor(periods, dimensions=1) * starts.std()
     while True:
         weights = softmax(-0.5 * ((starts - recent[-1]) / bandwidth) ** 2)
-        size = float(1 / (steps * weights @ weights))
+        size = effective_size(weights, len(weights)) / steps
         if size >= min(MIN_EFFECTIVE_SIZE, periods / 2):
             return OverlappingReturns(points, weights, size)
         bandwidth *= 1.1

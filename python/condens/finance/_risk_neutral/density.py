@@ -54,7 +54,7 @@ class DensityErrors:
 class RiskNeutralDensity(ReturnDensity):
     """The density q of the gross return that option prices imply. Its mean is forward / spot.
 
-    It has `pdf`, `cdf`, `ppf` and `mean`, as a frozen SciPy distribution does.
+    It has `pdf`, `cdf`, `ppf`, `mean`, `var`, `std` and `rvs`, as a frozen SciPy distribution does.
 
     Attributes
     ----------

@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log1p, ndtr
 
+from condens._errors import NoEstimateError
 from condens._types import Booleans, Floats, Integers, State
 from condens.finance._options.black import black_price, price_ceiling
 from condens.finance._returns import in_blocks
@@ -27,6 +28,8 @@ from condens.finance._returns import in_blocks
 Complexes: TypeAlias = NDArray[np.complexfloating]
 
 MAX_NODES = 2**20
+VARIANCE_NODES = 4097
+MAX_TAIL_SHARE = 1e-3
 
 _ORDER_OFFSETS = 2 ** (np.arange(24) / 2 - 1) + 1e-6
 _CUT_OFFS = 2 ** (np.arange(-6, 72) / 3)
@@ -242,6 +245,18 @@ class HestonLaw:
 
     def growth(self) -> float:
         return 1.0
+
+    def variance(self) -> float:
+        """By quadrature. It is infinite for some models, whose integrand then fails to die out."""
+        x, step = np.linspace(*self.limits, VARIANCE_NODES, retstep=True)
+        terms = np.expm1(x) ** 2 * self.pdf(x) * step
+        last_tenth = terms[x > 0.9 * self.limits[1]].sum()
+        if last_tenth > MAX_TAIL_SHARE * terms.sum():
+            raise NoEstimateError(
+                "This Heston density's upper tail is so heavy that its variance is infinite, or "
+                "rests on returns too rare to compute. Measure its spread with ppf."
+            )
+        return float(terms.sum())
 
     def state(self) -> State:
         return {
