@@ -100,8 +100,13 @@ def estimate_table(
     if tests:
         columns["z"] = [f"{z:.3f}" for z in np.ravel(estimate.z)]
         columns["P>|z|"] = [f"{p:.3f}" for p in np.ravel(estimate.pvalue)]
-    tail = (1 - level) / 2
-    return Table(heading, names, columns | {f"[{tail:.6g}": lower, f"{1 - tail:.6g}]": upper})
+    columns |= zip(limit_headings(level), (lower, upper), strict=True)
+    return Table(heading, names, columns)
+
+
+def limit_headings(level: float) -> tuple[str, str]:
+    """Those of an interval's two columns, such as "[0.025" and "0.975]"."""
+    return f"[{(1 - level) / 2:.6g}", f"{(1 + level) / 2:.6g}]"
 
 
 class Summary(Saved):

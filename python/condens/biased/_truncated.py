@@ -13,7 +13,7 @@ from condens._input.arrays import as_floats, read_argument, read_vector
 from condens._input.tables import ValueType, vector
 from condens._input.times import TIME_TYPES
 from condens._input.values import convert
-from condens._report.summary import Estimate, Table
+from condens._report.summary import Estimate, Table, limit_headings
 from condens._types import Booleans, Floats, State
 from condens.biased._errors import PrecisionWarning, SupportError
 from condens.biased._estimates import weighted_mean
@@ -209,7 +209,7 @@ class TruncatedFit(Population):
             return super()._population_table(level)
         median = float(super()._quantiles(np.array(0.5), 0))
         cells = [median, *self.quantile_interval(0.5, level)] if np.isfinite(median) else [""] * 3
-        headings = ["estimate", f"[{(1 - level) / 2:.6g}", f"{(1 + level) / 2:.6g}]"]
+        headings = ["estimate", *limit_headings(level)]
         columns = {heading: [cell] for heading, cell in zip(headings, cells, strict=True)}
         return Table("Population median", self.names, columns)
 

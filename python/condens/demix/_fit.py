@@ -19,7 +19,7 @@ from condens.demix._closed_form import closed_form
 from condens.demix._criteria import PENALTIES, Profile, Squares, fit_penalised
 from condens.demix._families import Family
 from condens.demix._increments import Increments
-from condens.demix._inputs import Range, check_outcomes, read_curve
+from condens.demix._inputs import Range, check_outcomes, read_curve, require_variation
 from condens.demix._problems import CurveProblem, SampleProblem
 from condens.demix._results import Mixture, Moments
 from condens.demix._sample import bin_sample
@@ -231,8 +231,7 @@ def fit_curve(
     basis = make_basis(family, support, grid_size)
     penalties = _penalties(penalty)
     u, psi = read_curve(u, 5, MAX_CURVE_POINTS, psi=psi)
-    if u.min() == u.max():
-        raise ValueError(f"u must vary, but every value is {u[0]:g}.")
+    require_variation(u, "u")
     if (u - u.mean()) @ (psi - psi[0]) <= 0:
         raise ValueError("psi must increase with u, but on the whole it does not.")
     table = basis.tabulate(u)
@@ -288,8 +287,7 @@ def _observable_range(ordered: Floats, q: Law, x_range: Range | None) -> Range:
     """`x_range` within q's support, once both are known to hold the data."""
     least, greatest = float(ordered[0]), float(ordered[-1])
     check_outcomes(ordered[[0, -1]], "x")
-    if least == greatest:
-        raise ValueError(f"x must vary, but every value is {least:g}.")
+    require_variation(ordered, "x")
     x_range = (least, greatest) if x_range is None else read_range(x_range, "x_range")
     for name, (lower, upper) in [("x_range", x_range), ("q's support", q.support)]:
         if least < lower or greatest > upper:

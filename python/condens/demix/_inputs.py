@@ -37,6 +37,11 @@ def read_curve(u: ArrayLike, at_least: int, at_most: int, **columns: ArrayLike) 
     return checked
 
 
+def require_variation(values: Floats, name: str) -> None:
+    if values.min() == values.max():
+        raise ValueError(f"{name} must vary, but every value is {values[0]:g}.")
+
+
 def evaluate(fn: Function, at: Floats, name: str) -> Floats:
     """A user's function at an array of points."""
     if not callable(fn):

@@ -14,14 +14,13 @@ from condens._report.axes import axes_or_new
 from condens._report.summary import Summary, Table
 from condens._saving.saved import Saved
 from condens._types import Floats, State
-from condens.demix._market import MarketSwitching, largest_rise
+from condens.demix._market import NO_SWITCHERS, MarketSwitching, largest_rise
 from condens.demix._utility import Kernel, MarketUtility, as_market_utility, owner_of_utility
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SIGNIFICANT = 0.05
-NO_SWITCHERS = "The kernel never rises, so no investor switches."
 
 
 def investors(kernel: Kernel | MarketUtility) -> Investors:

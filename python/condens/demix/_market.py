@@ -15,6 +15,7 @@ from condens.demix._families import TwoBranches
 from condens.demix._utility import MarketUtility
 
 SMALLEST_RISE = 1e-4  # A relative rise of the kernel below this is numerical noise.
+NO_SWITCHERS = "The kernel never rises, so no investor switches."
 
 
 def largest_rise(kernel: Floats) -> tuple[int, int] | None:
@@ -49,7 +50,7 @@ class MarketSwitching(TwoBranches):
     ) -> None:
         rise = largest_rise(utility.slopes)
         if rise is None:
-            raise NoEstimateError("The kernel never rises, so no investor switches.")
+            raise NoEstimateError(NO_SWITCHERS)
         trough, peak = rise
         u = utility.u
         kernel = utility.slopes

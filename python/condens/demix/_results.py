@@ -13,7 +13,7 @@ from condens._errors import NotIdentifiedError
 from condens._input.arrays import as_floats, read_finite
 from condens._input.scalars import check_level
 from condens._report.axes import axes_or_new
-from condens._report.summary import Summary, Table
+from condens._report.summary import Summary, Table, limit_headings
 from condens._saving.saved import Saved
 from condens._types import Floats, State
 from condens.demix._basis import Triangles, make_basis
@@ -152,7 +152,7 @@ class Fit(Saved):
             "Log-likelihood": f"{self.log_likelihood:.2f}",
             "Its maximum": f"{self.max_log_likelihood:.2f}",
         }
-        headings = ["estimate", f"[{(1 - level) / 2:.6g}", f"{(1 + level) / 2:.6g}]"]
+        headings = ["estimate", *limit_headings(level)]
         columns = dict(zip(headings, zip(*rows.values(), strict=True), strict=True))
         notes = [*self.notes, *notes, "The likelihood intervals assume the family and the support."]
         return Summary("Distribution of investors", facts, [Table("", list(rows), columns)], notes)

@@ -20,7 +20,7 @@ from condens._report.summary import Estimate, Summary, estimate_table
 from condens._saving.saved import Saved
 from condens._types import Floats, State
 from condens.demix._criteria import DF_COST
-from condens.demix._inputs import Function, evaluate, read_curve, whiten
+from condens.demix._inputs import Function, evaluate, read_curve, require_variation, whiten
 
 MAX_POINTS = 1_000_000
 MAX_DEGREE = 30
@@ -176,8 +176,7 @@ def smooth_inverse_utility(
         if not isinstance(basis, Sequence) or not basis:
             raise ValueError(f"basis must be a list of functions of u; got {basis!r}.")
         return SmoothCurve(basis, u, psi, sigma)
-    if u.min() == u.max():
-        raise ValueError(f"u must vary, but every value is {u[0]:g}.")
+    require_variation(u, "u")
 
     distinct = len(np.setdiff1d(u, 0))
     if n is not None:
