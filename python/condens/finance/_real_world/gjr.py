@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.signal import lfilter
 
 from condens._runtime.extras import require
 from condens._saving.names import public
@@ -34,6 +33,8 @@ LOG_VARIANCE_ERROR = 0.6
 
 def recursion(inputs: Floats, decay: float) -> Floats:
     """y[t] = inputs[t] + decay * y[t - 1] along the last axis."""
+    from scipy.signal import lfilter  # It loads scipy.stats, which is slow.
+
     return lfilter([1.0], [1.0, -decay], inputs)
 
 

@@ -20,7 +20,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
-from scipy.signal import find_peaks
 from scipy.special import ndtr
 
 from condens._errors import NotIdentifiedError, warn
@@ -220,6 +219,8 @@ class _Problem:
 
     def without_needless_modes(self, penalty: float, free: _Solution) -> _Solution:
         """The solution with the fewest modes that fits the quotes about as well as `free`."""
+        from scipy.signal import find_peaks  # It loads scipy.stats, which is slow.
+
         heights = np.pad(free.weights, 1)
         major = find_peaks(heights, prominence=MAJOR_MODE * heights.max())[0] - 1
         # Those are peaks in ln R. Each one in R is where the density last rose before it.
