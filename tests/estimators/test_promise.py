@@ -167,3 +167,21 @@ def test_an_answer_does_not_depend_on_the_batch():
         together = getattr(model.predict_dist(at), name)(0.3)
         alone = [getattr(model.predict_dist([point]), name)(0.3)[0] for point in at]
         assert together.tolist() == alone
+
+
+@pytest.mark.parametrize("tol", [1e-4, 0])
+def test_a_batch_that_is_visited_out_of_order_equals_its_rows_one_by_one(tol):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60_000, 2))
+    y = X.sum(axis=1) + rng.normal(size=len(X))
+    at = 1.5 * rng.normal(size=(150, 2))
+    at[3, 0], at[40], at[77] = np.nan, np.nan, 1e6
+    model = ConditionalKDE(bandwidth=([0.4, 0.4], 0.3), tol=tol, n_jobs=2).fit(X, y)
+
+    def answers(rows):
+        dist = model.predict_dist(at[rows])
+        grid = dist.cdf([[-1.0], [0.0], [2.0]])
+        return np.vstack([dist.logpdf(y[rows]), grid, dist.ppf(0.3), dist.mean()])
+
+    alone = np.hstack([answers([row]) for row in range(len(at))])
+    assert np.array_equal(answers(np.arange(len(at))), alone)

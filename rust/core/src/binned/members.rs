@@ -12,6 +12,7 @@ use crate::{Result, reserved};
 
 const TASK_ROWS: usize = 256 * BATCH;
 
+/// A row's *first block* is where the moments of its bin and its bin of y start.
 pub struct Members {
     /// The rows' numbers in order of their first block, with the unbinned ones last.
     order: Vec<u32>,

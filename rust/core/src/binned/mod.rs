@@ -8,8 +8,9 @@
 //! 1. A [`Plan`] lays out bins from a sample of the rows.
 //! 2. [`reduce`] turns rows into moments.
 //! 3. A [`BinnedSample`] puts weighted nodes in each bin, which the weights' code takes for rows.
-//! 4. At each point, [`Expansion`] has g's coefficients, and an estimate of their error. If that is
-//!    over the tolerance, the worst bins are opened, which puts their rows in place of their nodes.
+//! 4. At each point, [`Terms`] has g's coefficients, and an estimate of their error.
+//! 5. If that is over the tolerance, [`Expansion`] opens the worst bins, which puts their
+//!    [`Members`] in place of their nodes.
 //!
 //! This is the far-field expansion of a fast multipole method, by interpolation (Fong and Darve,
 //! 2009), on one level.
@@ -25,6 +26,7 @@ mod probes;
 mod reduce;
 mod sample;
 mod surrogates;
+mod terms;
 #[cfg(test)]
 mod tests;
 
@@ -37,3 +39,4 @@ pub use probes::failing_bins;
 pub use reduce::{Reduced, reduce};
 pub use sample::BinnedSample;
 pub use surrogates::surrogate_rows;
+pub use terms::Terms;

@@ -64,7 +64,7 @@ impl<'a> Sources<'a> {
         let mut sample_weights = Vec::with_capacity(count);
         let view = self.tree().view();
         vectorised!(|simd| {
-            // Padding gets no weight, since it no longer comes last.
+            // A tree knows only of padding at its end, so here the padding gets a weight of 0.
             for &vector in closed.chain(near_rows) {
                 let vector = vector as usize;
                 let is_row = view.without_padding(vector, splat(simd, 0.0)).simd_eq(0.0);

@@ -65,8 +65,9 @@ pub fn failing_bins(
                 local.move_to(weighting.kernel, &sample.tree.ranges, &probe(&axes, levels, number));
                 let point = Point { sample, resolution, local, accuracy, margin };
                 if expansion.compute(point, weights)? > 1.0 {
-                    let worst = expansion.near_bins.iter().map(|bin| bin.error).fold(0.0, f64::max);
-                    let near = expansion.near_bins.iter();
+                    let worst =
+                        expansion.terms.near_bins.iter().map(|bin| bin.error).fold(0.0, f64::max);
+                    let near = expansion.terms.near_bins.iter();
                     let worst_bins = near
                         .filter(|bin| bin.error >= MIN_ERROR_SHARE * worst || bin.error.is_nan());
                     failing.extend(worst_bins.map(|bin| bin.number));

@@ -38,7 +38,7 @@ fn assert_close_to_the_rows(
 ) {
     let LocalKernel { kernel, x } = point.local;
     let mut moments = [Lanes::ZERO; 4];
-    expansion.add_moments(point.sample, 0..4, &mut moments);
+    expansion.terms.add_moments(point.sample, 0..4, &mut moments);
     let mut gaps = moments.map(|moments| moments.0[0] / weights.near.total);
     let sources = expansion.sources(point.sample);
     for (y, own) in weights.near.rows_from(sources.tree(), sources.first_row(), x.len()) {

@@ -165,6 +165,8 @@ impl Neighbourhood {
     }
 
     /// Chooses the cut, and puts the log kernel in `kernel` for the vectors that have a row over it.
+    ///
+    /// Returns the cut.
     #[inline(always)]
     fn find<S: Simd>(&mut self, simd: S, tree: &Tree, query: Query, negligible: f64) -> f64 {
         // Any rows give a lower bound on the heaviest weight, and near ones give a good one.

@@ -45,3 +45,59 @@ impl Order {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::index::tests::{gaussian, uniform_rows};
+    use crate::law::{Fitted, Normal};
+    use crate::model::{Model, Settings};
+    use crate::weights::Method;
+
+    /// A model of this many predictors, at these points.
+    fn fitted(width: usize, points: Vec<f64>) -> Fitted {
+        let settings = Settings {
+            method: Method::NadarayaWatson,
+            kernel: gaussian(&vec![0.1; width]),
+            tilted: width,
+            y_bandwidth: 0.1,
+            y_bounds: (f64::NEG_INFINITY, f64::INFINITY),
+            tolerance: 0.0,
+        };
+        let model = Model::fit(uniform_rows(20, width + 1), settings, &Workers::unwatched(1));
+        Fitted { estimator: Arc::new(model.unwrap()), points }
+    }
+
+    fn visits(family: &dyn Family, rows: usize, cost: usize) -> Vec<usize> {
+        let order = Order::of(family, rows, cost, &Workers::unwatched(1)).unwrap();
+        (0..rows).map(|turn| order.row(turn)).collect()
+    }
+
+    #[test]
+    fn only_costly_work_at_a_models_own_points_is_reordered() {
+        let family = fitted(1, vec![0.9, 0.1, 0.5]);
+        assert_eq!(visits(&family, 3, MIN_COST), [1, 2, 0]);
+        assert_eq!(visits(&family, 3, MIN_COST - 1), [0, 1, 2]);
+        assert_eq!(visits(&family, 2, MIN_COST), [0, 1]);
+        assert_eq!(visits(&fitted(0, Vec::new()), 3, MIN_COST), [0, 1, 2]);
+        assert_eq!(visits(&Normal, 3, MIN_COST), [0, 1, 2]);
+    }
+
+    #[test]
+    fn each_result_returns_to_its_row_even_if_points_are_missing() {
+        for (rows, per_row) in [(0, 1), (1, 3), (9, 1), (301, 1), (301, 4)] {
+            let mut points = uniform_rows(2 * rows, 1).columns.remove(0);
+            points.iter_mut().step_by(7).for_each(|x| *x = f64::NAN);
+            let family = fitted(2, points);
+            let order = Order::of(&family, rows, MIN_COST, &Workers::unwatched(2)).unwrap();
+            let places_of = |row: usize| row * per_row..(row + 1) * per_row;
+            let mut results: Vec<_> =
+                (0..rows).flat_map(|turn| places_of(order.row(turn))).collect();
+            assert_eq!(results.is_sorted(), rows <= 1);
+            order.restore(&mut results, per_row);
+            assert!(results.into_iter().eq(0..rows * per_row));
+        }
+    }
+}

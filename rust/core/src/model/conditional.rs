@@ -145,14 +145,13 @@ impl<'a> Conditional<'a> {
         let margin = if model.has_training_rows { INTERPOLATION_MARGIN } else { 1.0 };
         let resolution = model.settings.resolution();
         let point = Point { sample, resolution, local, accuracy, margin };
-        Ok(expansion.compute(point, weights)? <= 1.0
-            || model.has_training_rows
-                && expansion.open_failing_bins(
-                    point,
-                    weights,
-                    &model.rows,
-                    model.members(sample)?,
-                )?)
+        if expansion.compute(point, weights)? <= 1.0 {
+            return Ok(true);
+        }
+        if !model.has_training_rows {
+            return Ok(false);
+        }
+        expansion.open_failing_bins(point, weights, &model.rows, model.members(sample)?)
     }
 
     /// Fills the mixture with the bins, in these bins of y, and with the rows unless they are summed
@@ -161,7 +160,7 @@ impl<'a> Conditional<'a> {
         let Some(source) = self.source else { return };
         self.mixture.clear(self.weights.near.total);
         if let Source::Bins(binned) = source {
-            self.expansion.add_moments(binned, y_bins.clone(), self.mixture.bin_moments());
+            self.expansion.terms.add_moments(binned, y_bins.clone(), self.mixture.bin_moments());
         }
         let rows = source.rows(&self.expansion, &self.weights.near, self.local.x.len());
         let copied = if self.sums_in_place { 0 } else { rows.len() };
@@ -233,7 +232,8 @@ impl ConditionalLaw for Conditional<'_> {
         self.is_deferred = false;
         self.mixed = None;
         if let Source::Bins(_) = source {
-            doubt += self.expansion.skipped + TAIL_SHARE_OF_INTERPOLATION * self.expansion.error;
+            let terms = &self.expansion.terms;
+            doubt += terms.skipped + TAIL_SHARE_OF_INTERPOLATION * terms.error;
             self.is_deferred = matches!(need, Need::Values(1) | Need::Logs(1));
         }
         if !self.is_deferred {

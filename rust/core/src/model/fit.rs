@@ -82,7 +82,7 @@ pub struct Model {
     pub binned: Option<BinnedSample>,
     /// With bins, it is put off until a point or a tail needs the rows themselves.
     tree: OnceLock<Tree>,
-    /// It too may be put off, until a bin is opened.
+    /// Unless the fit found them, they are put off until a bin is opened or the tree is built.
     members: OnceLock<Members>,
     /// Held while either is built, which can fail.
     building: Mutex<()>,

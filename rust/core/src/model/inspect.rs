@@ -63,12 +63,11 @@ impl Model {
         resolution.weighting.method = Method::NadarayaWatson;
         batch.map(0, Buffers::default, |Buffers { local, weights, expansion, .. }, x| {
             local.move_to(&self.settings.kernel, &self.ranges, x);
-            if let Some(sample) = &self.binned
-                && expansion
-                    .compute(Point { sample, resolution, local, accuracy, margin }, weights)?
-                    <= 1.0
-            {
-                return Ok(log_marginal(weights, &sample.tree));
+            if let Some(sample) = &self.binned {
+                let point = Point { sample, resolution, local, accuracy, margin };
+                if expansion.compute(point, weights)? <= 1.0 {
+                    return Ok(log_marginal(weights, &sample.tree));
+                }
             }
             let tree = self.tree()?;
             let weighting = Weighting { kernel: &local.kernel, ..resolution.weighting };
@@ -87,18 +86,15 @@ impl Model {
             Ok(all.filter(|&weight| weight != 0.0).count())
         })?;
         let total = counts.iter().sum();
-        // The threads' buffers must not be the ones to meet the limit.
+        // An entry takes 12 bytes. The rest is for the threads' buffers, which cannot fail gently.
         require_room((1 << 24) + 128 * self.rows.count() + 12 * total)?;
         let (mut weights, mut rows) = (vec![0.0; total], vec![0; total]);
         let (mut weights_left, mut rows_left) = (&mut weights[..], &mut rows[..]);
         let (points, width) = (batch.points, self.predictors());
         let tasks = counts.iter().enumerate().map(|(point, &count)| {
             let weights = weights_left.split_off_mut(..count).expect("the point's weights");
-            (
-                &points[point * width..][..width],
-                weights,
-                rows_left.split_off_mut(..count).expect("its rows"),
-            )
+            let rows = rows_left.split_off_mut(..count).expect("the point's rows");
+            (&points[point * width..][..width], weights, rows)
         });
         let cost = total + counts.len() * self.cost();
         batch.workers.run(cost, tasks, Buffers::default, |buffers, (x, weights, rows)| {
@@ -125,6 +121,8 @@ fn log_marginal(weights: &Weights, tree: &Tree) -> f64 {
 
 impl Buffers {
     /// Fills `rows` with those that have weight, ascending, and `weights` with their shares of it.
+    ///
+    /// Reading off the bits takes the place of a sort, and clears them for the next point.
     fn list_by_row(&mut self, tree: &Tree, weights: &mut [f64], rows: &mut [i32]) {
         let near = &self.weights.near;
         self.by_row.resize(tree.order.len(), 0.0);

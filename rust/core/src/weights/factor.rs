@@ -45,6 +45,7 @@ enum Factor {
 #[derive(Default)]
 pub struct Reweighting {
     pub guarded: bool,
+    /// See [`super::Weights::guard_sensitivity`].
     pub guard_sensitivity: f64,
     /// Whether Newton's method stopped short.
     pub failed: bool,
@@ -169,7 +170,8 @@ impl Reweighting {
         let (share, closeness) = largest_share(self.newton.sums, near.total);
         self.guarded = solution != Solution::Interior || share < 1.0;
         self.failed = solution == Solution::Missing;
-        // The share holds Σ w²/s at a multiple of Nadaraya-Watson's.
+        // A binding guard holds Σ w²/s at a multiple of Nadaraya-Watson's, so a relative error in
+        // that sum moves the share. The high power fades this out where the guard does not bind.
         self.guard_sensitivity = closeness.powi(8) * near.total / self.newton.sums.plain_square;
         if share.is_finite() {
             self.blend(near, share);
@@ -191,6 +193,7 @@ impl Reweighting {
             inverse_bandwidth: inverse_bandwidths[number],
         };
         // Newton's steps cost the square of the columns, and a search smooths many of them away.
+        // A column adds at most radius × |z| to 1 + λ·z k. Where that is negligible, its λ is 0.
         let matters = |column: &Column| {
             let (low, high) = tree.ranges[column.number];
             let farthest = (column.x - low).max(high - column.x) * column.inverse_bandwidth;
@@ -228,7 +231,7 @@ impl Reweighting {
 /// Nadaraya-Watson's weights, which add up to `total`, and w + e is the tilted ones.
 ///
 /// With w scaled to Σ w²/s = 1, the condition is 1 + 2t Σ w e/s + t² Σ e²/s ≤ 1/`MIN_KEPT_SIZE`.
-/// With t comes how close that is to binding, from 0 to 1.
+/// Returns t, and the share of the room in that condition that t uses: 1 where the guard binds.
 fn largest_share(sums: TiltSums, total: f64) -> (f64, f64) {
     let scale = total / sums.total;
     let linear = scale * sums.cross / sums.plain_square - 1.0;
