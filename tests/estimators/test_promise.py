@@ -185,3 +185,29 @@ def test_a_batch_that_is_visited_out_of_order_equals_its_rows_one_by_one(tol):
 
     alone = np.hstack([answers([row]) for row in range(len(at))])
     assert np.array_equal(answers(np.arange(len(at))), alone)
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+def test_opened_bins_keep_the_promise_beside_a_few_heavy_rows(seed):
+    # Beside correlated rows the nodes' weights are light or negative, so many bins are opened.
+    rng = np.random.default_rng(seed)
+    x = rng.standard_t(2, 30_000)
+    X = np.column_stack([x, x + 0.4 * np.sin(9 * rng.normal(size=len(x)))])
+    y = np.sin(3 * x) + 0.1 * rng.normal(size=len(x))
+    weights = np.where(np.arange(len(x)) < 6, 3000.0, 1.0)
+    at = rng.normal(size=(300, 1)) + 0.4 * rng.normal(size=(300, 2))
+    models = [ConditionalKDE(bandwidth=([0.6, 1.3], 0.1), tol=tol) for tol in (1e-2, 0)]
+    binned, exact = (model.fit(X, y, weights).predict_dist(at).cdf(0.0) for model in models)
+    assert abs(binned - exact).max() < 1e-2
+
+
+@pytest.mark.parametrize("wide", [1e3, 1e6, 1e9])
+def test_local_linear_weights_keep_their_slope_in_a_column_that_is_smoothed_away(wide):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30_000, 2))
+    y = X.sum(axis=1) + rng.normal(size=len(X))
+    at = rng.normal(size=(20, 2))
+    options = {"method": "local_linear", "bandwidth": ([0.3, wide], 0.3)}
+    models = [ConditionalKDE(tol=tol, **options) for tol in (1e-4, 0)]
+    binned, exact = (model.fit(X, y).predict_dist(at).cdf(0.5) for model in models)
+    assert abs(binned - exact).max() < 1e-4

@@ -67,6 +67,9 @@ impl Expansion {
         rows: &Rows,
         members: &Members,
     ) -> Result<bool> {
+        // The bound on the peak was in units of one node, and an opened tree may start its search
+        // from a far heavier one. None outweighs the total, so this drops no more than before.
+        self.negligible = weights.near.dropped.min(point.accuracy.negligible);
         for _ in 0..MAX_OPENINGS {
             let limit = MAX_BIN_ERROR * point.resolution.tolerance;
             let failing = self.terms.near_bins.iter().filter(|bin| bin.error > limit);

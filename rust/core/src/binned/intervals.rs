@@ -18,6 +18,8 @@ const BALANCE_WINDOW: f64 = 2.0;
 const MAX_SMOOTH_HEAP: f64 = 0.01;
 /// A column that needs more nodes than this is treated like any other.
 const MAX_FLAT_NODES: usize = 5;
+/// A local-linear fit sums the kernel times a quadratic, which takes this many more nodes.
+const PLANE_NODES: usize = 2;
 /// Kernels are taken to matter up to this many bandwidths from the point.
 pub const KERNEL_RADIUS: f64 = 4.0;
 
@@ -51,7 +53,11 @@ impl Resolution<'_> {
     /// The few nodes that serve a column whose bandwidth dwarfs its `range`, if it does.
     pub fn nodes_if_flat(self, column: usize, range: f64) -> Option<usize> {
         let variation = self.variation(column, range);
-        (1..=MAX_FLAT_NODES).find(|&nodes| variation.powi(nodes as i32) <= 0.05 * self.tolerance)
+        // A plane's slope does not fade as the bandwidth grows, so it needs more nodes than a kernel.
+        let has_slope = self.weighting.method == Method::LocalLinear && range > 0.0;
+        let for_plane = if has_slope { PLANE_NODES } else { 0 };
+        (1 + for_plane..=MAX_FLAT_NODES)
+            .find(|&nodes| variation.powi((nodes - for_plane) as i32) <= 0.05 * self.tolerance)
     }
 
     /// The widths, where this many columns are not flat.

@@ -21,6 +21,8 @@ const MAX_FULL_STEPS: usize = 40;
 const MAX_STEPS: usize = 200;
 /// Without the ball, each step can at most double a λ that may be as large as a double gets.
 const MAX_UNGUARDED_STEPS: usize = 2000;
+/// A smaller 1 + λ·v is mostly rounding.
+const AT_POLE: f64 = 1e-14;
 /// After this many corrections for the inactive rows, all rows become active.
 const MAX_CORRECTIONS: usize = 4;
 /// Among fewer vectors, setting the inactive rows apart saves nothing.
@@ -189,19 +191,23 @@ impl Newton {
             let change = decrease.max(increase);
             // If no 1 + λ·v decreases, the objective falls for ever: x is outside the hull.
             let is_unbounded = decrease <= 0.0 && change > small && radius.is_infinite();
-            if is_unbounded || !change.is_finite() {
+            if is_unbounded || !change.is_finite() || least_denominator <= 0.0 {
                 break;
             }
             let mut length = MAX_DECREASE / decrease.max(MAX_DECREASE);
             if iteration >= MAX_FULL_STEPS && change > 0.1 {
                 length = length.min(0.5);
             }
+            // A row with next to no sample weight can put the minimum within rounding of its pole.
+            // A step that doubles some 1 + λ·v leads away again, to a point that is no minimum yet.
+            if least_denominator < AT_POLE && length * increase < 1.0 {
+                return (solution, moved);
+            }
             for (lambda, step) in self.lambda.iter_mut().zip(&self.step) {
                 *lambda += length * step;
             }
             moved += change;
-            // A row with next to no sample weight can put the minimum within rounding of its pole.
-            if change <= small || least_denominator < 1e-14 {
+            if change <= small {
                 return (solution, moved);
             }
         }
