@@ -114,6 +114,18 @@ def test_independent_rows_of_a_fine_function_are_no_panel(rng, law, columns):
     assert ConditionalKDE().fit(X, y).search_.dependence == "independent"
 
 
+@pytest.mark.parametrize("design", ["doses", "curve", "transects"])
+def test_independent_rows_with_voids_between_them_are_no_panel(rng, design):
+    x = rng.uniform(-1, 1, 600)
+    other = {
+        "doses": rng.choice(np.geomspace(0.05, 2, 12), 600),
+        "curve": np.sin(4 * x),
+        "transects": rng.choice(rng.uniform(-1, 1, 15), 600) + 0.003 * rng.normal(size=600),
+    }[design]
+    y = np.sin(3 * x) + np.cos(3 * other) + 0.02 * rng.normal(size=600)
+    assert ConditionalKDE().fit(np.column_stack([x, other]), y).search_.dependence == "independent"
+
+
 def test_a_short_series_gets_a_gap_too(rng):
     gains = []
     for _ in range(40):

@@ -20,6 +20,7 @@ from condens._bandwidth.fine_structure import fine_scale, zoom
 from condens._bandwidth.loss import LeaveOutLoss
 from condens._bandwidth.sample import SearchSample
 from condens._bandwidth.search import Minimum, Space, minimise, warn_if_stalled
+from condens._bandwidth.surface import explains_groups
 from condens._bandwidth.ties import minimise_despite_ties
 from condens._bandwidth.twins import find_twins
 from condens._bandwidth.values import Bandwidths, Search
@@ -82,7 +83,9 @@ def cross_validate(
         log_widths = minimum.parameters[:-1]
         if find_copies and (twins := find_twins(training, sample, log_widths, dependence)):
             likelihoods = (loss_on(sample, hidden, "cv_ml") for hidden in (dependence, twins))
-            if twins.kind == "clumps" or _leans_on_twins(minimum, *likelihoods):
+            if twins.kind == "clumps" or (
+                _leans_on_twins(minimum, *likelihoods) and _has_own_effects(minimum, loss, twins)
+            ):
                 dependence, loss = twins, loss_on(sample, twins)
                 minimum = _minimum(loss)
     warn_if_stalled(minimum, rule)
@@ -174,7 +177,18 @@ def _with_fine_structure(loss: LeaveOutLoss, coarse: Minimum) -> Minimum:
 
 
 def _leans_on_twins(minimum: Minimum, seeing: LeaveOutLoss, hiding: LeaveOutLoss) -> bool:
+    """Whether the fit at `minimum` gets much worse when each row's twins are hidden."""
     seen, unseen = (
         loss.evaluate(minimum.parameters, hide_ties=True)[0] for loss in (seeing, hiding)
     )
     return unseen - seen > MAX_LEANING
+
+
+def _has_own_effects(minimum: Minimum, seeing: LeaveOutLoss, twins: Dependence) -> bool:
+    """Whether the groups of `twins` differ in a way that no smooth mean accounts for."""
+    assert twins.groups is not None
+    sample = seeing.sample
+    widths = sample.core_widths(minimum.parameters[:-1])
+    points = np.column_stack(sample.core_columns()[: len(widths)]) / widths
+    residuals = seeing.residuals(minimum.parameters)
+    return not explains_groups(points, seeing.criterion.y, twins.groups[sample.rows], residuals)

@@ -84,7 +84,8 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
     ----------
     bandwidth_x_ : ndarray of shape (columns,)
         A rule gives a constant column, which is ignored, an infinite bandwidth. A continuous one
-        that it smooths away gets 1e9 times its spread.
+        that it smooths away gets 1e9 times its spread. If under five rows have another y than the
+        commonest, as with a very rare event, all are ignored.
     bandwidth_y_ : float
         In the units of y. On the log scale it is the width of a kernel at the median.
     bandwidth_ : Bandwidth
