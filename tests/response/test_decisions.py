@@ -283,7 +283,10 @@ def test_ratings_in_any_step_have_the_law_of_whole_ones(Estimator, numerator, de
     dist, whole = model.predict_dist(x), Estimator().fit(x, stars).predict_dist(x)
     assert model.response_ == "discrete"
     assert np.isin(dist.ppf([[0.01], [0.5], [0.99]]), y).all()
-    assert_allclose(dist.pmf(y), whole.pmf(stars))
+    for spelling in y, stars * step, y.astype(np.float32):
+        assert_allclose(dist.pmf(spelling), whole.pmf(stars))
+    assert not dist.pmf(y + step / 100).any()
+    assert_allclose(step * dist.pdf(y), whole.pmf(stars))
     assert_allclose(dist.cdf(np.nextafter(y, 0)), whole.cdf(stars - 1))
     assert_allclose(dist.crps(y), step * whole.crps(stars))
     assert_allclose(dist.expect(np.square, lb=y), step**2 * whole.expect(np.square, lb=stars))
@@ -291,6 +294,29 @@ def test_ratings_in_any_step_have_the_law_of_whole_ones(Estimator, numerator, de
     for method in "mean", "std", "mode":
         assert_allclose(getattr(dist, method)(), step * getattr(whole, method)())
     assert_array_equal(pickle.loads(pickle.dumps(dist)).median(), dist.median())
+
+
+def test_a_y_that_is_rounded_to_tenths_keeps_its_density(Estimator, rng):
+    x = rng.random(500)
+    truth = stats.norm(0.8 + 0.4 * x, 0.2)
+    y = truth.rvs(random_state=rng).round(1)
+    model = Estimator().fit(x, y)
+    assert model.response_ == "discrete"
+    assert model.score(x, y) == pytest.approx(truth.logpdf(y).mean(), abs=0.1)
+
+
+def test_limits_for_ratings_in_tenths_hold_their_pdf():
+    x, stars = simulate("ratings", 300)
+    model = ConditionalKDE().fit(x, stars / 10)
+    lower, upper = model.confidence_interval(x[:5], 0.3)
+    pdf = model.predict_dist(x[:5]).pdf(0.3)
+    assert ((lower < pdf) & (pdf < upper)).all()
+
+
+def test_temperatures_that_happen_to_stop_at_100_may_pass_it(Estimator, rng):
+    y = stats.norm(94, 2.1).ppf((np.arange(600) + 0.5) / 600).round().clip(max=100)
+    model = Estimator().fit(rng.random(600), rng.permutation(y))
+    assert model.predict_dist([0.5]).pmf(101) > 1e-5
 
 
 @pytest.mark.parametrize("kind", ["shares", "mean ratings", "percentages", "zero or one"])
@@ -306,8 +332,11 @@ def test_y_stays_under_the_top_of_its_scale(Estimator, kind, rng):
     assert Estimator().fit(x, y).predict_dist(x).sf(top).max() <= 1e-5
 
 
-@pytest.mark.parametrize("amounts", [[1e6], [1234.56], [1e6, 2e6], [5, 1e6], [3.5, 1e6]])
-def test_a_huge_amount_or_two_among_zeros(Estimator, amounts, rng):
+@pytest.mark.parametrize(
+    "amounts",
+    [[1e6], [1234.56], [1e6, 2e6], [5, 1e6], [3.5, 1e6], [1e6, 2e6, 3e6], [1e5, 3e5, 1e6, 1e7]],
+)
+def test_a_few_huge_amounts_among_zeros(Estimator, amounts, rng):
     x, y = rng.random(200), np.pad(amounts, (0, 200 - len(amounts)))
     dist = Estimator().fit(x, y).predict_dist(x)
     assert dist.mean().mean() == pytest.approx(y.mean(), rel=0.1)

@@ -108,13 +108,13 @@ class Distribution(Saved):
         """The density at `y`. Ascending y of shape (k, 1) take the fastest route.
 
         Exactly at a point mass it is that mass. For a discrete response it is the probability of
-        the nearest whole number, or the nearest step.
+        the nearest value divided by the step between values, so that it integrates to 1.
         """
-        return self._evaluate("pdf", y)
+        return self._step.density(self._evaluate("pdf", y))
 
     def logpdf(self, y: ArrayLike) -> Floats:
         """The logarithm of `pdf`, which stays accurate where the density underflows."""
-        return self._evaluate("logpdf", y)
+        return self._step.log_density(self._evaluate("logpdf", y))
 
     def pmf(self, y: ArrayLike) -> Floats:
         """P(Y = y): the probability of a whole number or of a point mass, and 0 elsewhere.
@@ -392,6 +392,8 @@ class Distribution(Saved):
             )
         if function in ("ppf", "isf"):
             values = read_argument(argument, "q", "number")
+        elif function in ("pmf", "logpmf"):
+            values = self._step.forgiving_counts(read_argument(argument, "y", self._y_type))
         else:
             values = self._step.counts(read_argument(argument, "y", self._y_type))
         shape, by_row = self._broadcast(values)

@@ -8,6 +8,9 @@ import numpy as np
 
 from condens._types import Floats
 
+# A value within this share of a multiple of the step, as a float32 is, stands for that multiple.
+ROUNDING = 1e-7
+
 
 class Step(NamedTuple):
     """A fraction, so that three steps of a tenth are exactly 0.3."""
@@ -31,9 +34,24 @@ class Step(NamedTuple):
         over = np.maximum(counts, np.nextafter(nearest, np.inf))
         return np.select([y < at_nearest, y > at_nearest], [under, over], nearest)
 
+    def forgiving_counts(self, y: Floats) -> Floats:
+        """As `counts`, but whole at 3 * 0.1 too, which misses 0.3 only by rounding."""
+        counts = self.counts(y)
+        if self.denominator == 1:
+            return counts
+        nearest = np.round(counts)
+        return np.where(np.isclose(counts, nearest, rtol=ROUNDING, atol=1e-12), nearest, counts)
+
     def value(self, counts: Any) -> Any:
         """The inverse of `counts`."""
         return counts if self.size == 1 else counts * self.numerator / self.denominator
+
+    def density(self, probability: Floats) -> Floats:
+        """That of a probability which is spread over one step."""
+        return probability if self.size == 1 else probability / self.size
+
+    def log_density(self, log_probability: Floats) -> Floats:
+        return log_probability if self.size == 1 else log_probability - np.log(self.size)
 
 
 ONE = Step()

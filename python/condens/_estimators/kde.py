@@ -251,7 +251,7 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
     def confidence_interval(self, X: Any, y: ArrayLike, level: float = 0.95) -> Limits:
         """Pointwise `lower` and `upper` limits for the true density, with the shape of `pdf(y)`.
 
-        At a point mass, or for a discrete y, they are limits for the true probability.
+        At a point mass they are limits for its probability, and for a discrete y for its `pdf`.
         They surround an estimate with narrower bandwidths, which has less bias. Far from all rows
         they are 0 and infinity. For an interval that holds y itself, see `Distribution.interval`.
 

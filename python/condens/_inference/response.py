@@ -56,7 +56,7 @@ class Inference:
     ) -> list[Floats]:
         """`grid` is y in a shape that broadcasts with the results, which scale by these powers."""
         results = list(compute(self.rest, self._response(y)))
-        if self.log_shift is None and self.labels is None:
+        if self.log_shift is None and self.labels is None and self.support.step.size == 1:
             return results
         factor = self._factor(grid)
         results = [
@@ -79,7 +79,7 @@ class Inference:
 
     def _factor(self, y: Floats) -> Floats:
         """From the density of that model's response to the density of y."""
-        factor = np.ones(y.shape)
+        factor = np.full(y.shape, 1 / self.support.step.size)
         if self.log_shift is not None:
             lower, upper = self.support.limits
             is_outside = (y <= 0) | (y < lower) | (y > upper)

@@ -14,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from condens._backend.laws import Cells, Law, Mixture, PerRow, PointMass
+from condens._bandwidth.rules import standard_deviation
 from condens._distributions.step import ONE, Step
 from condens._input.scalars import check_choice
 from condens._input.training import Training
@@ -33,9 +34,14 @@ from condens._types import Floats, Integers, State
 RESPONSES = ("auto", "continuous", "discrete")
 # The last whole number is a limit if the next would have had this many rows, as at a rating of 5.
 MIN_MISSING_ROWS = 10
-# Shares, mean ratings and percentages end at these. Rows within this share of one are near it.
+# Shares, mean ratings and percentages end at these.
 PERCENT = 100
-SCALE_TOPS, TOP_BAND = (1, 5, 10, PERCENT), 0.05
+SCALE_TOPS = (1, 5, 10, PERCENT)
+# Rows are near a top if they are within this share of it, and these many deviations of y. A wider
+# band would hold the bulk of a narrow y, such as summer temperatures, and hide how it tapers.
+TOP_BAND, TOP_BAND_DEVIATIONS = 0.05, 0.5
+# Shares need not reach 1, if they come within this part of a band.
+SHORT_OF_ONE = 0.2
 # With less weight near a top, little passes it, and reflections would not repay their cost.
 MIN_TOP_SHARE = 0.02
 MIN_PROBABILITY = 1e-9
@@ -201,12 +207,18 @@ def _top_of_scale(training: Training, y_bounds: Any) -> float:
     y = training.y
     if y.min() < 0 or (y_bounds is not None and y_bounds[1] is not None):
         return math.inf
-    top = float(y.max())
-    if 1 - TOP_BAND / 5 < top < 1:
-        top = 1.0
-    elif top not in SCALE_TOPS or np.count_nonzero(y == top) < 2:
+    greatest = float(y.max())
+    top = max(greatest, 1.0)
+    if top not in SCALE_TOPS:
         return math.inf
-    band = TOP_BAND * top
+    band = min(TOP_BAND * top, TOP_BAND_DEVIATIONS * standard_deviation(y, training.sample_weight))
+    is_reached = np.count_nonzero(y == top) >= 2
+    is_approached = top == 1 and 1 - greatest < SHORT_OF_ONE * band
+    if not band or not (is_reached or is_approached):
+        return math.inf
+    # Each band must hold equally many values of a rounded y.
+    gap = top - y[y < top].max(initial=0)
+    band = gap * max(1, math.floor(band / gap + 1e-9))
     is_crowded = np.average(y > top - band, weights=training.sample_weight) >= MIN_TOP_SHARE
     return top if is_crowded and _ends_abruptly(training, top, inwards=-band) else math.inf
 

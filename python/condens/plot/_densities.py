@@ -143,6 +143,7 @@ def slices(
     top = densities.values.max()
     if level is not None and sweep.portrait.has_bands:
         bands = np.transpose(model.confidence_band(sweep.rows, densities.y[:, None], level))
+        bands = densities.unit * bands
         title = f"with {100 * level:g}% bands"
         # A band that dwarfs the densities runs off the top.
         top = np.clip(bands.max(), top, 2.5 * top)

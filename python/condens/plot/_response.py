@@ -29,13 +29,15 @@ class Densities:
         self.scale = response_scale(portrait)
         self.is_discrete = portrait.support.is_discrete
         self.quantity = "probability" if self.is_discrete else "density"
+        self.unit = portrait.support.step.size
+        """Times a density, it gives that quantity."""
         masses = portrait.support.point_masses
         given = _grid(portrait, dist) if y is None else _read(portrait, y)
         # At a mass itself `pdf` would give the mass, so take the density just inside.
         inwards = np.where(given == given[-1], -np.inf, np.inf)
         self.y = np.where(np.isin(given, masses), np.nextafter(given, inwards), given)
         self.places = self.scale.places(given)
-        self.values = dist.pdf(self.y[:, None]).T
+        self.values = self.unit * dist.pdf(self.y[:, None]).T
         """Shape (rows, values of y)."""
 
         masses = masses[(given[0] <= masses) & (masses <= given[-1])]

@@ -27,6 +27,8 @@ from condens._types import Floats, State
 
 # Among zeros, so few amounts get kernels as wide as they are large, which moves their mean.
 FEW_AMOUNTS = 20
+# That mean is restored on this many rows.
+MEAN_ROWS = 200
 # Extrapolation moves y by at most this, so that its variance stays finite.
 MAX_MOVE = 1e151
 
@@ -79,8 +81,8 @@ class AdaptiveFit(Fit):
             groups=dependence.groups,
             warps=embedding.warps,
         )
-        sample, y = enough_rows(sample, y[order], n_jobs)
-        response, sample, target = Response.fit(support, sample, y, n_jobs)
+        all_rows, y = enough_rows(sample, y[order], n_jobs)
+        response, sample, target = Response.fit(support, all_rows, y, n_jobs)
         fit_stack = partial(Stack.fit, tolerance=tolerance, n_jobs=n_jobs)
         stack, features = fit_stack(sample, target)
         fit = cls(
@@ -94,14 +96,22 @@ class AdaptiveFit(Fit):
             gap=dependence.gap,
         )
         if 0 in response.hurdles.values and len(sample) <= FEW_AMOUNTS and target.y.min() > 0:
-            return fit._keeping_mean(sample, target.y, n_jobs)
+            mean = float(np.average(target.y, weights=sample.sample_weight))
+            return fit._keeping_mean(mean, all_rows, n_jobs)
         return fit
 
-    def _keeping_mean(self, sample: Sample, y: Floats, n_jobs: int | None) -> Self:
-        no_excess = np.zeros_like(sample.points[:, ~self.embedding.unordered])
-        components, shares = self._components(sample.points, no_excess, n_jobs)
-        response = self.response.keeping_mean(components, shares, y, sample.sample_weight)
-        return replace(self, response=response)
+    def _keeping_mean(self, mean: float, all_rows: Sample, n_jobs: int | None) -> Self:
+        """With this `mean` amount, over rows that are drawn by their chance of having one.
+
+        The amounts' own rows would not do, since a trend through so few strays at the others.
+        """
+        chances = 1 - sum(self.response.masses(all_rows.points, n_jobs).values())
+        totals = np.cumsum(all_rows.sample_weight * chances)
+        levels = (np.arange(MEAN_ROWS) + 0.5) / MEAN_ROWS
+        points = all_rows.points[np.searchsorted(totals, levels * totals[-1])]
+        no_excess = np.zeros_like(points[:, ~self.embedding.unordered])
+        components, shares = self._components(points, no_excess, n_jobs)
+        return replace(self, response=self.response.keeping_mean(components, shares, mean))
 
     def law(self, coded: Floats, n_jobs: int | None) -> Law:
         points = self.embedding(coded)

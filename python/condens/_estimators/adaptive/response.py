@@ -109,13 +109,11 @@ class Response:
         tail = Tail.fit(target.y, held_out.sample_weight, narrowest=narrowest)
         return replace(self, outer_tail=tail)
 
-    def keeping_mean(
-        self, components: list[Component], shares: Floats, y: Floats, weights: Floats
-    ) -> Self:
-        """With y rescaled, so that the members' average over some rows is that of their `y`."""
+    def keeping_mean(self, components: list[Component], shares: Floats, mean: float) -> Self:
+        """With y rescaled, so that the members' means at their rows average to this `mean`."""
         law = self._unwarped(components, shares, self._limits(self.support.limits))
-        means = Evaluator(law, rows=len(y)).moments(ONE_THREAD).mean
-        factor = float(weights @ y / (weights @ means))
+        means = Evaluator(law, rows=len(components[0].location)).moments(ONE_THREAD).mean
+        factor = mean / float(means.mean())
         warp = replace(self.warp, origin=factor * self.warp.origin, unit=factor * self.warp.unit)
         return replace(self, warp=warp)
 
@@ -135,17 +133,21 @@ class Response:
         """The law of y at some rows, which are given as `coded` and as embedded `points`."""
         support = self.support
         rest = self._unwarped(components, shares, self._limits(support.limits_at(coded)))
+        return support.law(
+            Cells(rest) if support.is_discrete else rest,
+            coded=coded,
+            masses=self.masses(points, n_jobs),
+            tail=self.outer_tail,
+        )
+
+    def masses(self, points: Floats, n_jobs: int | None) -> dict[float, Floats]:
+        """The probability of each hurdle."""
         masses = {}
         remaining = np.ones(len(points))
         for value, probability in zip(self.hurdles.values, self.probabilities, strict=True):
             masses[value] = remaining * probability(points, n_jobs).clip(0, 1)
             remaining = remaining - masses[value]
-        return support.law(
-            Cells(rest) if support.is_discrete else rest,
-            coded=coded,
-            masses=masses,
-            tail=self.outer_tail,
-        )
+        return masses
 
     def _limits(self, if_continuous: tuple[PerRow, PerRow]) -> tuple[PerRow, PerRow]:
         return cell_edges(self.hurdles.limits) if self.support.is_discrete else if_continuous
