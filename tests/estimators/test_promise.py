@@ -107,6 +107,12 @@ def test_a_bandwidth_under_the_spacing_of_doubles():
     assert dist.pdf(at) * 1e36 == pytest.approx((y == at).mean() / np.sqrt(2 * np.pi), rel=1e-4)
 
 
+@pytest.mark.parametrize("offset", [1e12, 1e14, 1e15])
+def test_a_predictor_that_varies_only_in_its_last_bits(offset):
+    x, y, weights, _, at = awkward.sample("normal", 20_000)
+    assert_kept(x + offset, y, weights, at + offset, (1e-4, 1e-6), bandwidth=(1.5, 0.15))
+
+
 def test_a_loose_tolerance():
     x, y, weights, h, at = awkward.sample("exponential", 20_000)
     assert_kept(x, y, weights, at, (0.05, 0.5), bandwidth=h)

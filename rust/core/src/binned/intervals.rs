@@ -60,6 +60,12 @@ impl Resolution<'_> {
             .find(|&nodes| variation.powi((nodes - for_plane) as i32) <= 0.05 * self.tolerance)
     }
 
+    /// Whether doubles are dense enough in `interval` for its nodes to lie where they should.
+    fn can_place_nodes(self, column: usize, Interval { low, high, .. }: Interval) -> bool {
+        let spacing = f64::EPSILON * low.abs().max(high.abs());
+        low == high || self.variation(column, spacing) <= self.tolerance
+    }
+
     /// The widths, where this many columns are not flat.
     fn grading(self, columns: usize, can_open: bool) -> Grading {
         // Bins that cannot be opened must be narrow enough never to fail.
@@ -89,7 +95,12 @@ impl Resolution<'_> {
         (bandwidths.enumerate())
             .map(|(column, bandwidth)| match whole(column) {
                 Some(interval) => vec![interval],
-                None => cut(&columns[column], &widths(&columns[column], bandwidth, grading)),
+                None => {
+                    let rows = &columns[column];
+                    let mut intervals = cut(rows, &widths(rows, bandwidth, grading));
+                    intervals.retain(|&interval| self.can_place_nodes(column, interval));
+                    intervals
+                }
             })
             .collect()
     }
