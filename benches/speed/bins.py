@@ -98,7 +98,7 @@ def lacking():
         cases = {
             "Complete": whole,
             "A tenth of the cells missing": (gappy, y, h_x, h_y, gappy_new, y_new),
-            "One more column, bandwidth 1e4": (wider, y, [*h_x, 1e4], h_y, wider_new, y_new),
+            "One more column, smoothed away": (wider, y, [*h_x, 1e9], h_y, wider_new, y_new),
         }
         for name, data in cases.items():
             ours = measure(lambda data=data: pairs("rnw", *data), 0.3, warm_up=False)
