@@ -113,6 +113,19 @@ def test_a_predictor_that_varies_only_in_its_last_bits(offset):
     assert_kept(x + offset, y, weights, at + offset, (1e-4, 1e-6), bandwidth=(1.5, 0.15))
 
 
+@pytest.mark.parametrize("seed", [12, 15, 58, 66, 76, 78, 131, 184, 245, 379])
+def test_designs_that_put_nodes_at_a_pole_or_open_many_bins(seed):
+    X, y, weights, h, at = awkward.random_design(seed)
+    tolerances, grid = (1e-2, 1e-4), np.c_[-1:1:5j]
+    exact, *close = (
+        ConditionalKDE(bandwidth=h, tol=tol).fit(X, y, weights).predict_dist(at)
+        for tol in (0, *tolerances)
+    )
+    for tol, dist in zip(tolerances, close, strict=True):
+        assert abs(dist.cdf(grid) - exact.cdf(grid)).max() <= tol
+        assert abs(dist.logpdf(grid) - exact.logpdf(grid)).max() <= 100 * tol
+
+
 def test_a_loose_tolerance():
     x, y, weights, h, at = awkward.sample("exponential", 20_000)
     assert_kept(x, y, weights, at, (0.05, 0.5), bandwidth=h)

@@ -66,3 +66,26 @@ def table(name, n, d):
     x, y, weights, h, at = sample(name, n)
     others = np.column_stack([sample(name, n, seed)[0] for seed in range(1, d)])
     return np.c_[x, others], y, weights, h, np.c_[at, others[: len(at)]]
+
+
+def random_design(seed):
+    """X, y, weights, bandwidths and points: columns of any shape, often correlated or weighted."""
+    rng = np.random.default_rng(seed)
+    n, d = 30_000, rng.choice([1, 2, 2])
+    normal = rng.standard_normal((d, n))
+    shapes = (
+        lambda z: z,
+        np.exp,
+        lambda z: np.maximum(z, 0),
+        lambda z: np.sign(z) * (0.7 + rng.random(n)),
+        lambda z: 2 * np.sin(9 * z),
+    )
+    X = np.column_stack([shapes[rng.integers(len(shapes))](z) for z in normal])
+    if d > 1 and rng.random() < 0.6:
+        X[:, 1] = X[:, 0] + 0.2 * X[:, 1]
+    y = np.sin(3 * X[:, 0]) + rng.choice([0.02, 0.3]) * rng.standard_normal(n)
+    few_heavy = np.where(rng.random(n) < 2e-4, 3e3, 1.0)
+    weights = (None, np.exp(2 * rng.standard_normal(n)), few_heavy)[rng.integers(3)]
+    h_x = np.exp(rng.uniform(np.log(0.05 * d * d), np.log(0.7 * d), d))
+    points = X[:100] + h_x * rng.standard_normal((100, d)) * rng.choice([0.3, 1, 3], (100, 1))
+    return X, y, weights, (h_x, 0.1), points

@@ -56,12 +56,15 @@ def _over_panels(
     if not len(used):
         return np.zeros(count)
 
+    # g may have a pole at a bound of y, onto which rounding must not carry a point.
+    inner_first, inner_last = np.nextafter(first, last), np.nextafter(last, first)
+    has_inside = inner_first <= inner_last
+    least = np.where(has_inside, inner_first, -np.inf)
+    greatest = np.where(has_inside, inner_last, np.inf)
+
     def integrand(panel: Integers, fractions: Floats) -> Floats:
         y = starts[panel] + widths[panel] * fractions
-        # g may have a pole at a bound of y, onto which rounding must not carry a point.
-        inner_first = np.nextafter(first[panel], last[panel])
-        inner_last = np.nextafter(last[panel], first[panel])
-        y = np.where(inner_first <= inner_last, y.clip(inner_first, inner_last), y)
+        y = y.clip(least[panel], greatest[panel])
         densities = legendre.legval(2 * fractions - 1, series[:, panel], tensor=False)
         return function(y, numbers[rows[panel]]) * densities
 
