@@ -1,4 +1,4 @@
-"""Keeps BLAS on one thread during a search.
+"""Keeps BLAS on one thread during a search, or a run of small solves.
 
 Its idle threads spin after each small product, and so take the cores from the core's own threads.
 Each step of L-BFGS-B wakes them: without the limit a fit takes two to seven times the CPU time.

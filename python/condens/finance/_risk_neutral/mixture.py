@@ -23,6 +23,7 @@ from scipy.optimize import nnls
 from scipy.special import ndtr
 
 from condens._errors import NotIdentifiedError, warn
+from condens._runtime.blas import serial_blas
 from condens._types import Floats
 from condens.finance._options.black import VOL_POINTS, black_price, black_vega
 from condens.finance._options.chain import OptionChain, require_chain
@@ -263,6 +264,7 @@ def _non_negative_fit(design: Floats, target: Floats) -> Floats:
     return np.where(multipliers > 0, 0, x.clip(0))
 
 
+@serial_blas()
 def _fit(expiry: Expiry) -> tuple[NormalMixture, DensityErrors]:
     if shortcoming := _shortcoming(expiry):
         raise NotIdentifiedError(
