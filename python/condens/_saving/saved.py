@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from condens._saving.names import public_module
+from condens._saving.upgrades import upgrade
 from condens._types import State
 
 # When a released state changes, raise this and add a migration. tests/saved holds every format.
-FORMAT = 2
+FORMAT = 3
 
 
 class Saved:
@@ -41,11 +42,12 @@ class Saved:
                 f"this {type(self).__name__} was saved in format {version}, and this condens reads "
                 f"up to format {FORMAT}: upgrade condens"
             )
-        if version == 1:
-            from condens._saving.format1.upgrades import upgrade
-
-            saved = {"state": upgrade(type(self), aligned(saved))}
-        self._restore(aligned(saved["state"]))
+        # Format 1 kept its number, if it had one, among the values of its state.
+        state = aligned(saved["state"] if version > 1 else saved)
+        state.pop("format", None)
+        for earlier in range(version, FORMAT):
+            state = upgrade(type(self), state, earlier)
+        self._restore(state)
 
 
 def with_parts(state: State, **parts: Any) -> State:

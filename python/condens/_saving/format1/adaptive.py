@@ -25,7 +25,7 @@ def adaptive_fit(old: State) -> State:
         "embedding": recipe["embedding"] | {"derived": nothing_derived},
         "response": _response(recipe),
         "stack": _stack(recipe),
-        "overfit": {"share": 0.0, "scale": 0.0, "degrees": np.inf},
+        "overfit": {"share": 0.0, "scale": 0.0},
         "dependence": "series" if old["gap_"] else "independent",
         "gap": old.pop("gap_"),
         "twins": None,
@@ -42,7 +42,6 @@ def _response(recipe: State) -> State:
             "bounds": recipe["bounds"],
             "limits": recipe["smooth_bounds"],
             "point_masses": np.array([mass["bump"]["origin"] for mass in masses]),
-            "step": (1, 1),
             "caps": [],
         },
         "hurdles": {
@@ -53,7 +52,6 @@ def _response(recipe: State) -> State:
         "warp": recipe["warp"],
         "tail_share": recipe["tail"]["weight"],
         "outer_tail": {"centre": tail["origin"], "scale": tail["unit"], "share": 1e-12},
-        "reach": (-np.inf, np.inf),
     }
 
 

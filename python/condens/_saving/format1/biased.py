@@ -20,7 +20,6 @@ def _population(old: State) -> State:
     state = {
         "points": old["points"],
         "names": old["names"],
-        "time_types": [None] * len(old["names"]),
         "title": old["_title"],
         "sampling": {
             "samples": list(pairwise([0, *np.cumsum(sizes).tolist()])),

@@ -34,7 +34,7 @@ def _kernel_fit(old: State) -> State:
     del old["_signed"]
     bounds = model["settings"]["y_bounds"]
     return {
-        "support": {"bounds": bounds, "limits": bounds, "step": (1, 1), "caps": []},
+        "support": {"bounds": bounds, "limits": bounds, "caps": []},
         "bandwidth": {"x": old.pop("bandwidth_x_"), "y": old.pop("bandwidth_y_")},
         "search": search | {"dependence": "series" if search["gap"] else "independent"},
         "rest": {"model": model, "blocks": None, "kept_rows": old.pop("_kept")},
