@@ -2,13 +2,14 @@
 //!
 //! A level that falls in the jump of an atom gives that atom. Between atoms, Newton's method runs on
 //! the logarithm of the nearer tail, which is close to linear however deep the level. It never leaves
-//! a bracket of the root, and bisects where a step would (Press and others, 2007, section 9.4). On the
-//! whole numbers the search doubles its stride until it has a bracket, and then bisects.
+//! a [`Bracket`] of the root. On the whole numbers the search doubles its stride until it has a
+//! bracket, and then bisects.
 
 use super::whole::nearest;
 use super::{Atom, Law, atoms};
 use crate::Result;
 use crate::kernel::Quantity;
+use crate::numeric::bracket::Bracket;
 
 /// Below this probability, values that are merely close in absolute terms will not do.
 const FAR_TAIL: f64 = 1e-3;
@@ -130,7 +131,7 @@ impl Quantiles {
     fn newton(&mut self, law: &mut dyn Law, level: Level, low: f64, high: f64) -> Result<f64> {
         let next = self.known.partition_point(|known| known.cdf < level.cdf());
         let mut y = self.guess(level, next).max(low).min(high);
-        let mut bracket = Bracket { low, high, stride: self.deviation, last_move: f64::INFINITY };
+        let mut bracket = Bracket::new(low, high, self.deviation);
         let mut log_density = f64::NAN;
         for iteration in 0..MAX_STEPS {
             let log_tail = level.log_value(law, level.tail, y)?;
@@ -201,46 +202,6 @@ impl Quantiles {
     fn insert(&mut self, cdf: f64, y: f64, density: f64) {
         let next = self.known.partition_point(|known| known.y < y);
         self.known.insert(next, Known { cdf, y, density });
-    }
-}
-
-/// An interval that holds the root, and the safeguards on a step within it.
-struct Bracket {
-    low: f64,
-    high: f64,
-    /// How far to go towards an infinite end.
-    stride: f64,
-    last_move: f64,
-}
-
-impl Bracket {
-    /// Moves one end to y, and says whether there is still a number between the ends.
-    fn narrow(&mut self, y: f64, excess: f64) -> bool {
-        *(if excess > 0.0 { &mut self.high } else { &mut self.low }) = y;
-        self.high > self.low.next_up()
-    }
-
-    /// The next y: Newton's if its step is safe. There is none once y cannot move.
-    fn advance(&mut self, y: f64, step: f64, excess: f64) -> Option<f64> {
-        let is_bounded = (self.high - self.low).is_finite();
-        let longest = if is_bounded { 0.5 * self.last_move } else { 4.0 * self.stride };
-        // The least move is to the next double, and a run of those must end in a bisection too.
-        let length = step.abs().max(y.next_up() - y);
-        let next = if (self.low..=self.high).contains(&(y + step)) && length <= longest {
-            // A step too small to move y says little where kernels are as narrow as rounding.
-            match y + step == y {
-                true if excess > 0.0 => y.next_down(),
-                true => y.next_up(),
-                false => y + step,
-            }
-        } else if is_bounded {
-            0.5 * self.low + 0.5 * self.high
-        } else {
-            self.stride = (2.0 * self.stride).max(y.abs() * f64::EPSILON).max(f64::MIN_POSITIVE);
-            y - self.stride.copysign(excess)
-        };
-        self.last_move = (next - y).abs();
-        (next != y && next.is_finite()).then_some(next)
     }
 }
 

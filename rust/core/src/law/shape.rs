@@ -2,12 +2,15 @@
 //!
 //! The region at a level is {y : f(y) > c}, with c such that it holds that probability (Hyndman,
 //! 1996). An atom is an infinite density, so atoms come first, the heaviest before the rest. The
-//! density is scanned finely between knots, and c is found by bisection on the law's own cdf.
+//! density is scanned finely between knots, and c is found by the secant method on the law's own cdf.
+
+use std::f64::consts::FRAC_PI_4;
 
 use super::whole::Table;
 use super::{Atom, Law, atoms, coarse_knots};
 use crate::Result;
 use crate::kernel::Quantity;
+use crate::numeric::bracket::Bracket;
 
 /// The scan cuts each panel between knots into this many pieces, unless the knots are dense already.
 const PIECES: usize = 16;
@@ -19,6 +22,10 @@ const MIN_ATOM: f64 = 1e-3;
 const STEEP: f64 = 2.0;
 /// The foot of such a jump is sought this share of the piece away.
 const FOOT: f64 = 1e-6;
+/// The error that is left in the probability of a region.
+const PRECISION: f64 = 1e-10;
+/// Enough to bisect down to the spacing of doubles, with a secant step between bisections.
+const MAX_STEPS: usize = 200;
 
 /// The ascending ends of the disjoint intervals of highest density that hold at least `level`.
 pub fn region(law: &mut dyn Law, level: f64) -> Result<Vec<f64>> {
@@ -78,6 +85,11 @@ fn join(mut intervals: Vec<[f64; 2]>, gap: f64) -> Vec<f64> {
     intervals.into_flattened()
 }
 
+/// About ln(c / highest) for a normal law, by Pólya's approximation.
+fn normal_log_threshold(level: f64) -> f64 {
+    FRAC_PI_4 * (1.0 - level * level).clamp(f64::EPSILON, 0.9999).ln()
+}
+
 /// The density at ascending y.
 struct Scan {
     y: Vec<f64>,
@@ -107,21 +119,25 @@ impl Scan {
     }
 
     /// Repeats each knot at which the density may jump, as at a limit, with the lower of its values.
-    fn with_jumps(mut self, law: &mut dyn Law, pieces: usize) -> Result<Self> {
-        let mut feet = Vec::new();
+    fn with_jumps(self, law: &mut dyn Law, pieces: usize) -> Result<Self> {
+        let (mut y, mut densities) = (Vec::new(), Vec::new());
+        let mut copied = 0;
         for knot in (0..self.y.len()).step_by(pieces) {
             for other in knot.saturating_sub(1)..self.y.len().min(knot + 2) {
                 if other != knot && self.densities[knot] > STEEP * self.densities[other] {
                     let foot = self.y[knot] + FOOT * (self.y[other] - self.y[knot]);
-                    feet.push((knot.max(other), self.y[knot], law.value(Quantity::Pdf, foot)?));
+                    let place = knot.max(other);
+                    y.extend(&self.y[copied..place]);
+                    y.push(self.y[knot]);
+                    densities.extend(&self.densities[copied..place]);
+                    densities.push(law.value(Quantity::Pdf, foot)?);
+                    copied = place;
                 }
             }
         }
-        for (place, y, density) in feet.into_iter().rev() {
-            self.y.insert(place, y);
-            self.densities.insert(place, density);
-        }
-        Ok(self)
+        y.extend(&self.y[copied..]);
+        densities.extend(&self.densities[copied..]);
+        Ok(Self { y, densities })
     }
 
     fn highest(&self) -> f64 {
@@ -135,27 +151,27 @@ impl Scan {
         for (index, density) in self.densities.iter_mut().enumerate() {
             *density *= 1.0 - tilt * index as f64;
         }
-        let (mut low, mut high) = (0.0, self.highest());
-        let (mut intervals, mut factor) = (Vec::new(), 0.5);
-        for _ in 0..100 {
-            // Densities may span hundreds of orders of magnitude, so the search is on their logs.
-            let threshold = if low > 0.0 {
-                f64::sqrt(low) * high.sqrt()
-            } else {
-                (factor * high).max(f64::MIN_POSITIVE)
-            };
-            factor *= factor;
-            intervals = self.above(threshold);
+        // Densities may span hundreds of orders of magnitude, so the search is on ln(c / highest).
+        let highest = self.highest();
+        let mut bracket = Bracket::new(f64::NEG_INFINITY, 0.0, 1.0);
+        let (mut last_log, mut last_excess) = (0.0, level);
+        let mut log = normal_log_threshold(level);
+        let mut intervals = Vec::new();
+        for _ in 0..MAX_STEPS {
+            intervals = self.above((highest * log.exp()).max(f64::MIN_POSITIVE));
             let mut held = 0.0;
             for &[from, to] in &intervals {
                 let inside = atoms.iter().filter(|atom| from < atom.y && atom.y <= to);
                 held += law.value(Quantity::Cdf, to)? - law.value(Quantity::Cdf, from)?;
                 held -= inside.map(|atom| atom.probability).sum::<f64>();
             }
-            if (held - level).abs() < 1e-10 {
+            let excess = level - held;
+            if excess.abs() < PRECISION || !bracket.narrow(log, excess) {
                 break;
             }
-            *(if held > level { &mut low } else { &mut high }) = threshold;
+            let step = -excess * (log - last_log) / (excess - last_excess);
+            let Some(next) = bracket.advance(log, step, excess) else { break };
+            (last_log, last_excess, log) = (log, excess, next);
         }
         Ok(intervals)
     }
