@@ -96,3 +96,11 @@ def test_the_spread_ignores_outliers_and_survives_a_heap(rng):
     assert_allclose(centre_and_spread(np.append(values, 1e200)), [3, 2], rtol=0.03)
     assert 0.5 < centre_and_spread(np.where(rng.random(10_000) < 0.8, 3, values))[1] < 1
     assert centre_and_spread(np.full(9, 0.1)) == (0.1, 0)
+
+
+def test_the_spread_of_the_bulk_tells_distinct_values_from_rounding_errors(rng):
+    wild = 1e9 * rng.standard_normal(300)
+    distinct = np.append(wild, rng.normal(3, 2, 10_000))
+    assert centre_and_spread(distinct, of_bulk=True)[1] == pytest.approx(2, rel=0.1)
+    rounded = np.append(wild, rng.choice([-1e-16, 0, 1e-16], 10_000))
+    assert centre_and_spread(rounded, of_bulk=True)[1] > 1e7

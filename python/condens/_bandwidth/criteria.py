@@ -49,7 +49,7 @@ class ContinuousCriterion:
 
     def __init__(self, sample: SearchSample, rule: str) -> None:
         training = sample.training
-        centre, self._spread = centre_and_spread(training.y, training.sample_weight)
+        centre, self._spread = centre_and_spread(training.y, training.sample_weight, of_bulk=True)
         self.rule = rule
         self.y = in_spreads(training.y, centre, self._spread)
         lower, upper = ((bound - centre) / self._spread for bound in training.y_bounds)

@@ -85,7 +85,7 @@ class Pilot:
         self._columns = [*predictors, training.y]
         self._probes, self._probe_weights = _probes(training, predictors)
         self._is_discrete = np.append(sample.is_discrete, False)
-        self._y_spread = centre_and_spread(training.y, training.sample_weight)[1]
+        self._y_spread = centre_and_spread(training.y, training.sample_weight, of_bulk=True)[1]
         self._level_steps = np.array([_level_step(codes) for codes in training.predictors[d:]])
         self._kernel_cost = float(overlap(kernel, 0) / overlap("gaussian", 0)) ** (d + 1)
 

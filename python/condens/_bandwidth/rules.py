@@ -15,6 +15,8 @@ from condens._types import Floats
 MAX_SPREADS = 1e12
 # A sentinel lies this many interquartile ranges from the others, which number at least this many.
 VOID, MIN_OTHERS = 50, 10
+# A heap's spread is under this share of the spread that the outermost quantiles give.
+HEAP = 1e-4
 
 
 def weighted_quantiles(
@@ -48,12 +50,17 @@ def standard_deviation(values: Floats, sample_weight: Floats | None = None) -> f
     return unit * math.sqrt(mean(np.square(centred / unit), sample_weight))
 
 
-def centre_and_spread(values: Floats, sample_weight: Floats | None = None) -> tuple[float, float]:
+def centre_and_spread(
+    values: Floats, sample_weight: Floats | None = None, *, of_bulk: bool = False
+) -> tuple[float, float]:
     """The median, and a standard deviation that neither outliers nor a heap of ties can set.
 
     The spread is the smaller of σ and IQR/1.349. If a heap fills the quartiles, quantiles that lie
     further out take their place. A sentinel, such as -999, counts for neither. The spread is 0 only
     if the values are constant.
+
+    Values that lie very close, compared with the outermost, count as a heap. With `of_bulk` they do
+    so only if most of them repeat, and otherwise the outermost count as outliers.
     """
     outermost = min(max(0.01, 1.5 / effective_size(sample_weight, len(values))), 0.25)
     tails = [0.25, max(0.05, outermost), outermost]
@@ -64,13 +71,17 @@ def centre_and_spread(values: Floats, sample_weight: Floats | None = None) -> tu
         if _is_sentinel(end, values):
             kept = values != end
             weights = None if sample_weight is None else sample_weight[kept]
-            return centre_and_spread(values[kept], weights)
+            return centre_and_spread(values[kept], weights, of_bulk=of_bulk)
     spreads = [
         (lower - upper) / (2 * NormalDist().inv_cdf(tail))
         for tail, lower, upper in zip(tails, ends[:3], ends[3:], strict=True)
     ]
     plain = standard_deviation(values, sample_weight)
-    robust = next((spread for spread in spreads if spread > 1e-4 * spreads[-1]), plain)
+    robust = next((spread for spread in spreads if spread > HEAP * spreads[-1]), plain)
+    if of_bulk and 0 < spreads[0] < robust:
+        middle = values[(ends[0] <= values) & (values <= ends[3])]
+        if len(np.unique(middle)) > max(len(middle) / 2, MIN_OTHERS):
+            robust = spreads[0]
     # Where one row has nearly all the weight, the deviation can be less than its rounding.
     spread = float(min(robust, plain))
     if not (extent := greatest - least):

@@ -36,7 +36,7 @@ class Ties:
 
     @classmethod
     def find(cls, y: Floats, spread: float | None = None) -> Ties:
-        spread = centre_and_spread(y)[1] if spread is None else spread
+        spread = centre_and_spread(y, of_bulk=True)[1] if spread is None else spread
         order = y.argsort()
         ordered = y[order]
         is_first = np.ones(len(y), dtype=bool)

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from condens._bandwidth.rules import weighted_quantiles
+from condens._bandwidth.rules import centre_and_spread, weighted_quantiles
 from condens._estimators.adaptive.additive_fitter import AdditiveFitter
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.tuning import SCORED_ROWS
@@ -21,6 +21,10 @@ from condens._types import Floats
 WIDE_RESIDUAL = 0.7
 # Of n rows, this times √n lie on the tangent. More would lower the mean, and fewer would raise it.
 STRAIGHT_ROWS = 0.35
+# Logarithms are clipped at this many spreads, so that outliers cannot pass for wide residuals.
+MAX_SPREADS = 5
+# No row lies further along the tangent than this times √n, or it alone would set the spread.
+MAX_TANGENT = 10
 
 
 def straightened(warp: Warp, sample: Sample, y: Floats) -> Warp:
@@ -31,11 +35,16 @@ def straightened(warp: Warp, sample: Sample, y: Floats) -> Warp:
         return warp
     some, rows = sample.thin(SCORED_ROWS)
     logs = warp.stretch * warp(y[rows])
+    centre, spread = centre_and_spread(logs, some.sample_weight)
+    logs = logs.clip(centre - MAX_SPREADS * spread, centre + MAX_SPREADS * spread)
     residuals = logs - AdditiveFitter(some).mean(logs).held_out
     if np.average(np.abs(residuals), weights=some.sample_weight) < WIDE_RESIDUAL:
         return warp
-    share = STRAIGHT_ROWS / np.sqrt(sample.sample_weight.sum())
+    root_rows = np.sqrt(sample.sample_weight.sum())
+    share = STRAIGHT_ROWS / root_rows
     level = 1 - share if lower > 0 else share
-    end = float(weighted_quantiles(y, level, sample.sample_weight) - warp.origin) / warp.unit
-    bend = (lower, end) if lower > 0 else (end, upper)
+    quantile = weighted_quantiles(y, level, sample.sample_weight)
+    furthest = abs(y - warp.origin).max()
+    end = float(max(abs(quantile - warp.origin), furthest / (MAX_TANGENT * root_rows))) / warp.unit
+    bend = (lower, end) if lower > 0 else (-end, upper)
     return replace(warp, bend=bend, shift=0.0, stretch=1.0).standardising(y)

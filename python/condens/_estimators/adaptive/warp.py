@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from condens._backend.warps import Asinh
-from condens._bandwidth.rules import centre_and_spread
+from condens._bandwidth.rules import VOID, centre_and_spread
 from condens._response.log_scale import skewness
 from condens._types import Floats
 
@@ -24,7 +24,7 @@ class Warp(Asinh):
 
         The plain one comes first if it leaves little skewness, and otherwise the least skewed.
         """
-        centre, spread = centre_and_spread(values, None)
+        centre, spread = centre_and_spread(values, of_bulk=True)
         plain = cls(centre, spread)
         if plain(values).std() > 2:
             plain = cls(centre, 4 * spread).bent_over(values)
@@ -33,6 +33,9 @@ class Warp(Asinh):
             return [plain]
         side = 1 if skew > 0 else -1
         end = float(values.min() if skew > 0 else values.max())
+        # Seen from beyond an outlier, all the other values are as one.
+        if abs(end - centre) > VOID * spread:
+            return [plain]
         decile = float(np.quantile(abs(values[values != end] - end), 0.1))
         offsets = [max(decile, 1e-9 * abs(end)) * offset for offset in LOG_OFFSETS]
         logarithms = [cls(end - side * offset, offset / 4).bent_over(values) for offset in offsets]
