@@ -15,7 +15,7 @@ def _estimator(old: State, *, upgrade_fit: Callable[[State], State]) -> State:
 
 def _with_step(old: State) -> State:
     """A discrete response always had whole numbers."""
-    return old | {"step": (1, 1)}
+    return {"step": (1, 1)} | old
 
 
 def _support(old: State) -> State:
@@ -30,10 +30,10 @@ def _kernel_fit(old: State) -> State:
 def _adaptive_fit(old: State) -> State:
     """Its members had no end to their reach, and its wide law was normal."""
     response, twins = old["response"], old["twins"]
-    unbounded = {"support": _support(response["support"]), "reach": (-math.inf, math.inf)}
+    support = _support(response["support"])
     return old | {
-        "response": response | unbounded,
-        "overfit": old["overfit"] | {"degrees": math.inf},
+        "response": {"reach": (-math.inf, math.inf)} | response | {"support": support},
+        "overfit": {"degrees": math.inf} | old["overfit"],
         "twins": twins and twins | {"fit": _adaptive_fit(twins["fit"])},
     }
 
@@ -42,5 +42,5 @@ UPGRADES = {
     "AdaptiveConditionalKDE": partial(_estimator, upgrade_fit=_adaptive_fit),
     "ConditionalKDE": partial(_estimator, upgrade_fit=_kernel_fit),
     "Distribution": _with_step,
-    "Population": lambda old: old | {"time_types": [None] * len(old["names"])},
+    "Population": lambda old: {"time_types": [None] * len(old["names"])} | old,
 }
