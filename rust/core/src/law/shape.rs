@@ -85,7 +85,7 @@ fn join(mut intervals: Vec<[f64; 2]>, gap: f64) -> Vec<f64> {
     intervals.into_flattened()
 }
 
-/// About ln(c / highest) for a normal law, by Pólya's approximation.
+/// About ln(c / highest) for a normal law, by Pólya's approximation. It is finite, and under 0.
 fn normal_log_threshold(level: f64) -> f64 {
     FRAC_PI_4 * (1.0 - level * level).clamp(f64::EPSILON, 0.9999).ln()
 }
@@ -158,12 +158,16 @@ impl Scan {
         let mut log = normal_log_threshold(level);
         let mut intervals = Vec::new();
         for _ in 0..MAX_STEPS {
-            intervals = self.above((highest * log.exp()).max(f64::MIN_POSITIVE));
+            let above = self.above((highest * log.exp()).max(f64::MIN_POSITIVE));
             let mut held = 0.0;
-            for &[from, to] in &intervals {
+            for &[from, to] in &above {
                 let inside = atoms.iter().filter(|atom| from < atom.y && atom.y <= to);
                 held += law.value(Quantity::Cdf, to)? - law.value(Quantity::Cdf, from)?;
                 held -= inside.map(|atom| atom.probability).sum::<f64>();
+            }
+            // However small the level, its region is not empty.
+            if !above.is_empty() {
+                intervals = above;
             }
             let excess = level - held;
             if excess.abs() < PRECISION || !bracket.narrow(log, excess) {

@@ -80,7 +80,12 @@ impl TransformedLaw<'_> {
 
     /// From the warped scale, before folding, to y.
     fn unwarp(&self, t: f64) -> f64 {
-        self.inverse.at(self.folds.fold(t)).clamp(self.bounds.0, self.bounds.1)
+        // The way there and back rounds, and the density jumps exactly at a bound.
+        match self.folds.fold(t) {
+            folded if folded == self.folds.lower => self.end(folded, self.bounds.0),
+            folded if folded == self.folds.upper => self.bounds.1,
+            folded => self.inverse.at(folded).clamp(self.bounds.0, self.bounds.1),
+        }
     }
 
     /// The least interval of y that holds the image of an interval of the inner law.
