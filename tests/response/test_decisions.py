@@ -379,3 +379,23 @@ def test_two_neighbouring_numbers_far_from_zero(Estimator, rng):
     x, y = rng.random(100), 1e12 + (rng.random(100) < 0.3)
     dist = Estimator(y_bounds=(1e12, 1e12 + 1)).fit(x, y).predict_dist(x)
     assert dist.pmf(1e12 + 1).mean() == pytest.approx(np.mean(y > 1e12), abs=0.03)
+
+
+def test_a_very_skewed_count_with_some_zeros_keeps_its_low_quantiles(Estimator, rng):
+    x = rng.standard_normal(2500)
+    y = np.floor(np.exp(4 + 2 * x + 1.5 * rng.standard_normal(2500)))
+    assert 0.02 < np.mean(y == 0) < 0.1
+    dist = Estimator().fit(x[:1000], y[:1000]).predict_dist(x[1000:].clip(-2, 2))
+    assert np.mean(y[1000:] < dist.ppf(0.1)) < 0.13
+
+
+def test_a_single_event_keeps_its_value(Estimator, rng):
+    x, y = rng.standard_normal(200), np.append(np.zeros(199), 1)
+    assert Estimator().fit(x, y).predict_dist(x).pmf(1).sum() == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_regions_of_an_amount_stay_positive(Estimator, seed):
+    x, noise = np.random.default_rng(seed).standard_normal((2, 300))
+    regions = Estimator().fit(x, np.exp(x + 2 * noise)).predict_dist(x).hdr(0.9)
+    assert min(region.min() for region in regions) >= 0

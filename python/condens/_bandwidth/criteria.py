@@ -14,7 +14,13 @@ import numpy as np
 from scipy.special import stdtr
 
 from condens._backend.statistics import GaussianKernel, LogDensity, SquaredError, Statistic
-from condens._bandwidth.rules import MAX_SPREADS, centre_and_spread, in_spreads, reference_factor
+from condens._bandwidth.rules import (
+    FEW_OUTLIERS,
+    MAX_SPREADS,
+    centre_and_spread,
+    in_spreads,
+    reference_factor,
+)
 from condens._bandwidth.sample import MAX_WIDTH, MIN_WIDTH, SearchSample
 from condens._bandwidth.search import Axis
 from condens._bandwidth.ties import Ties
@@ -49,7 +55,9 @@ class ContinuousCriterion:
 
     def __init__(self, sample: SearchSample, rule: str) -> None:
         training = sample.training
-        centre, self._spread = centre_and_spread(training.y, training.sample_weight, of_bulk=True)
+        centre, self._spread = centre_and_spread(
+            training.y, training.sample_weight, outliers=FEW_OUTLIERS
+        )
         self.rule = rule
         self.y = in_spreads(training.y, centre, self._spread)
         lower, upper = ((bound - centre) / self._spread for bound in training.y_bounds)

@@ -17,7 +17,12 @@ import numpy as np
 from condens._backend.leave_out import Estimates, Hidden, LeaveOut, Observations
 from condens._backend.statistics import FoldedKernel, LogDensity, LogTotal, Smoothing
 from condens._bandwidth.criteria import outlier_floors
-from condens._bandwidth.rules import centre_and_spread, reference_factor, silverman_factor
+from condens._bandwidth.rules import (
+    FEW_OUTLIERS,
+    centre_and_spread,
+    reference_factor,
+    silverman_factor,
+)
 from condens._bandwidth.sample import MAX_WIDTH, MIN_WIDTH, in_spreads
 from condens._bandwidth.search import Axis, Minimum, Space, minimise, warn_if_stalled
 from condens._bandwidth.subsample import rescale, subsample
@@ -53,7 +58,8 @@ def choose_bandwidths(
         "scott": reference_factor(size, len(columns), constant=1.0),
         "silverman": silverman_factor(size, len(columns)),
     }
-    return factors[rule] * np.array([centre_and_spread(c, sample_weight)[1] for c in columns])
+    spreads = [centre_and_spread(c, sample_weight, outliers=FEW_OUTLIERS)[1] for c in columns]
+    return factors[rule] * np.array(spreads)
 
 
 def _is_folded(domains: list[Domain]) -> bool:
@@ -83,7 +89,7 @@ def _cross_validate(
     weights = (1.0 if drawn.sample_weight is None else drawn.sample_weight) / drawn.oversampling
     standardised, in_units, spreads = [], [], []
     for column, domain in zip(columns, domains, strict=True):
-        centre, spread = centre_and_spread(column[drawn.rows], weights)
+        centre, spread = centre_and_spread(column[drawn.rows], weights, outliers=FEW_OUTLIERS)
         spread = spread or float(column.std())
         standardised.append(in_spreads(column[drawn.rows], centre, spread))
         lower, upper = ((bound - centre) / spread for bound in (domain.lower, domain.upper))

@@ -21,7 +21,7 @@ from condens._estimators.kde_bandwidth import Bandwidth
 from condens._input.training import Training
 from condens._response.discrete_kernel import MIN_BANDWIDTH, DiscreteCriterion, narrowed_for_limits
 from condens._response.log_scale import logarithms, narrowed_for_mean, nears_zero, prefers_log
-from condens._response.masses import BUMP_WIDTH, MIN_EXPECTED_SHARE, MIN_OTHER_VALUES
+from condens._response.masses import BUMP_WIDTH, MIN_OTHER_VALUES
 from condens._response.rounding import unround_whole_numbers
 from condens._response.support import Support, cell_edges
 from condens._response.whole_numbers import frequencies
@@ -32,6 +32,8 @@ MAX_TABLE_VALUES = 600
 CLEAR_OF_ZERO = 4.3
 # Fewer unusual rows say nothing of x, and a search would only confine each to its own place.
 MIN_EVENTS = 5
+# Nor do they set the bandwidth of y, which is then at most this share of the range of y.
+RARE_WIDTH = 0.4
 # A kernel on ln y keeps its row's mean, so a wider one would lower the median over threefold.
 MAX_LOG_BANDWIDTH = 1.5
 
@@ -174,12 +176,12 @@ def _support(
 
 
 def _choose_scale(training: Training, support: Support, options: Options) -> tuple[Support, bool]:
-    """Whether to take logarithms. A few zeros do not prevent it: they become a point mass."""
+    """Whether to take logarithms. Zeros do not prevent it: they become a point mass."""
     rest = _rest(training, support)
     is_zero = rest.y == 0
     positive = rest.take(np.flatnonzero(rest.y > 0)) if is_zero.any() else rest
     if options.y_scale == "auto":
-        if rest.y.min() < 0 or np.average(is_zero, weights=rest.sample_weight) > MIN_EXPECTED_SHARE:
+        if rest.y.min() < 0:
             return support, False
         if len(np.unique(positive.y[:10_000])) < MIN_OTHER_VALUES:
             return support, False
@@ -249,9 +251,11 @@ def _choose_discrete(
         choice = _choose(replace(training, y=spread_out, y_bounds=cell_edges(limits)), options)
         width = narrowed_for_limits(training, choice.bandwidths.y, limits)
     width = max(width, MIN_BANDWIDTH) if smooths else MIN_BANDWIDTH
-    rows_at = np.bincount(np.unique(training.y, return_inverse=True)[1], frequencies(training))
+    values, of_row = np.unique(training.y, return_inverse=True)
+    rows_at = np.bincount(of_row, frequencies(training))
     if rows_at.sum() - rows_at.max() < MIN_EVENTS:
         choice = _pooled(choice)
+        width = min(width, max(RARE_WIDTH * float(np.ptp(values)), MIN_BANDWIDTH))
     return _with_y(choice, width)
 
 

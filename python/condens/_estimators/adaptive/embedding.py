@@ -47,7 +47,7 @@ class Embedding:
             extremes = np.array([values.min(), values.max()])
             if j not in levels and extremes[0] < extremes[1]:
                 numbers.append(j)
-                warps.append(Warp.candidates(values)[0].standardising(values))
+                warps.append(Warp.candidates(values, is_response=False)[0].standardising(values))
                 ends.append(warps[-1](extremes))
         lower, upper = np.reshape(ends, (-1, 2)).T
         order = np.array(numbers + levels, dtype=np.intp)

@@ -22,9 +22,10 @@ WIDE_RESIDUAL = 0.7
 # Of n rows, this times √n lie on the tangent. More would lower the mean, and fewer would raise it.
 STRAIGHT_ROWS = 0.35
 # Logarithms are clipped at this many spreads, so that outliers cannot pass for wide residuals.
-MAX_SPREADS = 5
-# No row lies further along the tangent than this times √n, or it alone would set the spread.
-MAX_TANGENT = 10
+CLIPPED_SPREADS = 5
+# The furthest row is at most this times √n as far out as the tangent's start. Any further, and that
+# row alone would set the spread.
+MAX_OVERSHOOT = 10
 
 
 def straightened(warp: Warp, sample: Sample, y: Floats) -> Warp:
@@ -36,7 +37,7 @@ def straightened(warp: Warp, sample: Sample, y: Floats) -> Warp:
     some, rows = sample.thin(SCORED_ROWS)
     logs = warp.stretch * warp(y[rows])
     centre, spread = centre_and_spread(logs, some.sample_weight)
-    logs = logs.clip(centre - MAX_SPREADS * spread, centre + MAX_SPREADS * spread)
+    logs = logs.clip(centre - CLIPPED_SPREADS * spread, centre + CLIPPED_SPREADS * spread)
     residuals = logs - AdditiveFitter(some).mean(logs).held_out
     if np.average(np.abs(residuals), weights=some.sample_weight) < WIDE_RESIDUAL:
         return warp
@@ -45,6 +46,8 @@ def straightened(warp: Warp, sample: Sample, y: Floats) -> Warp:
     level = 1 - share if lower > 0 else share
     quantile = weighted_quantiles(y, level, sample.sample_weight)
     furthest = abs(y - warp.origin).max()
-    end = float(max(abs(quantile - warp.origin), furthest / (MAX_TANGENT * root_rows))) / warp.unit
+    end = (
+        float(max(abs(quantile - warp.origin), furthest / (MAX_OVERSHOOT * root_rows))) / warp.unit
+    )
     bend = (lower, end) if lower > 0 else (-end, upper)
     return replace(warp, bend=bend, shift=0.0, stretch=1.0).standardising(y)

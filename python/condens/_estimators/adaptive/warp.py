@@ -13,18 +13,20 @@ from condens._types import Floats
 LOG_OFFSETS = (0.25, 1, 4, 16)
 # Up to the first skewness no logarithm is tried, and up to the second none is preferred.
 SLIGHT_SKEWNESS, MILD_SKEWNESS = 0.5, 1.0
+# A warped response can have two scales at once, so the finer one is kept for any majority.
+MAX_OUTLIERS = 0.5
 
 
 class Warp(Asinh):
     """A warp that is fitted to some values."""
 
     @classmethod
-    def candidates(cls, values: Floats) -> list["Warp"]:
+    def candidates(cls, values: Floats, *, is_response: bool = True) -> list["Warp"]:
         """A warp that tames outliers alone, and logarithms that draw in the longer tail.
 
         The plain one comes first if it leaves little skewness, and otherwise the least skewed.
         """
-        centre, spread = centre_and_spread(values, of_bulk=True)
+        centre, spread = centre_and_spread(values, outliers=MAX_OUTLIERS if is_response else 0)
         plain = cls(centre, spread)
         if plain(values).std() > 2:
             plain = cls(centre, 4 * spread).bent_over(values)
@@ -33,7 +35,7 @@ class Warp(Asinh):
             return [plain]
         side = 1 if skew > 0 else -1
         end = float(values.min() if skew > 0 else values.max())
-        # Seen from beyond an outlier, all the other values are as one.
+        # A logarithm whose origin lies past an outlier would squeeze the other values together.
         if abs(end - centre) > VOID * spread:
             return [plain]
         decile = float(np.quantile(abs(values[values != end] - end), 0.1))
