@@ -15,7 +15,6 @@ from scipy.special import stdtr
 
 from condens._backend.statistics import GaussianKernel, LogDensity, SquaredError, Statistic
 from condens._bandwidth.rules import (
-    FEW_OUTLIERS,
     MAX_SPREADS,
     centre_and_spread,
     in_spreads,
@@ -56,7 +55,7 @@ class ContinuousCriterion:
     def __init__(self, sample: SearchSample, rule: str) -> None:
         training = sample.training
         centre, self._spread = centre_and_spread(
-            training.y, training.sample_weight, outliers=FEW_OUTLIERS
+            training.y, training.sample_weight, is_response=True
         )
         self.rule = rule
         self.y = in_spreads(training.y, centre, self._spread)

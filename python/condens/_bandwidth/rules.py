@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._input.training import effective_size
-from condens._types import Booleans, Floats
+from condens._types import Floats
 
 # Values are clipped to this many spreads, where they are beyond the reach of any bandwidth.
 MAX_SPREADS = 1e12
@@ -17,8 +17,6 @@ MAX_SPREADS = 1e12
 VOID, MIN_OTHERS = 50, 10
 # A heap's spread is under this share of the spread that the outermost quantiles give.
 HEAP = 1e-4
-# One bandwidth cannot suit two scales, so a kernel density gives up at most this share as outliers.
-FEW_OUTLIERS = 0.15
 
 
 def weighted_quantiles(
@@ -38,7 +36,7 @@ def median(values: Floats) -> float:
     return float(ordered[(len(values) - 1) // 2] / 2 + ordered[len(values) // 2] / 2)
 
 
-def mean(values: Floats | Booleans, sample_weight: Floats | None) -> float:
+def mean(values: Floats, sample_weight: Floats | None) -> float:
     """It is `np.average`, which costs more for each call."""
     if sample_weight is None:
         return float(values.sum()) / len(values)
@@ -53,7 +51,7 @@ def standard_deviation(values: Floats, sample_weight: Floats | None = None) -> f
 
 
 def centre_and_spread(
-    values: Floats, sample_weight: Floats | None = None, *, outliers: float = 0.0
+    values: Floats, sample_weight: Floats | None = None, *, is_response: bool = False
 ) -> tuple[float, float]:
     """The median, and a standard deviation that neither outliers nor a heap of ties can set.
 
@@ -62,8 +60,8 @@ def centre_and_spread(
     if the values are constant.
 
     Many distinct values on a tiny scale, beside a few on a huge one, can be read two ways: as noise
-    about one value, or as a sample and its outliers. The second holds if the huge ones are at most
-    the share `outliers` of the rows. It is 0 where the spread must span them, as for a predictor.
+    about one value, or as a sample and its outliers. A predictor's search must span all values, so
+    it takes the first reading. A response's must resolve the most, so it takes the second.
     """
     outermost = min(max(0.01, 1.5 / effective_size(sample_weight, len(values))), 0.25)
     tails = [0.25, max(0.05, outermost), outermost]
@@ -74,16 +72,17 @@ def centre_and_spread(
         if _is_sentinel(end, values):
             kept = values != end
             weights = None if sample_weight is None else sample_weight[kept]
-            return centre_and_spread(values[kept], weights, outliers=outliers)
+            return centre_and_spread(values[kept], weights, is_response=is_response)
     spreads = [
         (lower - upper) / (2 * NormalDist().inv_cdf(tail))
         for tail, lower, upper in zip(tails, ends[:3], ends[3:], strict=True)
     ]
     plain = standard_deviation(values, sample_weight)
     robust = next((spread for spread in spreads if spread > HEAP * spreads[-1]), plain)
-    if outliers and 0 < spreads[0] < robust:
-        is_far = abs(values - centre) > VOID * spreads[0]
-        if mean(is_far, sample_weight) <= outliers and len(np.unique(values[~is_far])) > MIN_OTHERS:
+    if is_response and 0 < spreads[0] < robust:
+        near = values[abs(values - centre) <= VOID * spreads[0]]
+        # Rounding errors take only a few values.
+        if len(np.unique(near)) > MIN_OTHERS:
             robust = spreads[0]
     # Where one row has nearly all the weight, the deviation can be less than its rounding.
     spread = float(min(robust, plain))

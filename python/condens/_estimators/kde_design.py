@@ -85,6 +85,11 @@ def _chosen(training: Training, options: Options) -> Design:
         # The rest is the same at every x, so there is nothing to search for.
         bandwidths = replace(label_choice.bandwidths, y=BUMP_WIDTH * float(rest.y[0]))
         choice = Choice(bandwidths, label_choice.search, find_dependence(rest, 0))
+    elif support.has_few_values and not is_log:
+        values, labels = np.unique(rest.y, return_inverse=True)
+        labelled = replace(rest, y=labels.astype(float))
+        choice = _choose_discrete(labelled, (0, len(values) - 1), options, smooths=False)
+        choice = _with_y(choice, BUMP_WIDTH * float(np.ptp(values)))
     elif is_log:
         choice = _choose(logarithms(rest), options)
         choice = _with_y(choice, min(choice.bandwidths.y, MAX_LOG_BANDWIDTH))

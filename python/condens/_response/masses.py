@@ -26,7 +26,7 @@ COMMON_ZERO_SHARE = 0.1
 MAX_MASSES = 8
 # So many other values must remain for a density: but 2 beside a majority, and 1 beside zeros.
 MIN_OTHER_VALUES = 5
-# If only one value remains, its density is a bump whose width is this share of it.
+# Fewer such values get a bump each. Its width is this share of their range, or of a sole one.
 BUMP_WIDTH = 1e-3
 # A value with the least share is all but sure to repeat among this many rows.
 PROBE_ROWS = 20_000
@@ -76,6 +76,15 @@ def find_masses(training: Training, *, with_zero: bool) -> Masses:
     needed = 1 if with_zero else 2 if shares.max() > 0.5 else MIN_OTHER_VALUES
     enough_remain = len(shares) - len(values) >= needed
     return with_caps(training, np.sort(values if enough_remain else []))
+
+
+def has_few_values(y: Floats, masses: Floats) -> bool:
+    """Whether y, apart from these `masses`, takes just a few values, again and again."""
+    if len(np.unique(y[: 10 * MAX_MASSES])) >= MIN_OTHER_VALUES + len(masses):
+        return False
+    counts = np.unique(y[~np.isin(y, masses)], return_counts=True)[1]
+    # A rare value suggests others that have not come yet (Good, 1953).
+    return 1 < len(counts) < MIN_OTHER_VALUES and bool(counts.min() > PROMINENCE)
 
 
 def with_caps(training: Training, values: Floats) -> Masses:

@@ -74,10 +74,12 @@ class Response:
             sample, y = sample.take(others), y[others]
 
         limits = cell_edges(hurdles.limits) if support.is_discrete else support.limits
-        spread_out, half_widths = (
-            unround_whole_numbers(y) if support.is_discrete else _unround(y, limits)
-        )
-        warp = straightened(choose_warp(sample, spread_out), sample, spread_out)
+        spread_out, half_widths = _unround(y, support, limits)
+        if support.has_few_values:
+            # The likelihood would favour a warp that merely sharpens the commonest bump.
+            warp = Warp(float(y.min()), float(np.ptp(spread_out))).standardising(spread_out)
+        else:
+            warp = straightened(choose_warp(sample, spread_out), sample, spread_out)
         values, slopes = warp(spread_out), warp.slope(spread_out)
         tail_share = TAIL_ROWS / sample.sample_weight.sum()
         # The trend is not known yet, so the search for it is floored by a tail about the median.
@@ -212,11 +214,15 @@ class Response:
         )
 
 
-def _unround(y: Floats, limits: tuple[float, float]) -> Unrounded:
+def _unround(y: Floats, support: Support, limits: tuple[float, float]) -> Unrounded:
     """Ties are found on a warped scale, on which the small values of a skewed y stay apart."""
-    if not np.ptp(y):
-        offsets, half_widths = unround_whole_numbers(np.zeros(len(y)))
-        return Unrounded(y * (1 + BUMP_WIDTH * offsets), y * BUMP_WIDTH * half_widths)
+    if support.is_discrete:
+        return unround_whole_numbers(y)
+    if support.has_few_values or not np.ptp(y):
+        labels = np.unique(y, return_inverse=True)[1].astype(float)
+        spread_out, half_widths = unround_whole_numbers(labels)
+        width = BUMP_WIDTH * (np.ptp(y) or abs(y[0]))
+        return Unrounded(y + width * (spread_out - labels), width * half_widths)
     ties = Ties.find(Warp.candidates(y)[0].standardising(y)(y), spread=1.0)
     if not ties.any:
         return Unrounded(y, np.zeros(len(y)))

@@ -13,8 +13,6 @@ from condens._types import Floats
 LOG_OFFSETS = (0.25, 1, 4, 16)
 # Up to the first skewness no logarithm is tried, and up to the second none is preferred.
 SLIGHT_SKEWNESS, MILD_SKEWNESS = 0.5, 1.0
-# A warped response can have two scales at once, so the finer one is kept for any majority.
-MAX_OUTLIERS = 0.5
 
 
 class Warp(Asinh):
@@ -26,7 +24,7 @@ class Warp(Asinh):
 
         The plain one comes first if it leaves little skewness, and otherwise the least skewed.
         """
-        centre, spread = centre_and_spread(values, outliers=MAX_OUTLIERS if is_response else 0)
+        centre, spread = centre_and_spread(values, is_response=is_response)
         plain = cls(centre, spread)
         if plain(values).std() > 2:
             plain = cls(centre, 4 * spread).bent_over(values)
