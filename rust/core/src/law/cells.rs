@@ -196,7 +196,10 @@ impl Law for CellLaw<'_> {
         let (lower, upper) = self.support();
         knots[first..].iter_mut().for_each(|knot| *knot = nearest(*knot).clamp(lower, upper));
         // An end may hold far more than its neighbours, so it must not share a block with them.
-        knots.extend([lower - 1.0, upper - 1.0].into_iter().filter(|knot| knot.is_finite()));
+        // One that the law does not reach gets no knot, or rounding errors out there would count.
+        let (low, high) = self.span();
+        let reached = [lower, upper].into_iter().filter(|end| (low..=high).contains(end));
+        knots.extend(reached.map(|end| end - 1.0));
     }
 
     fn is_whole(&self) -> bool {
