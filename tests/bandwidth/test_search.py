@@ -98,10 +98,10 @@ def test_the_spread_ignores_outliers_and_survives_a_heap(rng):
     assert centre_and_spread(np.full(9, 0.1)) == (0.1, 0)
 
 
-def test_the_spread_of_a_response_tells_distinct_values_from_rounding_errors(rng):
+def test_the_spread_tells_distinct_values_from_rounding_errors(rng):
     wild = 1e9 * rng.standard_normal(300)
     distinct = np.append(wild, rng.normal(3, 2, 10_000))
-    assert centre_and_spread(distinct, is_response=True)[1] == pytest.approx(2, rel=0.1)
-    assert centre_and_spread(distinct)[1] > 1e7
+    assert centre_and_spread(distinct, outliers=0.05)[1] == pytest.approx(2, rel=0.1)
+    assert centre_and_spread(distinct, outliers=0.01)[1] > 1e7
     rounded = np.append(wild, rng.choice([-1e-16, 0, 1e-16], 10_000))
-    assert centre_and_spread(rounded, is_response=True)[1] > 1e7
+    assert centre_and_spread(rounded, outliers=0.05)[1] > 1e7

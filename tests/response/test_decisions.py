@@ -401,28 +401,21 @@ def test_the_regions_of_an_amount_stay_positive(Estimator, seed):
     assert min(region.min() for region in regions) >= 0
 
 
-@pytest.mark.parametrize("values", [(0.99, 49.99), (-0.94, 1.06), (678, 12345)])
-def test_a_response_with_two_odd_values_keeps_to_them(Estimator, values, rng):
-    x = rng.uniform(-1, 1, 600)
-    low, high = values
-    y = np.where(rng.random(600) < 0.5 + 0.4 * x, high, low)
-    model = Estimator().fit(x, y)
-    dist, step = model.predict_dist([-0.5, 0.5]), high - low
-    assert_allclose(dist.sf(low + 0.05 * step), [0.3, 0.7], atol=0.1)
-    assert_allclose(dist.sf(high - 0.05 * step), [0.3, 0.7], atol=0.1)
-    assert dist.logpdf(high + step).min() > -100
-
-
-def test_the_bandwidths_rebuild_a_model_of_two_odd_values(rng):
-    x, y = rng.random(200), rng.choice([0.99, 49.99], 200)
-    model = ConditionalKDE().fit(x, y)
-    rebuilt = ConditionalKDE(bandwidth=model.bandwidth_).fit(x, y)
-    at = [0.99, 20, 49.99]
-    assert_allclose(rebuilt.predict_dist(x[:3]).logpdf(at), model.predict_dist(x[:3]).logpdf(at))
-
-
 def test_a_far_and_tight_cluster_does_not_hide_the_predictor(Estimator, rng):
     x = rng.uniform(-1, 1, 800)
     y = rng.standard_normal(800) + 1e7 * (rng.random(800) < 0.4 * x.clip(0) ** 0.1)
     chances = Estimator().fit(x, y).predict_dist([-0.5, 0.5]).sf(1e3)
     assert_allclose(chances, [0, 0.4 * 0.5**0.1], atol=0.12)
+
+
+def test_rounding_errors_about_zero_do_not_set_the_bandwidth(Estimator, rng):
+    x, noise, size = rng.standard_normal(600), rng.standard_normal(600), rng.lognormal(3, 1, 600)
+    y = size * 1.1 - size - size * 0.1 + np.where(rng.random(600) < 0.2, 5 + x + noise, 0)
+    density = Estimator().fit(x, y).predict_dist([0]).pdf(5)
+    assert 0.25 < density / (0.2 * stats.norm.pdf(0)) < 2
+
+
+def test_a_distant_bound_leaves_the_mean_of_a_count_alone(rng):
+    x, y = rng.random(200), rng.poisson(3, 200)
+    means = [ConditionalKDE(y_bounds=(low, None)).fit(x, y).predict(x) for low in (-1e3, -1e17)]
+    assert_allclose(*means, rtol=1e-3)

@@ -15,6 +15,7 @@ from scipy.special import stdtr
 
 from condens._backend.statistics import GaussianKernel, LogDensity, SquaredError, Statistic
 from condens._bandwidth.rules import (
+    ANY_MINORITY,
     MAX_SPREADS,
     centre_and_spread,
     in_spreads,
@@ -55,7 +56,7 @@ class ContinuousCriterion:
     def __init__(self, sample: SearchSample, rule: str) -> None:
         training = sample.training
         centre, self._spread = centre_and_spread(
-            training.y, training.sample_weight, is_response=True
+            training.y, training.sample_weight, outliers=ANY_MINORITY
         )
         self.rule = rule
         self.y = in_spreads(training.y, centre, self._spread)

@@ -14,7 +14,7 @@ from scipy.stats import rankdata
 
 from condens._backend.model import Model
 from condens._bandwidth.overlap import overlap
-from condens._bandwidth.rules import centre_and_spread, reference_factor
+from condens._bandwidth.rules import ANY_MINORITY, centre_and_spread, reference_factor
 from condens._bandwidth.sample import MAX_WIDTH, MIN_WIDTH, SearchSample
 from condens._bandwidth.search import Axis, Minimum, Space, minimise, warn_if_stalled
 from condens._bandwidth.subsample import subsample
@@ -85,7 +85,9 @@ class Pilot:
         self._columns = [*predictors, training.y]
         self._probes, self._probe_weights = _probes(training, predictors)
         self._is_discrete = np.append(sample.is_discrete, False)
-        self._y_spread = centre_and_spread(training.y, training.sample_weight, is_response=True)[1]
+        self._y_spread = centre_and_spread(
+            training.y, training.sample_weight, outliers=ANY_MINORITY
+        )[1]
         self._level_steps = np.array([_level_step(codes) for codes in training.predictors[d:]])
         self._kernel_cost = float(overlap(kernel, 0) / overlap("gaussian", 0)) ** (d + 1)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condens._input.training import effective_size
-from condens._types import Floats
+from condens._types import Booleans, Floats
 
 # Values are clipped to this many spreads, where they are beyond the reach of any bandwidth.
 MAX_SPREADS = 1e12
@@ -17,6 +17,11 @@ MAX_SPREADS = 1e12
 VOID, MIN_OTHERS = 50, 10
 # A heap's spread is under this share of the spread that the outermost quantiles give.
 HEAP = 1e-4
+# Shares of the rows that may count as outliers. A plain density gives up only a few. A conditional
+# one must resolve the majority, or its search would see them as ties and lose the predictors.
+FEW_OUTLIERS, ANY_MINORITY = 0.05, 0.5
+# A spread under this share of the outermost one may be nothing but rounding errors.
+ROUNDING = 1e-13
 
 
 def weighted_quantiles(
@@ -36,7 +41,7 @@ def median(values: Floats) -> float:
     return float(ordered[(len(values) - 1) // 2] / 2 + ordered[len(values) // 2] / 2)
 
 
-def mean(values: Floats, sample_weight: Floats | None) -> float:
+def mean(values: Floats | Booleans, sample_weight: Floats | None) -> float:
     """It is `np.average`, which costs more for each call."""
     if sample_weight is None:
         return float(values.sum()) / len(values)
@@ -51,7 +56,7 @@ def standard_deviation(values: Floats, sample_weight: Floats | None = None) -> f
 
 
 def centre_and_spread(
-    values: Floats, sample_weight: Floats | None = None, *, is_response: bool = False
+    values: Floats, sample_weight: Floats | None = None, *, outliers: float = 0.0
 ) -> tuple[float, float]:
     """The median, and a standard deviation that neither outliers nor a heap of ties can set.
 
@@ -60,8 +65,8 @@ def centre_and_spread(
     if the values are constant.
 
     Many distinct values on a tiny scale, beside a few on a huge one, can be read two ways: as noise
-    about one value, or as a sample and its outliers. A predictor's search must span all values, so
-    it takes the first reading. A response's must resolve the most, so it takes the second.
+    about one value, or as a sample and its outliers. The second holds if the huge ones are at most
+    the share `outliers` of the rows. It is 0 where the spread must span them, as for a predictor.
     """
     outermost = min(max(0.01, 1.5 / effective_size(sample_weight, len(values))), 0.25)
     tails = [0.25, max(0.05, outermost), outermost]
@@ -72,17 +77,17 @@ def centre_and_spread(
         if _is_sentinel(end, values):
             kept = values != end
             weights = None if sample_weight is None else sample_weight[kept]
-            return centre_and_spread(values[kept], weights, is_response=is_response)
+            return centre_and_spread(values[kept], weights, outliers=outliers)
     spreads = [
         (lower - upper) / (2 * NormalDist().inv_cdf(tail))
         for tail, lower, upper in zip(tails, ends[:3], ends[3:], strict=True)
     ]
     plain = standard_deviation(values, sample_weight)
     robust = next((spread for spread in spreads if spread > HEAP * spreads[-1]), plain)
-    if is_response and 0 < spreads[0] < robust:
-        near = values[abs(values - centre) <= VOID * spreads[0]]
-        # Rounding errors take only a few values.
-        if len(np.unique(near)) > MIN_OTHERS:
+    if outliers and 0 < spreads[0] < robust:
+        is_far = abs(values - centre) > VOID * spreads[0]
+        allowed = outliers if spreads[0] > ROUNDING * robust else FEW_OUTLIERS
+        if mean(is_far, sample_weight) <= allowed and len(np.unique(values[~is_far])) > MIN_OTHERS:
             robust = spreads[0]
     # Where one row has nearly all the weight, the deviation can be less than its rounding.
     spread = float(min(robust, plain))

@@ -18,6 +18,7 @@ from condens._backend.leave_out import Estimates, Hidden, LeaveOut, Observations
 from condens._backend.statistics import FoldedKernel, LogDensity, LogTotal, Smoothing
 from condens._bandwidth.criteria import outlier_floors
 from condens._bandwidth.rules import (
+    FEW_OUTLIERS,
     centre_and_spread,
     reference_factor,
     silverman_factor,
@@ -57,7 +58,7 @@ def choose_bandwidths(
         "scott": reference_factor(size, len(columns), constant=1.0),
         "silverman": silverman_factor(size, len(columns)),
     }
-    spreads = [centre_and_spread(c, sample_weight, is_response=True)[1] for c in columns]
+    spreads = [centre_and_spread(c, sample_weight, outliers=FEW_OUTLIERS)[1] for c in columns]
     return factors[rule] * np.array(spreads)
 
 
@@ -88,7 +89,7 @@ def _cross_validate(
     weights = (1.0 if drawn.sample_weight is None else drawn.sample_weight) / drawn.oversampling
     standardised, in_units, spreads = [], [], []
     for column, domain in zip(columns, domains, strict=True):
-        centre, spread = centre_and_spread(column[drawn.rows], weights, is_response=True)
+        centre, spread = centre_and_spread(column[drawn.rows], weights, outliers=FEW_OUTLIERS)
         spread = spread or float(column.std())
         standardised.append(in_spreads(column[drawn.rows], centre, spread))
         lower, upper = ((bound - centre) / spread for bound in (domain.lower, domain.upper))

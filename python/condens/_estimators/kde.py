@@ -62,7 +62,8 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         discrete, and so are whole numbers that repeat, as counts and ratings do.
     y_scale : {"auto", "linear", "log"}
         The scale on which a continuous y is smoothed. By default it is the logarithm if y is
-        positive and the linear fit leaks below zero, or loses clearly in cross-validation.
+        positive and the linear fit leaks below zero, or loses clearly in cross-validation. Any
+        zeros then become a point mass.
     categorical : mapping, optional
         Column names or positions to "ordered" or "unordered", over what their types say.
     circular : mapping, optional

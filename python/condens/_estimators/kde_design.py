@@ -21,7 +21,7 @@ from condens._estimators.kde_bandwidth import Bandwidth
 from condens._input.training import Training
 from condens._response.discrete_kernel import MIN_BANDWIDTH, DiscreteCriterion, narrowed_for_limits
 from condens._response.log_scale import logarithms, narrowed_for_mean, nears_zero, prefers_log
-from condens._response.masses import BUMP_WIDTH, MIN_OTHER_VALUES
+from condens._response.masses import MIN_OTHER_VALUES, bump_width
 from condens._response.rounding import unround_whole_numbers
 from condens._response.support import Support, cell_edges
 from condens._response.whole_numbers import frequencies
@@ -32,7 +32,7 @@ MAX_TABLE_VALUES = 600
 CLEAR_OF_ZERO = 4.3
 # Fewer unusual rows say nothing of x, and a search would only confine each to its own place.
 MIN_EVENTS = 5
-# Nor do they set the bandwidth of y, which is then at most this share of the range of y.
+# With fewer than MIN_EVENTS, the bandwidth of a discrete y is at most this share of its range.
 RARE_WIDTH = 0.4
 # A kernel on ln y keeps its row's mean, so a wider one would lower the median over threefold.
 MAX_LOG_BANDWIDTH = 1.5
@@ -53,7 +53,7 @@ class Options(NamedTuple):
 class Design:
     support: Support
     rest: Training
-    """The rows at no point mass, with y as it was given."""
+    """The rows at no point mass, with y as it was given. If there are none, see `_rest`."""
     is_log: bool
     choice: Choice
     """For the rest. The bandwidth of y is on the scale that is smoothed."""
@@ -83,13 +83,10 @@ def _chosen(training: Training, options: Options) -> Design:
         choice = _choose_discrete(counts, support.limits, options, smooths=True)
     elif label_choice and not np.ptp(rest.y):
         # The rest is the same at every x, so there is nothing to search for.
-        bandwidths = replace(label_choice.bandwidths, y=BUMP_WIDTH * float(rest.y[0]))
+        bandwidths = replace(
+            label_choice.bandwidths, y=bump_width(float(rest.y[0]), support.limits)
+        )
         choice = Choice(bandwidths, label_choice.search, find_dependence(rest, 0))
-    elif support.has_few_values and not is_log:
-        values, labels = np.unique(rest.y, return_inverse=True)
-        labelled = replace(rest, y=labels.astype(float))
-        choice = _choose_discrete(labelled, (0, len(values) - 1), options, smooths=False)
-        choice = _with_y(choice, BUMP_WIDTH * float(np.ptp(values)))
     elif is_log:
         choice = _choose(logarithms(rest), options)
         choice = _with_y(choice, min(choice.bandwidths.y, MAX_LOG_BANDWIDTH))
@@ -210,13 +207,11 @@ def _require_positive(rest: Training) -> None:
 
 
 def _rest(training: Training, support: Support) -> Training:
+    """If every row is at a mass, the rest has no probability, and the last mass's rows stand in."""
     if len(support.point_masses):
-        training = training.take(np.flatnonzero(~np.isin(training.y, support.point_masses)))
-    if len(support.point_masses) and not len(training.y):
-        raise ValueError(
-            f"y has no values besides its point masses {support.point_masses.tolist()}, so "
-            "it has no density"
-        )
+        is_rest = ~np.isin(training.y, support.point_masses)
+        is_rest = is_rest if is_rest.any() else training.y == training.y.max()
+        training = training.take(np.flatnonzero(is_rest))
     return training.within(support.limits)
 
 

@@ -19,7 +19,6 @@ from condens._estimators.kde_part import LabelMap, Part, RestMap, log_shift
 from condens._inference import Inference, ProportionRefit, Refit
 from condens._input.training import Training
 from condens._response.log_scale import logarithms
-from condens._response.masses import has_few_values
 from condens._response.support import Support
 from condens._response.tail import Tail
 from condens._runtime.progress import Progress
@@ -60,10 +59,11 @@ class KernelFit(Fit):
             bounds = logarithms(design.rest).y_bounds
         settings = design.choice.bandwidths.settings(bounds, method, kernel, tol)
         shift = log_shift(settings) if design.is_log else None
+        masses = support.point_masses[support.point_masses != design.rest.y[0]]
         rest = Part.fit(
             training,
             design.rest,
-            y_map=RestMap(support, shift, bounds),
+            y_map=RestMap(support, masses, shift, bounds),
             settings=settings,
             dependence=design.choice.dependence,
             n_jobs=n_jobs,
@@ -195,10 +195,7 @@ class KernelFit(Fit):
 def _tail(design: Design) -> Tail | None:
     """One is needed wherever the kernels leave a possible value no probability."""
     support, rest = design.support, design.rest
-    # The bandwidths of a rule, or of a model that is rebuilt from one, come with their masses.
-    masses = design.bandwidth.point_masses
-    has_bumps = masses is not None and has_few_values(rest.y, masses)
-    if support.limits == support.bounds and not (support.is_discrete or support.caps or has_bumps):
+    if support.limits == support.bounds and not support.is_discrete and not support.caps:
         return None
     narrowest = design.choice.bandwidths.y
     if support.is_discrete:

@@ -26,13 +26,15 @@ class RestMap:
     """From y to the response of the model of the rest. It is NaN at a point mass."""
 
     support: Support
+    masses: Floats
+    """Those that it leaves out: all, unless one stands in for the rest."""
     log_shift: float | None
     """On the log scale, how far each kernel moves down."""
     bounds: tuple[float, float]
 
     def __call__(self, y: Floats) -> Floats:
-        if len(self.support.point_masses):
-            y = np.where(np.isin(y, self.support.point_masses), np.nan, y)
+        if len(self.masses):
+            y = np.where(np.isin(y, self.masses), np.nan, y)
         if self.log_shift is None:
             return self.support.step.counts(y)
         # Among the rows of a Dask fit there may be a zero that its sample did not show.

@@ -4,6 +4,8 @@ Rounding makes neighbouring values about equally common, so a mass must stand ou
 neighbours. It must also be where a mass is expected (at zero, at an end of the range, or at a cap),
 or else be so common that no heaping explains it. The exception is a common zero below all other
 values, as in a count with a long tail: a density that starts there would miss all of those rows.
+
+A y that keeps to a few values, such as a list of prices, has no density: each value is a mass.
 """
 
 from __future__ import annotations
@@ -15,6 +17,7 @@ import numpy as np
 from condens._bandwidth.ties import Ties
 from condens._input.training import Training
 from condens._response.caps import Cap, find_cap
+from condens._response.whole_numbers import frequencies
 from condens._types import Floats
 
 # A value stands out if it has this many times the weight of the values next to it.
@@ -24,9 +27,11 @@ MIN_EXPECTED_SHARE, MIN_SHARE = 0.01, 0.25
 # With this share, a zero that is the least y need not stand out.
 COMMON_ZERO_SHARE = 0.1
 MAX_MASSES = 8
+# Fewer values in even steps are no sign of a rounded density.
+MIN_CLASSES = 4
 # So many other values must remain for a density: but 2 beside a majority, and 1 beside zeros.
 MIN_OTHER_VALUES = 5
-# Fewer such values get a bump each. Its width is this share of their range, or of a sole one.
+# If only one value remains, its density is a bump whose width is this share of it.
 BUMP_WIDTH = 1e-3
 # A value with the least share is all but sure to repeat among this many rows.
 PROBE_ROWS = 20_000
@@ -46,13 +51,17 @@ def starts_at_common_zero(training: Training) -> bool:
     return bool(is_zero.sum() > PROMINENCE and share >= COMMON_ZERO_SHARE)
 
 
-def find_masses(training: Training, *, with_zero: bool) -> Masses:
-    """`with_zero` says that the least y is a zero which need not stand out."""
+def find_masses(training: Training, *, need_not_stand_out: bool) -> Masses:
+    """With `need_not_stand_out`, a common zero or each of a few values is a mass regardless."""
     y = training.y
     if training.sample_weight is None and not _repeats(y[:: max(len(y) // PROBE_ROWS, 1)]):
         return Masses(np.empty(0), [])
     # Only equal values count, since a score asks for the probability at exactly that y.
-    ties = Ties.find(y, spread=0.0)
+    # Adding 0 turns a negative zero into the usual one.
+    ties = Ties.find(y + 0.0, spread=0.0)
+    if need_not_stand_out and len(few := _few_values(training, ties)):
+        return with_caps(training, few)
+    with_zero = need_not_stand_out and starts_at_common_zero(training)
     weights = np.bincount(ties.of_row, training.sample_weight)
     shares = weights / weights.sum()
     padded = np.pad(weights, 1)
@@ -64,8 +73,7 @@ def find_masses(training: Training, *, with_zero: bool) -> Masses:
 
     values: list[float] = []
     for index in candidates[np.argsort(-shares[candidates], kind="stable")]:
-        # Adding 0 turns a negative zero into the usual one.
-        value = float(ties.values[index]) + 0.0
+        value = float(ties.values[index])
         is_expected = index in (0, len(shares) - 1) or value == 0
         if is_expected or shares[index] >= MIN_SHARE or find_cap(training, value):
             values.append(value)
@@ -78,13 +86,24 @@ def find_masses(training: Training, *, with_zero: bool) -> Masses:
     return with_caps(training, np.sort(values if enough_remain else []))
 
 
-def has_few_values(y: Floats, masses: Floats) -> bool:
-    """Whether y, apart from these `masses`, takes just a few values, again and again."""
-    if len(np.unique(y[: 10 * MAX_MASSES])) >= MIN_OTHER_VALUES + len(masses):
-        return False
-    counts = np.unique(y[~np.isin(y, masses)], return_counts=True)[1]
-    # A rare value suggests others that have not come yet (Good, 1953).
-    return 1 < len(counts) < MIN_OTHER_VALUES and bool(counts.min() > PROMINENCE)
+def _few_values(training: Training, ties: Ties) -> Floats:
+    """The common values, if they are few and leave too few other rows for a density."""
+    if len(ties.values) >= MAX_MASSES + MIN_OTHER_VALUES:
+        return np.empty(0)
+    rows_at = np.bincount(ties.of_row, frequencies(training))
+    is_common = rows_at > PROMINENCE
+    common = ties.values[is_common]
+    if not 2 <= len(common) <= MAX_MASSES or rows_at[~is_common].sum() >= MIN_OTHER_VALUES:
+        return np.empty(0)
+    # Even steps, as between the midpoints of classes, are a sign of rounding.
+    steps = np.diff(common)
+    is_rounded = len(common) >= MIN_CLASSES and np.allclose(steps, steps[0], rtol=1e-3, atol=0)
+    return np.empty(0) if is_rounded else common
+
+
+def bump_width(value: float, limits: tuple[float, float]) -> float:
+    """Of the density of the rest, if all of its rows have this `value`."""
+    return BUMP_WIDTH * min(abs(value) or 1.0, limits[1] - limits[0])
 
 
 def with_caps(training: Training, values: Floats) -> Masses:

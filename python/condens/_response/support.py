@@ -19,7 +19,7 @@ from condens._distributions.step import ONE, Step
 from condens._input.scalars import check_choice
 from condens._input.training import Training
 from condens._response.caps import Cap
-from condens._response.masses import find_masses, has_few_values, starts_at_common_zero, with_caps
+from condens._response.masses import find_masses, starts_at_common_zero, with_caps
 from condens._response.tail import Tail
 from condens._response.whole_numbers import (
     MAX_WHOLE,
@@ -60,8 +60,6 @@ class Support:
     """Of a discrete y. The bounds, the limits and the law count these steps."""
     point_masses: Floats = field(default_factory=lambda: np.empty(0))
     caps: list[Cap] = field(default_factory=list)
-    has_few_values: bool = False
-    """Whether the other values are too few to be a rounded density. Only a fit needs to know."""
 
     @classmethod
     def decide(
@@ -82,7 +80,7 @@ class Support:
             )
         has_common_zero = starts_at_common_zero(training)
         if point_masses is None:
-            masses = find_masses(training, with_zero=has_common_zero and response == "auto")
+            masses = find_masses(training, need_not_stand_out=response == "auto")
         else:
             masses = with_caps(training, point_masses)
         lower, upper = training.y_bounds
@@ -99,7 +97,6 @@ class Support:
             is_whole=is_whole(training.y),
             point_masses=masses.values,
             caps=masses.caps,
-            has_few_values=response == "auto" and has_few_values(training.y, masses.values),
         )
 
     @classmethod

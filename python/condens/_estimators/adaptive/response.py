@@ -8,6 +8,7 @@ and `Support` adds the masses. For a discrete y each whole number gets what lies
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Self
 
 import numpy as np
@@ -31,7 +32,7 @@ from condens._estimators.adaptive.stack import Stack
 from condens._estimators.adaptive.straightening import straightened
 from condens._estimators.adaptive.warp import Warp
 from condens._estimators.adaptive.warp_choice import choose_warp
-from condens._response.masses import BUMP_WIDTH
+from condens._response.masses import bump_width
 from condens._response.rounding import Unrounded, unround, unround_whole_numbers
 from condens._response.support import Support, cell_edges
 from condens._response.tail import Tail, sinh_normal
@@ -67,6 +68,8 @@ class Response:
         probabilities = []
         hurdles = find_hurdles(support, y, sample.sample_weight)
         for value in hurdles.values:
+            if (y == value).all():
+                break  # This last mass takes what remains, and its rows stand in for the rest.
             probabilities.append(Probability.fit(sample, (y == value).astype(float), n_jobs))
             others = np.flatnonzero(y != value)
             # The members need two rows, and one may stand for both.
@@ -74,12 +77,10 @@ class Response:
             sample, y = sample.take(others), y[others]
 
         limits = cell_edges(hurdles.limits) if support.is_discrete else support.limits
-        spread_out, half_widths = _unround(y, support, limits)
-        if support.has_few_values:
-            # The likelihood would favour a warp that merely sharpens the commonest bump.
-            warp = Warp(float(y.min()), float(np.ptp(spread_out))).standardising(spread_out)
-        else:
-            warp = straightened(choose_warp(sample, spread_out), sample, spread_out)
+        spread_out, half_widths = (
+            unround_whole_numbers(y) if support.is_discrete else _unround(y, limits)
+        )
+        warp = straightened(choose_warp(sample, spread_out), sample, spread_out)
         values, slopes = warp(spread_out), warp.slope(spread_out)
         tail_share = TAIL_ROWS / sample.sample_weight.sum()
         # The trend is not known yet, so the search for it is floored by a tail about the median.
@@ -146,8 +147,10 @@ class Response:
         """The probability of each hurdle."""
         masses = {}
         remaining = np.ones(len(points))
-        for value, probability in zip(self.hurdles.values, self.probabilities, strict=True):
-            masses[value] = remaining * probability(points, n_jobs).clip(0, 1)
+        for value, probability in zip_longest(self.hurdles.values, self.probabilities):
+            masses[value] = remaining * (
+                probability(points, n_jobs).clip(0, 1) if probability else 1
+            )
             remaining = remaining - masses[value]
         return masses
 
@@ -214,15 +217,12 @@ class Response:
         )
 
 
-def _unround(y: Floats, support: Support, limits: tuple[float, float]) -> Unrounded:
+def _unround(y: Floats, limits: tuple[float, float]) -> Unrounded:
     """Ties are found on a warped scale, on which the small values of a skewed y stay apart."""
-    if support.is_discrete:
-        return unround_whole_numbers(y)
-    if support.has_few_values or not np.ptp(y):
-        labels = np.unique(y, return_inverse=True)[1].astype(float)
-        spread_out, half_widths = unround_whole_numbers(labels)
-        width = BUMP_WIDTH * (np.ptp(y) or abs(y[0]))
-        return Unrounded(y + width * (spread_out - labels), width * half_widths)
+    if not np.ptp(y):
+        offsets, half_widths = unround_whole_numbers(np.zeros(len(y)))
+        width = bump_width(float(y[0]), limits)
+        return Unrounded(y + width * offsets, width * half_widths)
     ties = Ties.find(Warp.candidates(y)[0].standardising(y)(y), spread=1.0)
     if not ties.any:
         return Unrounded(y, np.zeros(len(y)))

@@ -83,7 +83,7 @@ impl TransformedLaw<'_> {
         // The way there and back rounds, and the density jumps exactly at a bound.
         match self.folds.fold(t) {
             folded if folded == self.folds.lower => self.end(folded, self.bounds.0),
-            folded if folded == self.folds.upper => self.bounds.1,
+            folded if folded == self.folds.upper => self.end(folded, self.bounds.1),
             folded => self.inverse.at(folded).clamp(self.bounds.0, self.bounds.1),
         }
     }

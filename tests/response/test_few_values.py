@@ -1,0 +1,60 @@
+"""A y that keeps to a few values, in no regular steps, has a point mass at each."""
+
+import pickle
+
+import numpy as np
+import pytest
+from condens import ConditionalKDE
+from numpy.testing import assert_allclose, assert_array_equal
+
+PAIRS = [(0.99, 49.99), (-0.94, 1.06), (678, 12345), (-3.3, 0), (1e9 + 0.123, 1e9 + 0.777)]
+
+
+def two_values(values, rng):
+    """The second has the probability 0.5 + 0.4 x."""
+    x = rng.uniform(-1, 1, 600)
+    return x, np.where(rng.random(600) < 0.5 + 0.4 * x, values[1], values[0])
+
+
+@pytest.mark.parametrize("values", PAIRS)
+def test_each_value_has_its_probability(Estimator, values, rng):
+    model = Estimator().fit(*two_values(values, rng))
+    assert_array_equal(model.point_masses_, values)
+    dist = pickle.loads(pickle.dumps(model)).predict_dist([-0.5, 0.5])
+    low, high = values
+    assert_allclose(dist.pmf(high), [0.3, 0.7], atol=0.1)
+    assert_allclose(dist.pmf(low) + dist.pmf(high), 1, atol=1e-4)
+    assert_allclose((dist.mean() - low) / (high - low), dist.pmf(high), atol=1e-3)
+    assert_array_equal(dist.interval(0.9), [[low, low], [high, high]])
+    assert np.isfinite(dist.logpdf(2 * high - low)).all()
+
+
+@pytest.mark.parametrize("others", [[19.99], [99999] * 10, [1e20] * 10, [-9999, 7.5]])
+def test_stray_rows_and_sentinels_leave_the_other_values_alone(Estimator, others, rng):
+    x, y = two_values((0.99, 2.49), rng)
+    y[: len(others)] = others
+    dist = Estimator().fit(x, y).predict_dist([0.5])
+    assert_allclose(dist.pmf([0.99, 2.49]), [0.3, 0.7], atol=0.1)
+
+
+def test_counted_rows_are_as_good_as_repeated_ones(Estimator):
+    x, y = np.repeat([0, 1, 2, 3], 2), np.tile([0.99, 49.99], 4)
+    counts = [90, 10, 70, 30, 40, 60, 10, 90]
+    model = Estimator().fit(x, y, sample_weight=counts)
+    assert_array_equal(model.point_masses_, [0.99, 49.99])
+
+
+def test_the_bandwidths_rebuild_the_model_and_its_weights_give_its_probabilities(rng):
+    x, y = two_values((0.99, 49.99), rng)
+    model = ConditionalKDE().fit(x, y)
+    chances = model.predict_dist(x[:3]).pmf(49.99)
+    rebuilt = ConditionalKDE(bandwidth=model.bandwidth_).fit(x, y)
+    assert_allclose(rebuilt.predict_dist(x[:3]).pmf(49.99), chances)
+    assert_allclose(model.weights(x[:3]) @ (y == 49.99), chances, atol=1e-3)
+    lower, upper = model.confidence_interval(x[:3], 49.99)
+    assert ((lower < chances) & (chances < upper)).all()
+
+
+def test_the_midpoints_of_classes_are_smoothed(Estimator, rng):
+    model = Estimator().fit(rng.random(300), 12.5 + 5 * rng.binomial(4, 0.5, 300))
+    assert not len(model.point_masses_)
