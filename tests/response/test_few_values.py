@@ -55,6 +55,12 @@ def test_the_bandwidths_rebuild_the_model_and_its_weights_give_its_probabilities
     assert ((lower < chances) & (chances < upper)).all()
 
 
+def test_values_that_are_neighbouring_doubles(Estimator, rng):
+    values = 1e6 + 0.123, np.nextafter(1e6 + 0.123, 2e6)
+    dist = Estimator().fit(*two_values(values, rng)).predict_dist([0.5])
+    assert_allclose(dist.pmf(values), [0.3, 0.7], atol=0.1)
+
+
 def test_the_midpoints_of_classes_are_smoothed(Estimator, rng):
     model = Estimator().fit(rng.random(300), 12.5 + 5 * rng.binomial(4, 0.5, 300))
     assert not len(model.point_masses_)

@@ -174,7 +174,7 @@ class Pilot:
                 elasticities[column] = max(math.log(rise, STEP), 0)
         # A quantile can fall in a gap between rows, where there is no density to divide by.
         floored = densities.clip(1e-2 * densities.mean(axis=0))
-        measure = self._probe_weights / len(LEVELS) / np.where(floored > 0, floored, np.inf)
+        measure = self._probe_weights / len(LEVELS) / np.where(floored > 1e-150, floored, np.inf)
         products = (measure.ravel() * np.array(biases)) @ np.transpose(biases)
         roughness = self._kernel_cost * float(overlap("gaussian", 0)) / math.exp(logs[-1] / 2)
         return products, roughness * scatter, elasticities

@@ -10,6 +10,7 @@ A y that keeps to a few values, such as a list of prices, has no density: each v
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -103,7 +104,9 @@ def _few_values(training: Training, ties: Ties) -> Floats:
 
 def bump_width(value: float, limits: tuple[float, float]) -> float:
     """Of the density of the rest, if all of its rows have this `value`."""
-    return BUMP_WIDTH * min(abs(value) or 1.0, limits[1] - limits[0])
+    width = BUMP_WIDTH * min(abs(value) or 1.0, limits[1] - limits[0])
+    # A narrower bump would be lost in rounding.
+    return max(width, 8 * math.ulp(value))
 
 
 def with_caps(training: Training, values: Floats) -> Masses:
