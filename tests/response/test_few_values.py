@@ -29,7 +29,7 @@ def test_each_value_has_its_probability(Estimator, values, rng):
     assert np.isfinite(dist.logpdf(2 * high - low)).all()
 
 
-@pytest.mark.parametrize("others", [[19.99], [99999] * 10, [1e20] * 10, [-9999, 7.5]])
+@pytest.mark.parametrize("others", [[19.99], [0], [0, 0, 1.5], [99999] * 10, [1e20] * 10, [-9999, 7.5]])
 def test_stray_rows_and_sentinels_leave_the_other_values_alone(Estimator, others, rng):
     x, y = two_values((0.99, 2.49), rng)
     y[: len(others)] = others

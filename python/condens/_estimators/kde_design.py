@@ -97,7 +97,7 @@ def _chosen(training: Training, options: Options) -> Design:
         choice = _choose(rest, options)
     if label_choice and len(rest.y) < MIN_EVENTS:
         choice = _pooled(choice)
-    if label_choice and not is_log and support.limits[0] == 0:
+    if label_choice and not is_log and support.limits[0] == 0 and rest.y.any():
         choice = _with_y(choice, narrowed_for_mean(rest, choice.bandwidths.y))
     bandwidth = Bandwidth(
         x=choice.bandwidths.x,
