@@ -29,7 +29,9 @@ def test_each_value_has_its_probability(Estimator, values, rng):
     assert np.isfinite(dist.logpdf(2 * high - low)).all()
 
 
-@pytest.mark.parametrize("others", [[19.99], [0], [0, 0, 1.5], [99999] * 10, [1e20] * 10, [-9999, 7.5]])
+@pytest.mark.parametrize(
+    "others", [[19.99], [0], [0, 0, 1.5], [99999] * 10, [1e20] * 10, [-9999, 7.5]]
+)
 def test_stray_rows_and_sentinels_leave_the_other_values_alone(Estimator, others, rng):
     x, y = two_values((0.99, 2.49), rng)
     y[: len(others)] = others
@@ -37,7 +39,7 @@ def test_stray_rows_and_sentinels_leave_the_other_values_alone(Estimator, others
     assert_allclose(dist.pmf([0.99, 2.49]), [0.3, 0.7], atol=0.1)
 
 
-def test_counted_rows_are_as_good_as_repeated_ones(Estimator):
+def test_weights_that_are_counts_make_a_value_common(Estimator):
     x, y = np.repeat([0, 1, 2, 3], 2), np.tile([0.99, 49.99], 4)
     counts = [90, 10, 70, 30, 40, 60, 10, 90]
     model = Estimator().fit(x, y, sample_weight=counts)
@@ -61,6 +63,16 @@ def test_values_that_are_neighbouring_doubles(Estimator, rng):
     assert_allclose(dist.pmf(values), [0.3, 0.7], atol=0.1)
 
 
-def test_the_midpoints_of_classes_are_smoothed(Estimator, rng):
-    model = Estimator().fit(rng.random(300), 12.5 + 5 * rng.binomial(4, 0.5, 300))
+@pytest.mark.parametrize("counts", [(20, 70, 110, 80, 20), (1, 6, 7, 11), (6, 7, 11)])
+def test_the_midpoints_of_classes_are_smoothed(Estimator, counts, rng):
+    y = np.repeat(12.5 + 5 * np.arange(len(counts)), counts)
+    assert not len(Estimator().fit(rng.random(len(y)), y).point_masses_)
+
+
+def test_weights_neither_make_a_mass_of_one_row_nor_unmake_a_common_value(Estimator, rng):
+    x, y = rng.standard_normal((2, 10))
+    model = Estimator().fit(x, y, sample_weight=[1, 5, 5, 10, 1, 5, 10, 1, 5, 5])
     assert not len(model.point_masses_)
+    prices = rng.choice([0.99, 9.99, 49.99], 150)
+    model = Estimator().fit(rng.random(150), prices, sample_weight=1 / prices)
+    assert_array_equal(model.point_masses_, [0.99, 9.99, 49.99])

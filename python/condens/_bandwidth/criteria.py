@@ -15,7 +15,7 @@ from scipy.special import stdtr
 
 from condens._backend.statistics import GaussianKernel, LogDensity, SquaredError, Statistic
 from condens._bandwidth.rules import (
-    ANY_MINORITY,
+    MANY_OUTLIERS,
     MAX_SPREADS,
     centre_and_spread,
     in_spreads,
@@ -56,7 +56,7 @@ class ContinuousCriterion:
     def __init__(self, sample: SearchSample, rule: str) -> None:
         training = sample.training
         centre, self._spread = centre_and_spread(
-            training.y, training.sample_weight, outliers=ANY_MINORITY
+            training.y, training.sample_weight, outliers=MANY_OUTLIERS
         )
         self.rule = rule
         self.y = in_spreads(training.y, centre, self._spread)

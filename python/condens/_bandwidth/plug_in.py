@@ -14,7 +14,7 @@ from scipy.stats import rankdata
 
 from condens._backend.model import Model
 from condens._bandwidth.overlap import overlap
-from condens._bandwidth.rules import ANY_MINORITY, centre_and_spread, reference_factor
+from condens._bandwidth.rules import MANY_OUTLIERS, centre_and_spread, reference_factor
 from condens._bandwidth.sample import MAX_WIDTH, MIN_WIDTH, SearchSample
 from condens._bandwidth.search import Axis, Minimum, Space, minimise, warn_if_stalled
 from condens._bandwidth.subsample import subsample
@@ -86,7 +86,7 @@ class Pilot:
         self._probes, self._probe_weights = _probes(training, predictors)
         self._is_discrete = np.append(sample.is_discrete, False)
         self._y_spread = centre_and_spread(
-            training.y, training.sample_weight, outliers=ANY_MINORITY
+            training.y, training.sample_weight, outliers=MANY_OUTLIERS
         )[1]
         self._level_steps = np.array([_level_step(codes) for codes in training.predictors[d:]])
         self._kernel_cost = float(overlap(kernel, 0) / overlap("gaussian", 0)) ** (d + 1)
@@ -174,7 +174,8 @@ class Pilot:
                 elasticities[column] = max(math.log(rise, STEP), 0)
         # A quantile can fall in a gap between rows, where there is no density to divide by.
         floored = densities.clip(1e-2 * densities.mean(axis=0))
-        measure = self._probe_weights / len(LEVELS) / np.where(floored > 1e-150, floored, np.inf)
+        is_divisor = floored > 1e-150  # Any smaller, and the products could overflow.
+        measure = self._probe_weights / len(LEVELS) / np.where(is_divisor, floored, np.inf)
         products = (measure.ravel() * np.array(biases)) @ np.transpose(biases)
         roughness = self._kernel_cost * float(overlap("gaussian", 0)) / math.exp(logs[-1] / 2)
         return products, roughness * scatter, elasticities

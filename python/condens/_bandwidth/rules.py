@@ -18,8 +18,8 @@ VOID, MIN_OTHERS = 50, 10
 # A heap's spread is under this share of the spread that the outermost quantiles give.
 HEAP = 1e-4
 # Shares of the rows that may count as outliers. A plain density gives up only a few. A conditional
-# one must resolve the majority, or its search would see them as ties and lose the predictors.
-FEW_OUTLIERS, ANY_MINORITY = 0.05, 0.5
+# one must resolve all between the quartiles, or its search would see ties and lose the predictors.
+FEW_OUTLIERS, MANY_OUTLIERS = 0.05, 0.5
 # A spread under this share of the outermost one may be nothing but rounding errors.
 ROUNDING = 1e-13
 

@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from condens._bandwidth.rules import ANY_MINORITY, centre_and_spread
+from condens._bandwidth.rules import MANY_OUTLIERS, centre_and_spread
 from condens._bandwidth.search import Minimum, Space
 from condens._types import Floats, Integers
 
@@ -36,7 +36,7 @@ class Ties:
 
     @classmethod
     def find(cls, y: Floats, spread: float | None = None) -> Ties:
-        spread = centre_and_spread(y, outliers=ANY_MINORITY)[1] if spread is None else spread
+        spread = centre_and_spread(y, outliers=MANY_OUTLIERS)[1] if spread is None else spread
         order = y.argsort()
         ordered = y[order]
         is_first = np.ones(len(y), dtype=bool)

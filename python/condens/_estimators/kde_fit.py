@@ -59,6 +59,7 @@ class KernelFit(Fit):
             bounds = logarithms(design.rest).y_bounds
         settings = design.choice.bandwidths.settings(bounds, method, kernel, tol)
         shift = log_shift(settings) if design.is_log else None
+        # If the rows of a mass stand in for the rest, its model must not leave them out.
         masses = support.point_masses[support.point_masses != design.rest.y[0]]
         rest = Part.fit(
             training,

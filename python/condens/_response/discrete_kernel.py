@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr, stdtr
 
 from condens._backend.statistics import LogDensity, Statistic, TableKernel
-from condens._bandwidth.rules import ANY_MINORITY, centre_and_spread, reference_factor
+from condens._bandwidth.rules import MANY_OUTLIERS, centre_and_spread, reference_factor
 from condens._bandwidth.sample import SearchSample
 from condens._bandwidth.search import Axis
 from condens._input.training import Training
@@ -96,7 +96,7 @@ class DiscreteCriterion:
         self._limits = limits
         self.y = codes.astype(float)
         centre, spread = centre_and_spread(
-            training.y, training.sample_weight, outliers=ANY_MINORITY
+            training.y, training.sample_weight, outliers=MANY_OUTLIERS
         )
         spread = max(spread, 1.0)
         widest = min(4 * spread, limits[1] - limits[0]) if smooths else MIN_BANDWIDTH

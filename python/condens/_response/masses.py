@@ -28,8 +28,8 @@ MIN_EXPECTED_SHARE, MIN_SHARE = 0.01, 0.25
 # With this share, a zero that is the least y need not stand out.
 COMMON_ZERO_SHARE = 0.1
 MAX_MASSES = 8
-# Fewer values in even steps are no sign of a rounded density.
-MIN_CLASSES = 4
+# Among a few values, one is common if it has this many rows.
+MIN_COMMON_ROWS = 5
 # So many other values must remain for a density: but 2 beside a majority, and 1 beside zeros.
 MIN_OTHER_VALUES = 5
 # If only one value remains, its density is a bump whose width is this share of it.
@@ -89,17 +89,22 @@ def find_masses(training: Training, *, need_not_stand_out: bool) -> Masses:
 
 def _few_values(training: Training, ties: Ties) -> Floats:
     """The common values, if they are few and leave too few other rows for a density."""
-    if len(ties.values) >= MAX_MASSES + MIN_OTHER_VALUES:
+    if len(ties.values) >= MAX_MASSES + MIN_COMMON_ROWS or _looks_rounded(ties.values):
         return np.empty(0)
-    rows_at = np.bincount(ties.of_row, frequencies(training))
-    is_common = rows_at > PROMINENCE
-    common = ties.values[is_common]
-    if not 2 <= len(common) <= MAX_MASSES or rows_at[~is_common].sum() >= MIN_OTHER_VALUES:
-        return np.empty(0)
-    # Even steps, as between the midpoints of classes, are a sign of rounding.
-    steps = np.diff(common)
-    is_rounded = len(common) >= MIN_CLASSES and np.allclose(steps, steps[0], rtol=1e-3, atol=0)
-    return np.empty(0) if is_rounded else common
+    # Weights may count rows, but a light value still has its own, and one row is never a mass.
+    rows_at = np.maximum(ties.counts, np.bincount(ties.of_row, frequencies(training)))
+    is_common = (rows_at >= MIN_COMMON_ROWS) & (ties.counts > 1)
+    is_few = 2 <= is_common.sum() <= MAX_MASSES and rows_at[~is_common].sum() < MIN_COMMON_ROWS
+    return ties.values[is_common] if is_few else np.empty(0)
+
+
+def _looks_rounded(values: Floats) -> bool:
+    """Whether three or more ascending values are one or two equal steps apart, as classes are."""
+    if len(values) < 3:
+        return False
+    steps = np.diff(values)[:, None]
+    is_even = np.isclose(steps, [steps.min(), 2 * steps.min()], rtol=1e-3, atol=0).any(axis=1)
+    return bool(is_even.all())
 
 
 def bump_width(value: float, limits: tuple[float, float]) -> float:

@@ -95,10 +95,7 @@ class AdaptiveFit(Fit):
             dependence=dependence.kind,
             gap=dependence.gap,
         )
-        masses = response.hurdles.values
-        has_amounts = (
-            0 in masses and target.y.min() > 0 and len(masses) == len(response.probabilities)
-        )
+        has_amounts = 0 in response.hurdles.values and response.has_rest and target.y.min() > 0
         if has_amounts and len(sample) <= FEW_AMOUNTS:
             mean = float(np.average(target.y, weights=sample.sample_weight))
             return fit._keeping_mean(mean, all_rows, n_jobs)

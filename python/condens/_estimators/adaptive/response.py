@@ -112,6 +112,11 @@ class Response:
         tail = Tail.fit(target.y, held_out.sample_weight, narrowest=narrowest)
         return replace(self, outer_tail=tail)
 
+    @property
+    def has_rest(self) -> bool:
+        """Whether some row is at no point mass. If none is, the last mass has no regression."""
+        return len(self.probabilities) == len(self.hurdles.values)
+
     def keeping_mean(self, components: list[Component], shares: Floats, mean: float) -> Self:
         """With y rescaled, so that the members' means at their rows average to this `mean`."""
         law = self._unwarped(components, shares, self._limits(self.support.limits))

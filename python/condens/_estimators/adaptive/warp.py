@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from condens._backend.warps import Asinh
-from condens._bandwidth.rules import ANY_MINORITY, VOID, centre_and_spread
+from condens._bandwidth.rules import MANY_OUTLIERS, VOID, centre_and_spread
 from condens._response.log_scale import skewness
 from condens._types import Floats
 
@@ -24,7 +24,7 @@ class Warp(Asinh):
 
         The plain one comes first if it leaves little skewness, and otherwise the least skewed.
         """
-        centre, spread = centre_and_spread(values, outliers=ANY_MINORITY if is_response else 0)
+        centre, spread = centre_and_spread(values, outliers=MANY_OUTLIERS if is_response else 0)
         plain = cls(centre, spread)
         if plain(values).std() > 2:
             plain = cls(centre, 4 * spread).bent_over(values)
