@@ -1,8 +1,9 @@
 """The response's side of the adaptive estimator: from y to the members' target, and back.
 
-The members see only the rows that are at no point mass, with their ties spread out, on a warped
-scale. On the way back each member is unwarped and reflected at the limits, a heavy tail joins them,
-and `Support` adds the masses. For a discrete y each whole number gets what lies in its cell.
+The members see only the rows that are at no point mass and are no outliers, with their ties spread
+out, on a warped scale. On the way back each member is unwarped and reflected at the limits, a heavy
+tail and the outliers join them, and `Support` adds the masses. For a discrete y each whole number
+gets what lies in its cell.
 """
 
 from __future__ import annotations
@@ -26,6 +27,7 @@ from condens._backend.laws import (
 from condens._bandwidth.ties import Ties
 from condens._estimators.adaptive.hurdles import Hurdles, find_hurdles
 from condens._estimators.adaptive.member import Component, Target, local_trend
+from condens._estimators.adaptive.outliers import Outliers
 from condens._estimators.adaptive.probability import Probability
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.stack import Stack
@@ -40,6 +42,8 @@ from condens._types import ONE_THREAD, Floats, State
 
 # The heavy tail about the trend has the weight of this share of a row.
 TAIL_ROWS = 0.3
+# In tuning, its density on the warped scale is at least this, or a far row would widen all kernels.
+MIN_TAIL_DENSITY = 1e-3
 # The search for bandwidths reflects kernels at a limit that is this near a row, in deviations.
 MAX_MIRROR_DISTANCE = 0.5
 # A member reaches at least this many scales from its location, however far out that lies.
@@ -52,6 +56,7 @@ class Response:
     hurdles: Hurdles
     probabilities: list[Probability]
     """Of each hurdle, given that y is at none of those before it."""
+    outliers: Outliers
     warp: Warp
     tail_share: float
     """Of the heavy tail that follows the members' location and scale."""
@@ -75,6 +80,9 @@ class Response:
             # The members need two rows, and one may stand for both.
             others = np.resize(others, max(len(others), 2))
             sample, y = sample.take(others), y[others]
+        outliers, others = Outliers.find(sample, y)
+        if outliers.values:
+            sample, y = sample.take(others), y[others]
 
         limits = cell_edges(hurdles.limits) if support.is_discrete else support.limits
         spread_out, half_widths = (
@@ -84,13 +92,13 @@ class Response:
         values, slopes = warp(spread_out), warp.slope(spread_out)
         tail_share = TAIL_ROWS / sample.sample_weight.sum()
         # The trend is not known yet, so the search for it is floored by a tail about the median.
-        floors = tail_share * Tail.fit(spread_out, sample.sample_weight).density(spread_out)
+        tail_densities = Tail.fit(spread_out, sample.sample_weight).density(spread_out)
         mirrors = warp(np.array(limits))
         is_near = np.abs(mirrors - [values.min(), values.max()]) <= MAX_MIRROR_DISTANCE
         target = Target(
             values=values,
             half_widths=half_widths * slopes,
-            floors=floors / slopes + 1e-100,
+            floors=tail_share * np.maximum(tail_densities / slopes, MIN_TAIL_DENSITY),
             mirrors=mirrors[is_near],
             y=y,
             is_discrete=support.is_discrete,
@@ -99,6 +107,7 @@ class Response:
             support=support,
             hurdles=hurdles,
             probabilities=probabilities,
+            outliers=outliers,
             warp=warp,
             tail_share=tail_share,
             reach=warp.reach(spread_out),
@@ -140,7 +149,8 @@ class Response:
     ) -> Law:
         """The law of y at some rows, which are given as `coded` and as embedded `points`."""
         support = self.support
-        rest = self._unwarped(components, shares, self._limits(support.limits_at(coded)))
+        limits = self._limits(support.limits_at(coded))
+        rest = self.outliers.added_to(self._unwarped(components, shares, limits), limits)
         return support.law(
             Cells(rest) if support.is_discrete else rest,
             coded=coded,
@@ -203,6 +213,7 @@ class Response:
             "support": self.support.save(),
             "hurdles": self.hurdles._asdict(),
             "probabilities": [probability.save() for probability in self.probabilities],
+            "outliers": self.outliers._asdict(),
             "warp": self.warp.save(),
             "tail_share": self.tail_share,
             "outer_tail": self.outer_tail and self.outer_tail.save(),
@@ -215,6 +226,7 @@ class Response:
             support=Support.restore(state["support"]),
             hurdles=Hurdles(**state["hurdles"]),
             probabilities=list(map(Probability.restore, state["probabilities"])),
+            outliers=Outliers(**state["outliers"]),
             warp=Warp.restore(state["warp"]),
             tail_share=state["tail_share"],
             outer_tail=state["outer_tail"] and Tail.restore(state["outer_tail"]),
