@@ -76,3 +76,46 @@ def test_weights_neither_make_a_mass_of_one_row_nor_unmake_a_common_value(Estima
     prices = rng.choice([0.99, 9.99, 49.99], 150)
     model = Estimator().fit(rng.random(150), prices, sample_weight=1 / prices)
     assert_array_equal(model.point_masses_, [0.99, 9.99, 49.99])
+
+
+@pytest.mark.parametrize(
+    ("prices", "strays"),
+    [
+        ([4.99, 9.99, 19.99], []),
+        ([0.99, 1.99, 2.99, 4.99], []),
+        ([19.99, 39.99], [0]),
+        ([9.99, 19.99], [14.99]),
+    ],
+)
+def test_prices_whose_steps_are_nearly_even_are_masses(Estimator, prices, strays, rng):
+    y = np.append(strays, rng.choice(prices, 300))
+    assert_array_equal(Estimator().fit(rng.random(len(y)), y).point_masses_, prices)
+
+
+@pytest.mark.parametrize("stray", [47.5, -999])
+def test_a_stray_row_leaves_classes_smooth(stray, rng):
+    y = np.append(stray, 12.5 + 5 * rng.binomial(4, 0.5, 600))
+    assert not len(ConditionalKDE().fit(rng.random(len(y)), y).point_masses_)
+
+
+def test_a_heavy_stray_is_one_row(Estimator, rng):
+    x, y = two_values((0.99, 4.99), rng)
+    months = rng.integers(1, 13, len(y))
+    y[0], months[0] = 7.49, 12
+    assert_array_equal(Estimator().fit(x, y, sample_weight=months / 12).point_masses_, [0.99, 4.99])
+
+
+@pytest.mark.parametrize("least", [0, 0.99])
+@pytest.mark.parametrize("strays", [(9999, 7.5), (9999, 5555, 7.5), (9999, 999)])
+def test_far_strays_count_once_in_the_mean(Estimator, least, strays, rng):
+    x, y = rng.random(600), rng.choice([least, 4.99, 19.99], 600)
+    y[: len(strays)] = strays
+    assert Estimator().fit(x, y).predict(x).mean() == pytest.approx(y.mean(), rel=0.2)
+
+
+def test_two_strays_make_no_caps_of_close_values(rng):
+    x, y = np.linspace(0, 1, 600), rng.choice([0.99, 1.0, 49.99], 600)
+    y[[0, -1]] = -90, 140
+    dist = ConditionalKDE().fit(x, y).predict_dist([0.5])
+    assert_allclose(dist.pmf([0.99, 1.0, 49.99]), 1 / 3, atol=0.1)
+    assert dist.mean() == pytest.approx(y.mean(), rel=0.2)

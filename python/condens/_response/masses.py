@@ -4,8 +4,6 @@ Rounding makes neighbouring values about equally common, so a mass must stand ou
 neighbours. It must also be where a mass is expected (at zero, at an end of the range, or at a cap),
 or else be so common that no heaping explains it. The exception is a common zero below all other
 values, as in a count with a long tail: a density that starts there would miss all of those rows.
-
-A y that keeps to a few values, such as a list of prices, has no density: each value is a mass.
 """
 
 from __future__ import annotations
@@ -18,7 +16,7 @@ import numpy as np
 from condens._bandwidth.ties import Ties
 from condens._input.training import Training
 from condens._response.caps import Cap, find_cap
-from condens._response.whole_numbers import frequencies
+from condens._response.few_values import MAX_STRAYS, few_values
 from condens._types import Floats
 
 # A value stands out if it has this many times the weight of the values next to it.
@@ -28,8 +26,6 @@ MIN_EXPECTED_SHARE, MIN_SHARE = 0.01, 0.25
 # With this share, a zero that is the least y need not stand out.
 COMMON_ZERO_SHARE = 0.1
 MAX_MASSES = 8
-# Among a few values, one is common if it has this many rows.
-MIN_COMMON_ROWS = 5
 # So many other values must remain for a density: but 2 beside a majority, and 1 beside zeros.
 MIN_OTHER_VALUES = 5
 # If only one value remains, its density is a bump whose width is this share of it.
@@ -60,7 +56,7 @@ def find_masses(training: Training, *, need_not_stand_out: bool) -> Masses:
     # Only equal values count, since a score asks for the probability at exactly that y.
     # Adding 0 turns a negative zero into the usual one.
     ties = Ties.find(y + 0.0, spread=0.0)
-    if need_not_stand_out and len(few := _few_values(training, ties)):
+    if need_not_stand_out and len(few := few_values(training, ties, at_most=MAX_MASSES)):
         return with_caps(training, few)
     with_zero = need_not_stand_out and starts_at_common_zero(training)
     weights = np.bincount(ties.of_row, training.sample_weight)
@@ -87,26 +83,6 @@ def find_masses(training: Training, *, need_not_stand_out: bool) -> Masses:
     return with_caps(training, np.sort(values if enough_remain else []))
 
 
-def _few_values(training: Training, ties: Ties) -> Floats:
-    """The common values, if they are few and leave too few other rows for a density."""
-    if len(ties.values) >= MAX_MASSES + MIN_COMMON_ROWS or _looks_rounded(ties.values):
-        return np.empty(0)
-    # Weights may count rows, but a light value still has its own, and one row is never a mass.
-    rows_at = np.maximum(ties.counts, np.bincount(ties.of_row, frequencies(training)))
-    is_common = (rows_at >= MIN_COMMON_ROWS) & (ties.counts > 1)
-    is_few = 2 <= is_common.sum() <= MAX_MASSES and rows_at[~is_common].sum() < MIN_COMMON_ROWS
-    return ties.values[is_common] if is_few else np.empty(0)
-
-
-def _looks_rounded(values: Floats) -> bool:
-    """Whether three or more ascending values are one or two equal steps apart, as classes are."""
-    if len(values) < 3:
-        return False
-    steps = np.diff(values)[:, None]
-    is_even = np.isclose(steps, [steps.min(), 2 * steps.min()], rtol=1e-3, atol=0).any(axis=1)
-    return bool(is_even.all())
-
-
 def bump_width(value: float, limits: tuple[float, float]) -> float:
     """Of the density of the rest, if all of its rows have this `value`."""
     width = BUMP_WIDTH * min(abs(value) or 1.0, limits[1] - limits[0])
@@ -117,6 +93,9 @@ def bump_width(value: float, limits: tuple[float, float]) -> float:
 def with_caps(training: Training, values: Floats) -> Masses:
     """Only a cap that no row passes is kept as a limit."""
     inner = [value for value in values.tolist() if training.y.min() < value < training.y.max()]
+    # A few stray rows can have kernels so wide that two caps would reflect them without end.
+    if 1 < np.count_nonzero(~np.isin(training.y, values)) <= MAX_STRAYS:
+        return Masses(values, [])
     caps = [find_cap(training, value) for value in inner]
     return Masses(values, [cap for cap in caps if cap and cap.is_strict])
 

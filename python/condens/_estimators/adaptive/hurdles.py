@@ -29,7 +29,9 @@ class Hurdles(NamedTuple):
 
 def find_hurdles(support: Support, y: Floats, sample_weight: Floats) -> Hurdles:
     if not support.is_discrete:
-        return Hurdles(support.point_masses.tolist(), support.limits)
+        # The last may take whatever the others leave, errors included, so a lone row comes first.
+        masses = sorted(support.point_masses.tolist(), key=lambda mass: (y == mass).sum() > 1)
+        return Hurdles(masses, support.limits)
     values: list[float] = []
     lower, upper = support.limits
     while len(values) < MAX_HURDLES:

@@ -1,0 +1,51 @@
+"""A y that keeps to a few values, such as a list of prices, has no density: each is a point mass.
+
+Values in even steps are the midpoints of classes instead, and are smoothed over.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from condens._bandwidth.ties import Ties
+from condens._input.training import Training
+from condens._response.whole_numbers import frequencies
+from condens._types import Floats
+
+# A value is common if it repeats, and its rows or their frequencies add up to this.
+MIN_FREQUENCY = 5
+# So many rows may have other values.
+MAX_STRAYS = 4
+# With fewer rows, the outer classes of a rounded y are rare or empty.
+SMALL_SAMPLE = 50
+# A stray is far if it passes the common values by this many times their range.
+FAR = 3
+
+
+def few_values(training: Training, ties: Ties, *, at_most: int) -> Floats:
+    """The masses, if two or more values are common and too few other rows remain for a density."""
+    values = ties.values
+    if len(values) > at_most + MAX_STRAYS:
+        return np.empty(0)
+    # A light value still has its own rows.
+    frequency = np.maximum(ties.counts, np.bincount(ties.of_row, frequencies(training)))
+    is_common = (frequency >= MIN_FREQUENCY) & (ties.counts > 1)
+    common, strays = values[is_common], ties.counts[~is_common].sum()
+    if not 2 <= len(common) <= at_most or strays > MAX_STRAYS:
+        return np.empty(0)
+    has_rare_classes = strays and frequency.sum() < SMALL_SAMPLE and _are_steps(values, [1, 2])
+    if has_rare_classes or _are_steps(common, [1]):
+        return np.empty(0)
+    # Far strays would get kernels that the limits reflect, which moves the mean. Amounts among
+    # zeros need no such help, since both estimators keep their mean.
+    is_far = abs(values - values.clip(common[0], common[-1])) > FAR * np.ptp(common)
+    return common if values[0] == common[0] == 0 else values[is_common | is_far]
+
+
+def _are_steps(values: Floats, multiples: list[int]) -> bool:
+    """Whether three or more ascending values are apart by these multiples of their least step."""
+    if len(values) < 3:
+        return False
+    steps = np.diff(values)[:, None]
+    matches = np.isclose(steps, np.multiply(multiples, steps.min()), rtol=1e-3, atol=0)
+    return bool(matches.any(axis=1).all())
