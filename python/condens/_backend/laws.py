@@ -36,6 +36,11 @@ class Law(ABC):
         """Whether the density can be negative."""
         return False
 
+    @property
+    def point_masses(self) -> frozenset[float]:
+        """Those of a continuous law that lie at the same value at every row."""
+        return frozenset()
+
     def take(self, rows: Integers | slice) -> Self:
         """The law at some of its rows."""
         names = [field.name for field in fields(self)]
@@ -73,6 +78,10 @@ class Normal(Law):
 class PointMass(Law):
     value: PerRow
 
+    @property
+    def point_masses(self) -> frozenset[float]:
+        return frozenset() if isinstance(self.value, np.ndarray) else frozenset([self.value])
+
     def build(self) -> _core.Family:
         return _core.Family.point_mass(_column(self.value))
 
@@ -107,6 +116,10 @@ class Mixture(Law):
     laws: Sequence[Law]
     shares: Sequence[PerRow]
 
+    @property
+    def point_masses(self) -> frozenset[float]:
+        return frozenset().union(*(law.point_masses for law in self.laws))
+
     def build(self) -> _core.Family:
         families = [law.build() for law in self.laws]
         return _core.Family.mixture(families, [_column(share) for share in self.shares])
@@ -118,6 +131,10 @@ class Pooled(Law):
 
     law: Law
     counts: Integers
+
+    @property
+    def point_masses(self) -> frozenset[float]:
+        return self.law.point_masses
 
     def build(self) -> _core.Family:
         return self.law.build().pooled([0, *np.cumsum(self.counts).tolist()])
@@ -136,6 +153,10 @@ class Row(Law):
     law: Law
     built: Evaluator
     row: int
+
+    @property
+    def point_masses(self) -> frozenset[float]:
+        return self.law.point_masses
 
     def build(self) -> _core.Family:
         return self.built.family.pooled([self.row, self.row + 1])

@@ -15,6 +15,7 @@ from condens._backend.laws import Evaluator, Fitted, Law, Mixture, Ragged, Row
 from condens._backend.model import Model
 from condens._distributions.draws import uniform_levels
 from condens._distributions.expectation import FRACTIONS, RowFunction, integrate, on_arrays
+from condens._distributions.precision import at_masses
 from condens._distributions.saving import restore_law, save_law
 from condens._distributions.step import ONE, Step
 from condens._input.arrays import as_floats, read_argument
@@ -369,6 +370,9 @@ class Distribution(Saved):
     def _row_numbers(self) -> Integers:
         return np.arange(self._rows)
 
+    def _read_y(self, values: ArrayLike, argument: str) -> Floats:
+        return at_masses(read_argument(values, argument, self._y_type), self._law.point_masses)
+
     def _take(self, rows: Integers) -> Distribution:
         return self._with_law(self._law.take(rows), rows=len(rows))
 
@@ -393,9 +397,9 @@ class Distribution(Saved):
         if function in ("ppf", "isf"):
             values = read_argument(argument, "q", "number")
         elif function in ("pmf", "logpmf"):
-            values = self._step.forgiving_counts(read_argument(argument, "y", self._y_type))
+            values = self._step.forgiving_counts(self._read_y(argument, "y"))
         else:
-            values = self._step.counts(read_argument(argument, "y", self._y_type))
+            values = self._step.counts(self._read_y(argument, "y"))
         shape, by_row = self._broadcast(values)
         with Progress(function, self._n_jobs) as threads:
             results = self._evaluator.evaluate(function, by_row, threads)
@@ -440,7 +444,7 @@ class Distribution(Saved):
         return rows if self._shape else rows[0]
 
     def _limit(self, argument: str, values: ArrayLike) -> Floats:
-        limits = read_argument(values, argument, self._y_type)
+        limits = self._step.exact(self._read_y(values, argument))
         if limits.shape not in ((), (1,), (self._rows,)):
             raise ValueError(
                 f"{argument} must be one value, or one for each of the {self._rows} rows, but has "

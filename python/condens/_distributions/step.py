@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from condens._distributions.precision import as_single, replace_alias
 from condens._types import Floats
 
-# A value within this share of a multiple of the step, as a float32 is, stands for that multiple.
+# A value within this share of a multiple of the step, as 3 * 0.1 is, stands for that multiple.
 ROUNDING = 1e-7
 
 
@@ -22,10 +23,20 @@ class Step(NamedTuple):
     def size(self) -> float:
         return self.numerator / self.denominator
 
+    def exact(self, y: Floats) -> Floats:
+        """With each multiple of the step in place of its float32."""
+        if self.denominator == 1:
+            return y
+        with np.errstate(over="ignore"):
+            nearest = self.value(np.round(y / self.size))
+        single = as_single(nearest)
+        return replace_alias(y, np.where(np.isfinite(single), single, nearest), nearest)
+
     def counts(self, y: Floats) -> Floats:
         """y in steps. The result is whole only at a `value`, so rounding cannot move a jump."""
         if self.size == 1:
             return y
+        y = self.exact(y)
         with np.errstate(over="ignore"):
             counts = y / self.size
             nearest = np.round(counts)

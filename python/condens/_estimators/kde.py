@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from condens._backend.model import KERNELS
 from condens._bandwidth.choice import RULES
 from condens._bandwidth.values import Search
+from condens._distributions.precision import at_masses
 from condens._estimators.base import ConditionalDensity
 from condens._estimators.kde_bandwidth import Bandwidth
 from condens._estimators.kde_design import Options, design
@@ -294,4 +295,6 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
         return fit.inference(coded, check_jobs(self.n_jobs))
 
     def _values(self, y: ArrayLike) -> Floats:
-        return read_argument(y, "y", self._fitted().description.y_type)
+        fit = self._fitted()
+        values = read_argument(y, "y", fit.description.y_type)
+        return at_masses(values, fit.support.point_masses.tolist())

@@ -7,9 +7,10 @@ import math
 import numpy as np
 
 from condens._bandwidth.rules import weighted_quantiles
+from condens._distributions.precision import as_single
 from condens._distributions.step import ONE, Step
 from condens._input.training import Training
-from condens._types import Floats
+from condens._types import Booleans, Floats, Integers
 
 # Whole numbers are discrete if each has this many rows on average, and 99% lie within this span.
 MIN_ROWS_PER_VALUE, MAX_SPAN = 3, 200
@@ -32,8 +33,7 @@ def find_step(training: Training) -> Step | None:
     """The longest step of which every y is a multiple, if there is one."""
     y = training.y
     denominators = np.arange(1, MAX_DENOMINATOR + 1)
-    first = y[:FIRST_ROWS, None]
-    likely = denominators[(np.round(first * denominators) / denominators == first).all(axis=0)]
+    likely = denominators[_are_fractions(y[:FIRST_ROWS, None], denominators).all(axis=0)]
     denominator = next((own for own in likely.tolist() if _is_in_fractions(y, own)), None)
     if denominator is None:
         return None
@@ -53,7 +53,7 @@ def looks_discrete(training: Training, step: Step) -> bool:
         return True
     if frequencies(training).sum() < MIN_ROWS_PER_VALUE * len(np.unique(y)) - 1e-6:
         return False
-    if y.min() >= 0 and y.max() <= step.value(MAX_STEPS):
+    if y.min() >= 0 and step.counts(y.max()) <= MAX_STEPS:
         return True
     starts = np.linspace(0, 0.01, 11)
     ends = weighted_quantiles(y, [starts, starts + 0.99], training.sample_weight)
@@ -72,5 +72,9 @@ def frequencies(training: Training) -> Floats:
 
 
 def _is_in_fractions(y: Floats, denominator: int) -> bool:
-    numerators = np.round(y * denominator)
-    return bool((numerators / denominator == y).all() and np.abs(numerators).max() <= MAX_WHOLE)
+    return bool(_are_fractions(y, denominator).all() and np.abs(y).max() * denominator <= MAX_WHOLE)
+
+
+def _are_fractions(y: Floats, denominators: Integers | int) -> Booleans:
+    fractions = np.round(y * denominators) / denominators
+    return (y == fractions) | (y == as_single(fractions))

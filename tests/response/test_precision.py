@@ -1,0 +1,43 @@
+"""A value with a probability of its own is the same value as a float32 and as a double."""
+
+import numpy as np
+import pytest
+from condens import ConditionalKDE, Conformal
+from numpy.testing import assert_allclose
+
+RESPONSES = {
+    "prices": lambda rng: rng.choice([0.99, 4.99, 19.99], 300),
+    "tenths": lambda rng: rng.integers(0, 11, 300) / 10,
+    "a cap": lambda rng: np.minimum(rng.random(300), 0.7),
+}
+
+
+def answers(model, x, y):
+    dist = model.predict_dist(x)
+    left_limits = dist.cdf(np.nextafter(y.astype(float), -np.inf))
+    conformal = Conformal(model).fit(x, y).predict_interval(x, level=0.5)
+    return [dist.pmf(y), dist.cdf(y), left_limits, dist.expect(ub=y), *conformal]
+
+
+@pytest.mark.parametrize("response", RESPONSES)
+@pytest.mark.parametrize(
+    ("fitted", "asked"), [("float32", "float64"), ("float64", "float32"), ("float32", "float32")]
+)
+def test_any_precisions_give_the_answers_of_doubles(Estimator, response, fitted, asked, rng):
+    x, y = rng.random(300), RESPONSES[response](rng)
+    expected = answers(Estimator().fit(x, y), x, y)
+    model = Estimator().fit(x, y.astype(fitted))
+    assert_allclose(answers(model, x, y.astype(asked)), expected, atol=1e-3)
+
+
+def test_limits_at_a_mass_hold_its_share(rng):
+    y = RESPONSES["prices"](rng)
+    model = ConditionalKDE().fit(rng.random(300), y.astype("float32"))
+    lower, upper = model.confidence_interval([0.5], 0.99)
+    assert lower < np.mean(y == 0.99) < upper
+
+
+def test_a_value_with_more_digits_is_not_its_float32(rng):
+    y = rng.choice([0.123456789, 4.99], 300)
+    dist = ConditionalKDE().fit(rng.random(300), y).predict_dist([0.5])
+    assert dist.pmf(np.float32(0.123456789)) == 0
