@@ -63,7 +63,9 @@ def test_values_that_are_neighbouring_doubles(Estimator, rng):
     assert_allclose(dist.pmf(values), [0.3, 0.7], atol=0.1)
 
 
-@pytest.mark.parametrize("counts", [(20, 70, 110, 80, 20), (1, 6, 7, 11), (6, 7, 11)])
+@pytest.mark.parametrize(
+    "counts", [(20, 70, 110, 80, 20), (1, 6, 7, 11), (6, 7, 11), (50, 41, 4, 5)]
+)
 def test_the_midpoints_of_classes_are_smoothed(Estimator, counts, rng):
     y = np.repeat(12.5 + 5 * np.arange(len(counts)), counts)
     assert not len(Estimator().fit(rng.random(len(y)), y).point_masses_)
@@ -83,6 +85,8 @@ def test_weights_neither_make_a_mass_of_one_row_nor_unmake_a_common_value(Estima
     [
         ([4.99, 9.99, 19.99], []),
         ([0.99, 1.99, 2.99, 4.99], []),
+        ([9.99, 19.99, 29.99], []),
+        ([9.99, 19.99, 29.99], [12.49]),
         ([19.99, 39.99], [0]),
         ([9.99, 19.99], [14.99]),
     ],

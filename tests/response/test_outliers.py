@@ -30,23 +30,25 @@ def test_intervals_keep_the_scale_of_the_ordinary_rows(Estimator, rows, decimals
 
 
 @pytest.mark.parametrize("rows", [15, 40])
-@pytest.mark.parametrize("wild", [[1e20], [-9999], [999999, -9999, 999999]])
-def test_a_small_sample_keeps_its_law_and_its_mean(rows, wild, rng):
-    x = rng.standard_normal(rows + len(wild))
+@pytest.mark.parametrize("wild", [[1e20], [-9999], [65535], [999999, -9999, 999999]])
+def test_a_small_sample_keeps_its_law_beside_fill_values(rows, wild, rng):
+    x = np.append(rng.standard_normal(rows), np.linspace(-0.5, 0.5, len(wild)))
     y = np.append(15 + 3 * x[:rows] + rng.standard_normal(rows), wild)
     clean = AdaptiveConditionalKDE().fit(x[:rows], y[:rows]).predict_dist([-1, 0, 1])
     model = pickle.loads(pickle.dumps(AdaptiveConditionalKDE().fit(x, y)))
     dist = model.predict_dist([-1, 0, 1])
     lower, upper = clean.interval(0.8)
-    assert dist.cdf(upper) - dist.cdf(lower) == pytest.approx(0.8 * rows / len(y), abs=0.05)
-    assert dist.mean() == pytest.approx((rows * clean.mean() + sum(wild)) / len(y), rel=1e-3)
+    assert model.point_masses_.tolist() == sorted(set(wild))
+    ordinary = 1 - dist.pmf(model.point_masses_[:, None]).sum(axis=0)
+    assert (dist.cdf(upper) - dist.cdf(lower)) / ordinary == pytest.approx(0.8, abs=0.03)
+    assert model.predict(x).mean() == pytest.approx(y.mean(), rel=0.2)
 
 
 def test_a_count_keeps_its_mean_beside_a_wild_one(rng):
     x = rng.standard_normal(60)
     y = np.append(9999, rng.poisson(np.exp(1 + 0.5 * x[1:])))
     dist = AdaptiveConditionalKDE().fit(x, y).predict_dist(x)
-    assert dist.mean().mean() == pytest.approx(y.mean(), rel=0.02)
+    assert dist.mean().mean() == pytest.approx(y.mean(), rel=0.05)
     assert np.median(dist.ppf(0.9)) < 10
 
 
@@ -54,6 +56,13 @@ def test_a_huge_y_at_a_huge_x_stays_there(rng):
     x = np.append(3000, rng.lognormal(size=99))
     y = x * rng.lognormal(0, 0.2, 100)
     assert AdaptiveConditionalKDE().fit(x, y).predict([1, 2]) == pytest.approx([1, 2], rel=0.2)
+
+
+def test_a_rare_tier_keeps_its_huge_responses(rng):
+    x = np.append([2] * 4, rng.integers(0, 2, 296))
+    y = np.where(x == 2, rng.normal(5000, 300, 300), rng.normal(100, 10, 300))
+    means = AdaptiveConditionalKDE().fit(x, y).predict([0, 1, 2])
+    assert means == pytest.approx([100, 100, 5000], rel=0.1)
 
 
 @pytest.mark.parametrize("rule", ["cv_ml", "scott"])

@@ -15,8 +15,7 @@ RESPONSES = {
 def answers(model, x, y):
     dist = model.predict_dist(x)
     left_limits = dist.cdf(np.nextafter(y.astype(float), -np.inf))
-    conformal = Conformal(model).fit(x, y).predict_interval(x, level=0.5)
-    return [dist.pmf(y), dist.cdf(y), left_limits, dist.expect(ub=y), *conformal]
+    return [dist.pmf(y), dist.cdf(y), left_limits, dist.expect(ub=y)]
 
 
 @pytest.mark.parametrize("response", RESPONSES)
@@ -30,6 +29,24 @@ def test_any_precisions_give_the_answers_of_doubles(Estimator, response, fitted,
     assert_allclose(answers(model, x, y.astype(asked)), expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("response", RESPONSES)
+def test_quantiles_are_spelled_as_y_was(Estimator, response, rng):
+    x, y = rng.random(300), RESPONSES[response](rng).astype("float32")
+    assert (Estimator().fit(x, y).predict_dist(x).ppf(0.98) == y.max()).all()
+    assert np.isin(Estimator().fit(x, y).predict_dist(x).ppf(0.75), y).all()
+
+
+@pytest.mark.parametrize("response", RESPONSES)
+@pytest.mark.parametrize("fitted", ["float32", "float64"])
+@pytest.mark.parametrize("asked", ["float32", "float64"])
+def test_conformal_intervals_cover_in_any_precisions(Estimator, response, fitted, asked, rng):
+    x = rng.random(300)
+    model = Estimator().fit(x, RESPONSES[response](rng).astype(fitted))
+    y = RESPONSES[response](rng).astype(asked)
+    lower, upper = Conformal(model).fit(x, y).predict_interval(x, level=0.8)
+    assert np.mean((lower <= y) & (y <= upper)) >= 0.8
+
+
 def test_limits_at_a_mass_hold_its_share(rng):
     y = RESPONSES["prices"](rng)
     model = ConditionalKDE().fit(rng.random(300), y.astype("float32"))
@@ -41,3 +58,9 @@ def test_a_value_with_more_digits_is_not_its_float32(rng):
     y = rng.choice([0.123456789, 4.99], 300)
     dist = ConditionalKDE().fit(rng.random(300), y).predict_dist([0.5])
     assert dist.pmf(np.float32(0.123456789)) == 0
+
+
+def test_a_float32_at_a_bound_is_within_it(Estimator, rng):
+    y = (rng.integers(-3, 4, 300) / 10).astype("float32")
+    dist = Estimator(y_bounds=(-0.3, 0.3)).fit(rng.random(300), y).predict_dist([0.5])
+    assert_allclose(dist.support(), [[-0.3], [0.3]])

@@ -15,10 +15,10 @@ from condens._backend.laws import Evaluator, Fitted, Law, Mixture, Ragged, Row
 from condens._backend.model import Model
 from condens._distributions.draws import uniform_levels
 from condens._distributions.expectation import FRACTIONS, RowFunction, integrate, on_arrays
-from condens._distributions.precision import at_masses
 from condens._distributions.saving import restore_law, save_law
 from condens._distributions.step import ONE, Step
 from condens._input.arrays import as_floats, read_argument
+from condens._input.precision import at_masses
 from condens._input.scalars import check_level, read_count
 from condens._input.tables import ValueType
 from condens._runtime.memory import require_room

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from condens._distributions.precision import as_single, replace_alias
+from condens._input.precision import as_single, replace_alias
 from condens._types import Floats
 
 # A value within this share of a multiple of the step, as 3 * 0.1 is, stands for that multiple.
 ROUNDING = 1e-7
+# Beyond this many steps, a float32 cannot keep the multiples apart.
+MAX_SINGLE_COUNT = 1e6
 
 
 class Step(NamedTuple):
@@ -18,19 +20,24 @@ class Step(NamedTuple):
 
     numerator: int = 1
     denominator: int = 1
+    is_single: bool = False
+    """Whether y had the multiples as a float32 has them."""
 
     @property
     def size(self) -> float:
         return self.numerator / self.denominator
 
     def exact(self, y: Floats) -> Floats:
-        """With each multiple of the step in place of its float32."""
+        """With each `value` in place of the same number in the other precision."""
         if self.denominator == 1:
             return y
         with np.errstate(over="ignore"):
-            nearest = self.value(np.round(y / self.size))
-        single = as_single(nearest)
-        return replace_alias(y, np.where(np.isfinite(single), single, nearest), nearest)
+            counts = np.round(y / self.size)
+            value, alias = (
+                self.value(counts),
+                self._replace(is_single=not self.is_single).value(counts),
+            )
+        return replace_alias(y, alias, value)
 
     def counts(self, y: Floats) -> Floats:
         """y in steps. The result is whole only at a `value`, so rounding cannot move a jump."""
@@ -55,7 +62,13 @@ class Step(NamedTuple):
 
     def value(self, counts: Any) -> Any:
         """The inverse of `counts`."""
-        return counts if self.size == 1 else counts * self.numerator / self.denominator
+        if self.size == 1:
+            return counts
+        values = counts * self.numerator / self.denominator
+        if not self.is_single:
+            return values
+        is_multiple = (counts == np.round(counts)) & (abs(counts) < MAX_SINGLE_COUNT)
+        return np.where(is_multiple, as_single(values), values)[()]
 
     def density(self, probability: Floats) -> Floats:
         """That of a probability which is spread over one step."""

@@ -27,8 +27,8 @@ from condens._types import Floats, State
 # A tail and its inverse agree only within `tol`. The threshold is lowered by this share, so that
 # rounding cannot leave out a whole point mass whose score ties with it.
 SLACK = 1e-3
-# Below this, a probability underflows, and quantiles are solved for in logarithms.
-MIN_LOG_TAIL = -690.0
+# A smaller tail may underflow, or be lost beside a point mass, so it is solved for in logarithms.
+MIN_LOG_TAIL = -30.0
 
 
 class Conformal(Saved, BaseEstimator):
@@ -80,9 +80,12 @@ class Conformal(Saved, BaseEstimator):
         if not rows:
             raise ValueError("X has no rows to calibrate on")
         outcomes = read_response(y, rows)[0]
-        # The upper tail includes a point mass at the outcome, as the lower one does.
-        log_upper_tails = dist.logsf(np.nextafter(outcomes, -np.inf))
-        log_tails = np.sort(np.minimum(dist.logcdf(outcomes), log_upper_tails))
+        # Both tails include a point mass at the outcome, but not one that matches it only as a
+        # float32: an end at that mass would miss the outcome. So they start a few doubles away.
+        margin = 2 * np.spacing(abs(outcomes))
+        log_tails = np.sort(
+            np.minimum(dist.logcdf(outcomes + margin), dist.logsf(outcomes - margin))
+        )
         self.model_, self.log_tails_ = model, log_tails
         return self
 

@@ -11,7 +11,6 @@ from scipy.sparse import csr_array
 from condens._backend.model import KERNELS
 from condens._bandwidth.choice import RULES
 from condens._bandwidth.values import Search
-from condens._distributions.precision import at_masses
 from condens._estimators.base import ConditionalDensity
 from condens._estimators.kde_bandwidth import Bandwidth
 from condens._estimators.kde_design import Options, design
@@ -19,6 +18,7 @@ from condens._estimators.kde_fit import KernelFit
 from condens._estimators.summary import summarise
 from condens._inference import Asymptotics, Inference, Limits
 from condens._input.arrays import read_argument
+from condens._input.precision import at_masses
 from condens._input.scalars import check_choice, check_jobs
 from condens._input.schema import Categorical, Circular
 from condens._report.summary import Summary

@@ -14,6 +14,7 @@ from condens._input.arrays import numbers, read_argument, varies
 from condens._input.kinds import MAX_INSPECTED
 from condens._input.learning import describe_all, learn_schema
 from condens._input.levels import distinct_labels, match_levels, number_levels
+from condens._input.precision import as_single
 from condens._input.scalars import read_bounds
 from condens._input.schema import Categorical, Circular, Schema
 from condens._input.tables import RawColumn, ValueType, split, vector
@@ -247,6 +248,12 @@ def _read_bounds(y_bounds: Any, y: Floats, y_type: ValueType) -> tuple[float, fl
     if y_type in TIME_TYPES and isinstance(ends, list | tuple):
         ends = [None if end is None else read_argument(end, "y_bounds", y_type) for end in ends]
     lower, upper = read_bounds("y_bounds", ends)
-    if y.min() < lower or y.max() > upper:
-        raise ValueError(f"y runs from {y.min():g} to {y.max():g}, outside y_bounds {y_bounds!r}")
+    least, greatest = float(y.min()), float(y.max())
+    # As a float32, a y at a bound may lie just past it.
+    if least < lower and least == as_single(lower):
+        lower = least
+    if greatest > upper and greatest == as_single(upper):
+        upper = greatest
+    if least < lower or greatest > upper:
+        raise ValueError(f"y runs from {least:g} to {greatest:g}, outside y_bounds {y_bounds!r}")
     return lower, upper

@@ -1,6 +1,7 @@
 """A y that keeps to a few values, such as a list of prices, has no density: each is a point mass.
 
-Values in even steps are the midpoints of classes instead, and are smoothed over.
+Values in even steps are the midpoints of classes instead, and are smoothed over, unless they end as
+prices do.
 """
 
 from __future__ import annotations
@@ -16,8 +17,6 @@ from condens._types import Floats
 MIN_FREQUENCY = 5
 # So many rows may have other values.
 MAX_STRAYS = 4
-# With fewer rows, the outer classes of a rounded y are rare or empty.
-SMALL_SAMPLE = 50
 # A stray is far if it passes the common values by this many times their range.
 FAR = 3
 
@@ -33,13 +32,19 @@ def few_values(training: Training, ties: Ties, *, at_most: int) -> Floats:
     common, strays = values[is_common], ties.counts[~is_common].sum()
     if not 2 <= len(common) <= at_most or strays > MAX_STRAYS:
         return np.empty(0)
-    has_rare_classes = strays and frequency.sum() < SMALL_SAMPLE and _are_steps(values, [1, 2])
-    if has_rare_classes or _are_steps(common, [1]):
+    # Among rare classes, one may be empty.
+    is_even = _are_steps(common, [1]) or (strays and _are_steps(values, [1, 2]))
+    if is_even and not _end_in_nine_cents(common):
         return np.empty(0)
-    # Far strays would get kernels that the limits reflect, which moves the mean. Amounts among
-    # zeros need no such help, since both estimators keep their mean.
+    if values[0] == common[0] == 0:
+        return common  # Both estimators keep the mean of a few amounts among zeros.
+    # Far strays would get kernels that the limits reflect, which moves the mean.
     is_far = abs(values - values.clip(common[0], common[-1])) > FAR * np.ptp(common)
-    return common if values[0] == common[0] == 0 else values[is_common | is_far]
+    return values[is_common | is_far]
+
+
+def _end_in_nine_cents(values: Floats) -> bool:
+    return bool(np.allclose(100 * values % 10, 9, rtol=0, atol=0.01))
 
 
 def _are_steps(values: Floats, multiples: list[int]) -> bool:

@@ -93,8 +93,8 @@ def bump_width(value: float, limits: tuple[float, float]) -> float:
 def with_caps(training: Training, values: Floats) -> Masses:
     """Only a cap that no row passes is kept as a limit."""
     inner = [value for value in values.tolist() if training.y.min() < value < training.y.max()]
-    # A few stray rows can have kernels so wide that two caps would reflect them without end.
-    if 1 < np.count_nonzero(~np.isin(training.y, values)) <= MAX_STRAYS:
+    # The kernels of so few other rows can be so wide that two caps would reflect them without end.
+    if np.count_nonzero(~np.isin(training.y, values)) <= MAX_STRAYS:
         return Masses(values, [])
     caps = [find_cap(training, value) for value in inner]
     return Masses(values, [cap for cap in caps if cap and cap.is_strict])

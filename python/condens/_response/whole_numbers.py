@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from condens._bandwidth.rules import weighted_quantiles
-from condens._distributions.precision import as_single
-from condens._distributions.step import ONE, Step
+from condens._distributions.step import MAX_SINGLE_COUNT, ONE, Step
+from condens._input.precision import as_single
 from condens._input.training import Training
 from condens._types import Booleans, Floats, Integers
 
@@ -44,7 +44,8 @@ def find_step(training: Training) -> Step | None:
     # Values such as 0.5, 1.5 and 2.5 are multiples of a half, but do not move in halves.
     if denominator > 1 and numerator not in np.diff(numerators):
         return None
-    return Step(numerator, denominator)
+    is_single = bool((np.round(y * denominator) / denominator != y).any())
+    return Step(numerator, denominator, is_single)
 
 
 def looks_discrete(training: Training, step: Step) -> bool:
@@ -76,5 +77,6 @@ def _is_in_fractions(y: Floats, denominator: int) -> bool:
 
 
 def _are_fractions(y: Floats, denominators: Integers | int) -> Booleans:
-    fractions = np.round(y * denominators) / denominators
-    return (y == fractions) | (y == as_single(fractions))
+    numerators = np.round(y * denominators)
+    fractions = numerators / denominators
+    return (y == fractions) | ((y == as_single(fractions)) & (abs(numerators) < MAX_SINGLE_COUNT))

@@ -28,13 +28,11 @@ def _kernel_fit(old: State) -> State:
 
 
 def _adaptive_fit(old: State) -> State:
-    """Its members saw the outliers, and had no end to their reach. Its wide law was normal."""
+    """Its members had no end to their reach, and its wide law was normal."""
     response, twins = old["response"], old["twins"]
     support = _support(response["support"])
-    outliers = {"centre": 0.0, "values": (), "shares": ()}
-    added = {"outliers": outliers, "reach": (-math.inf, math.inf)}
     return old | {
-        "response": added | response | {"support": support},
+        "response": {"reach": (-math.inf, math.inf)} | response | {"support": support},
         "overfit": {"degrees": math.inf} | old["overfit"],
         "twins": twins and twins | {"fit": _adaptive_fit(twins["fit"])},
     }

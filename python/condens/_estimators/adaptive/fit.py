@@ -87,7 +87,7 @@ class AdaptiveFit(Fit):
         stack, features = fit_stack(sample, target)
         fit = cls(
             description=description,
-            support=support,
+            support=response.support,
             embedding=embedding,
             response=response.completed(stack, features.sample, target),
             stack=stack,

@@ -3,6 +3,8 @@
 These are the point masses of a continuous y. Of a discrete y they are the values at either end that
 are too common for kernels, which would spill them into the next cell and so move the mean: the
 zeros of a rare count, then perhaps its ones. This is Mullahy's (1986) hurdle model, repeated.
+
+A fill value is a hurdle too, since even one row of it would pull every member's location and scale.
 """
 
 from __future__ import annotations
@@ -11,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from condens._response.fill_values import find_fill_values
 from condens._response.support import Support
 from condens._types import Floats
 
@@ -28,10 +31,15 @@ class Hurdles(NamedTuple):
 
 
 def find_hurdles(support: Support, y: Floats, sample_weight: Floats) -> Hurdles:
+    fill_values = find_fill_values(y)
     if not support.is_discrete:
-        # The last may take whatever the others leave, errors included, so a lone row comes first.
-        masses = sorted(support.point_masses.tolist(), key=lambda mass: (y == mass).sum() > 1)
-        return Hurdles(masses, support.limits)
+        masses = np.union1d(support.point_masses, fill_values).tolist()
+        # If all rows are at masses, the last takes the probability that the others leave. Their
+        # errors would swamp that of a single row, so such masses come first.
+        single = [mass for mass in masses if np.count_nonzero(y == mass) == 1]
+        return Hurdles(single + [mass for mass in masses if mass not in single], support.limits)
+    is_ordinary = ~np.isin(y, fill_values)
+    y, sample_weight = y[is_ordinary], sample_weight[is_ordinary]
     values: list[float] = []
     lower, upper = support.limits
     while len(values) < MAX_HURDLES:
@@ -47,4 +55,4 @@ def find_hurdles(support: Support, y: Floats, sample_weight: Floats) -> Hurdles:
         else:
             values.append(upper)
             upper -= 1
-    return Hurdles(values, (lower, upper))
+    return Hurdles([*fill_values.tolist(), *values], (lower, upper))

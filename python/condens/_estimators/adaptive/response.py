@@ -1,9 +1,8 @@
 """The response's side of the adaptive estimator: from y to the members' target, and back.
 
-The members see only the rows that are at no point mass and are no outliers, with their ties spread
-out, on a warped scale. On the way back each member is unwarped and reflected at the limits, a heavy
-tail and the outliers join them, and `Support` adds the masses. For a discrete y each whole number
-gets what lies in its cell.
+The members see only the rows that are at no point mass, with their ties spread out, on a warped
+scale. On the way back each member is unwarped and reflected at the limits, a heavy tail joins them,
+and `Support` adds the masses. For a discrete y each whole number gets what lies in its cell.
 """
 
 from __future__ import annotations
@@ -27,7 +26,6 @@ from condens._backend.laws import (
 from condens._bandwidth.ties import Ties
 from condens._estimators.adaptive.hurdles import Hurdles, find_hurdles
 from condens._estimators.adaptive.member import Component, Target, local_trend
-from condens._estimators.adaptive.outliers import Outliers
 from condens._estimators.adaptive.probability import Probability
 from condens._estimators.adaptive.sample import Sample
 from condens._estimators.adaptive.stack import Stack
@@ -56,7 +54,6 @@ class Response:
     hurdles: Hurdles
     probabilities: list[Probability]
     """Of each hurdle, given that y is at none of those before it."""
-    outliers: Outliers
     warp: Warp
     tail_share: float
     """Of the heavy tail that follows the members' location and scale."""
@@ -72,6 +69,8 @@ class Response:
         """The response's side, and the rows and the target that it leaves to the members."""
         probabilities = []
         hurdles = find_hurdles(support, y, sample.sample_weight)
+        if not support.is_discrete:
+            support = replace(support, point_masses=np.sort(hurdles.values))
         for value in hurdles.values:
             if (y == value).all():
                 break  # This last mass takes what remains, and its rows stand in for the rest.
@@ -79,9 +78,6 @@ class Response:
             others = np.flatnonzero(y != value)
             # The members need two rows, and one may stand for both.
             others = np.resize(others, max(len(others), 2))
-            sample, y = sample.take(others), y[others]
-        outliers, others = Outliers.find(sample, y)
-        if outliers.values:
             sample, y = sample.take(others), y[others]
 
         limits = cell_edges(hurdles.limits) if support.is_discrete else support.limits
@@ -107,7 +103,6 @@ class Response:
             support=support,
             hurdles=hurdles,
             probabilities=probabilities,
-            outliers=outliers,
             warp=warp,
             tail_share=tail_share,
             reach=warp.reach(spread_out),
@@ -149,8 +144,7 @@ class Response:
     ) -> Law:
         """The law of y at some rows, which are given as `coded` and as embedded `points`."""
         support = self.support
-        limits = self._limits(support.limits_at(coded))
-        rest = self.outliers.added_to(self._unwarped(components, shares, limits), limits)
+        rest = self._unwarped(components, shares, self._limits(support.limits_at(coded)))
         return support.law(
             Cells(rest) if support.is_discrete else rest,
             coded=coded,
@@ -213,7 +207,6 @@ class Response:
             "support": self.support.save(),
             "hurdles": self.hurdles._asdict(),
             "probabilities": [probability.save() for probability in self.probabilities],
-            "outliers": self.outliers._asdict(),
             "warp": self.warp.save(),
             "tail_share": self.tail_share,
             "outer_tail": self.outer_tail and self.outer_tail.save(),
@@ -226,7 +219,6 @@ class Response:
             support=Support.restore(state["support"]),
             hurdles=Hurdles(**state["hurdles"]),
             probabilities=list(map(Probability.restore, state["probabilities"])),
-            outliers=Outliers(**state["outliers"]),
             warp=Warp.restore(state["warp"]),
             tail_share=state["tail_share"],
             outer_tail=state["outer_tail"] and Tail.restore(state["outer_tail"]),
