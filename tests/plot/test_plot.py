@@ -91,6 +91,14 @@ def test_bars_are_the_regions(geyser):
     np.testing.assert_allclose(ends, geyser.predict_dist([80]).hdr(0.8)[0])
 
 
+def test_a_fill_value_leaves_the_regions_in_view():
+    rng = np.random.default_rng(0)
+    x = rng.random(200)
+    y = np.append(-9999, rng.normal(15 + 3 * x[1:]))
+    bottom, top = plot.hdr(AdaptiveConditionalKDE().fit(x, y)).get_ylim()
+    assert 10 < bottom < top < 25
+
+
 def test_colours_are_the_densities(geyser):
     x, y = np.linspace(50, 90, 7), np.linspace(1, 5, 9)
     mesh = plot.heatmap(geyser, x, y).collections[0]

@@ -89,6 +89,11 @@ def test_weights_neither_make_a_mass_of_one_row_nor_unmake_a_common_value(Estima
         ([9.99, 19.99, 29.99], [12.49]),
         ([19.99, 39.99], [0]),
         ([9.99, 19.99], [14.99]),
+        ([9.95, 19.95, 29.95], [0]),
+        ([0, 14.99, 29.99], [7.49]),
+        ([0, 9.99, 19.98], [4.99]),
+        ([10, 20, 30], [12.49]),
+        ([2.5, 5, 7.5, 10], [3.99]),
     ],
 )
 def test_prices_whose_steps_are_nearly_even_are_masses(Estimator, prices, strays, rng):

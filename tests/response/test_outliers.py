@@ -58,6 +58,33 @@ def test_a_huge_y_at_a_huge_x_stays_there(rng):
     assert AdaptiveConditionalKDE().fit(x, y).predict([1, 2]) == pytest.approx([1, 2], rel=0.2)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_round_y_that_continues_a_trend_is_no_fill_value(sign, rng):
+    x = np.append(10_000, rng.lognormal(size=99))
+    y = x * np.append(1, rng.lognormal(0, 0.2, 99))
+    model = AdaptiveConditionalKDE().fit(sign * x, y)
+    assert model.predict([sign, 2 * sign]) == pytest.approx([1, 2], rel=0.2)
+
+
+def test_exponential_growth_may_pass_any_size(rng):
+    x = np.append(np.linspace(0, 1, 30), [1.4, 1.5])
+    y = 10 ** (8 + 6 * x + rng.normal(0, 0.2, len(x)))
+    model = AdaptiveConditionalKDE().fit(x, y)
+    assert np.log10(model.predict([0.1, 0.5])) == pytest.approx([8.6, 11], abs=0.3)
+
+
+def test_a_fill_value_against_the_trend_is_one_at_any_x(rng):
+    x = np.append(6, rng.standard_normal(30))
+    y = np.append(-9999, 15 + 3 * x[1:] + rng.standard_normal(30))
+    assert AdaptiveConditionalKDE().fit(x, y).point_masses_.tolist() == [-9999]
+
+
+def test_a_fill_value_among_half_stars_has_its_probability(rng):
+    y = np.append(99999, rng.integers(1, 11, 199) / 2)
+    dist = AdaptiveConditionalKDE(response="discrete").fit(rng.random(200), y).predict_dist([0.5])
+    assert dist.pmf(99999) == pytest.approx(1 / 200, rel=0.5)
+
+
 def test_a_rare_tier_keeps_its_huge_responses(rng):
     x = np.append([2] * 4, rng.integers(0, 2, 296))
     y = np.where(x == 2, rng.normal(5000, 300, 300), rng.normal(100, 10, 300))

@@ -1,5 +1,7 @@
 """A value with a probability of its own is the same value as a float32 and as a double."""
 
+import pickle
+
 import numpy as np
 import pytest
 from condens import ConditionalKDE, Conformal
@@ -45,6 +47,23 @@ def test_conformal_intervals_cover_in_any_precisions(Estimator, response, fitted
     y = RESPONSES[response](rng).astype(asked)
     lower, upper = Conformal(model).fit(x, y).predict_interval(x, level=0.8)
     assert np.mean((lower <= y) & (y <= upper)) >= 0.8
+
+
+@pytest.mark.parametrize("fitted", ["float32", "float64"])
+@pytest.mark.parametrize("asked", ["float32", "float64"])
+@pytest.mark.parametrize("price", [0.99, 19.99, -19.99])
+def test_conformal_intervals_keep_to_a_likely_price(Estimator, fitted, asked, price, rng):
+    x, y = rng.random(300), np.repeat([price, 4.99], [290, 10])
+    conformal = Conformal(Estimator().fit(x, y.astype(fitted))).fit(x, y.astype(asked))
+    lower, upper = pickle.loads(pickle.dumps(conformal)).predict_interval([0.5], level=0.5)
+    assert lower <= y.astype(asked)[0] <= upper
+    assert upper - lower < 1e-5
+
+
+def test_a_grid_of_tenths_meets_the_steps_of_a_float32(Estimator, rng):
+    x, y, grid = rng.random(300), RESPONSES["tenths"](rng), np.linspace(0, 1, 11)
+    single, double = (Estimator().fit(x, y.astype(t)).predict_dist([0.5]) for t in ("f4", "f8"))
+    assert_allclose(single.cdf(grid), double.cdf(grid), atol=1e-3)
 
 
 def test_limits_at_a_mass_hold_its_share(rng):

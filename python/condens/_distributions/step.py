@@ -28,15 +28,13 @@ class Step(NamedTuple):
         return self.numerator / self.denominator
 
     def exact(self, y: Floats) -> Floats:
-        """With each `value` in place of the same number in the other precision."""
+        """y with each multiple spelled as `value` spells it, be y a float32 or a double."""
         if self.denominator == 1:
             return y
         with np.errstate(over="ignore"):
             counts = np.round(y / self.size)
-            value, alias = (
-                self.value(counts),
-                self._replace(is_single=not self.is_single).value(counts),
-            )
+            value = self.value(counts)
+            alias = self._replace(is_single=not self.is_single).value(counts)
         return replace_alias(y, alias, value)
 
     def counts(self, y: Floats) -> Floats:

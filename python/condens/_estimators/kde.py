@@ -297,4 +297,4 @@ class ConditionalKDE(ConditionalDensity[KernelFit]):
     def _values(self, y: ArrayLike) -> Floats:
         fit = self._fitted()
         values = read_argument(y, "y", fit.description.y_type)
-        return at_masses(values, fit.support.point_masses.tolist())
+        return at_masses(values, frozenset(fit.support.point_masses.tolist()))

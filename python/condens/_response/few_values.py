@@ -1,7 +1,7 @@
 """A y that keeps to a few values, such as a list of prices, has no density: each is a point mass.
 
 Values in even steps are the midpoints of classes instead, and are smoothed over, unless they end as
-prices do.
+prices do, or only stray rows keep y from being discrete.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import numpy as np
 
 from condens._bandwidth.ties import Ties
 from condens._input.training import Training
-from condens._response.whole_numbers import frequencies
+from condens._response.whole_numbers import find_step, frequencies, looks_discrete
 from condens._types import Floats
 
 # A value is common if it repeats, and its rows or their frequencies add up to this.
@@ -33,8 +33,10 @@ def few_values(training: Training, ties: Ties, *, at_most: int) -> Floats:
     if not 2 <= len(common) <= at_most or strays > MAX_STRAYS:
         return np.empty(0)
     # Among rare classes, one may be empty.
-    is_even = _are_steps(common, [1]) or (strays and _are_steps(values, [1, 2]))
-    if is_even and not _end_in_nine_cents(common):
+    are_classes = strays and _are_steps(values, [1, 2])
+    if not are_classes and _are_steps(common, [1]):
+        are_classes = not _is_discrete(training.take(np.flatnonzero(is_common[ties.of_row])))
+    if are_classes and not (_end_as_prices(common) or _end_as_prices(np.diff(common))):
         return np.empty(0)
     if values[0] == common[0] == 0:
         return common  # Both estimators keep the mean of a few amounts among zeros.
@@ -43,8 +45,15 @@ def few_values(training: Training, ties: Ties, *, at_most: int) -> Floats:
     return values[is_common | is_far]
 
 
-def _end_in_nine_cents(values: Floats) -> bool:
-    return bool(np.allclose(100 * values % 10, 9, rtol=0, atol=0.01))
+def _is_discrete(training: Training) -> bool:
+    step = find_step(training)
+    return step is not None and looks_discrete(training, step)
+
+
+def _end_as_prices(values: Floats) -> bool:
+    """Whether each is free, or ends in nine or in 95 cents."""
+    cents = np.round(100 * values[values != 0], 1)
+    return bool(((cents % 10 == 9) | (cents % 100 == 95)).all())
 
 
 def _are_steps(values: Floats, multiples: list[int]) -> bool:

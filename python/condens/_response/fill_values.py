@@ -1,21 +1,26 @@
 """Fill values: numbers such as -9999, 65535 or 1e20, which files use in place of a missing one.
 
 Distance alone cannot tell them from real values, since a steep trend or a rare group also puts a
-few rows far from all others.
+few rows far from all others. So they must also look like one, and not continue a trend.
 """
 
 from __future__ import annotations
 
 import numpy as np
+from scipy.stats import spearmanr
 
 from condens._bandwidth.rules import VOID, median
 from condens._input.values import MIN_RANGE
-from condens._types import Floats
+from condens._types import Booleans, Floats
 
 # Any value this large may be one. A smaller one must be next to a power of ten or of two.
 HUGE = 1e15
 MIN_SIZE = 99
 MAX_FILL_VALUES = 3
+# y follows a predictor if they have this rank correlation.
+MIN_CORRELATION = 0.5
+# A row lies beyond the others if it passes them by this share of their range.
+BEYOND = 0.25
 
 
 def find_fill_values(y: Floats) -> Floats:
@@ -31,3 +36,26 @@ def find_fill_values(y: Floats) -> Floats:
     centre = median(others)
     found = candidates[abs(candidates - centre) > VOID * abs(others - centre).max()]
     return found if len(found) <= MAX_FILL_VALUES else np.empty(0)
+
+
+def at_fill_values(y: Floats, predictors: Floats) -> Booleans:
+    """The rows that have one. `predictors` has a column for each that is ordered."""
+    candidates = find_fill_values(y)
+    is_other = ~np.isin(y, candidates)
+    is_fill = ~is_other
+    for value in candidates:
+        if any(_continues_trend(x, y, y == value, is_other) for x in predictors.T):
+            is_fill &= y != value
+    return is_fill
+
+
+def _continues_trend(x: Floats, y: Floats, is_own: Booleans, is_other: Booleans) -> bool:
+    """Whether a value's rows all lie beyond the others in x, on the side where y nears it."""
+    room = BEYOND * np.ptp(x[is_other])
+    is_above = x[is_own].min() > x[is_other].max() + room
+    is_below = x[is_own].max() < x[is_other].min() - room
+    if not (room and (is_above or is_below)):
+        return False
+    is_rise = is_above == (y[is_own][0] > y[is_other][0])
+    correlation = spearmanr(x[is_other], y[is_other]).statistic
+    return bool((correlation if is_rise else -correlation) >= MIN_CORRELATION)

@@ -9,6 +9,7 @@ import numpy as np
 
 from condens._input.scalars import read_levels
 from condens._report.axes import axes_or_new
+from condens._response.fill_values import find_fill_values
 from condens.plot._response import response_scale
 from condens.plot._scales import INK, blues
 from condens.plot._sweep import Sweep
@@ -28,12 +29,14 @@ def hdr(
 ) -> Axes:
     """Bars over the highest-density regions that hold the probabilities `levels`, and the mode.
 
-    A point mass that stands apart is a line. `condens.plot` explains the other arguments.
+    A point mass that stands apart is a line, but a fill value such as -9999 is left out.
+    `condens.plot` explains the other arguments.
     """
     sweep = Sweep(model, x=x, column=column, at=at, count=24)
     scale = response_scale(sweep.portrait)
     descending = np.unique(levels)[::-1].tolist()
     regions = [sweep.dist.hdr(level) for level in descending]
+    fill_values = find_fill_values(np.vstack(regions[0]).ravel())
     ax = axes_or_new(ax)
     ax.use_sticky_edges = False
     width = (0.5 if sweep.is_discrete else 0.75) * sweep.spacing
@@ -41,7 +44,10 @@ def hdr(
     cell = np.array([-0.5, 0.5]) * scale.step
     for level, rows, shade in zip(descending, regions, blues(0.3, 0.7, len(regions)), strict=True):
         places = np.repeat(sweep.places, [len(intervals) for intervals in rows])
-        lower, upper = scale.places(np.vstack(rows) + cell).T
+        ends = np.vstack(rows)
+        is_shown = ~np.isin(ends, fill_values).all(axis=1)
+        places = places[is_shown]
+        lower, upper = scale.places(ends[is_shown] + cell).T
         ax.bar(places, upper - lower, width, lower, color=shade, label=f"{100 * level:g}%")
         if (is_mass := lower == upper).any():
             centres = places[is_mass]

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from condens._response.fill_values import find_fill_values
+from condens._estimators.adaptive.sample import Sample
+from condens._response.fill_values import at_fill_values
 from condens._response.support import Support
 from condens._types import Floats
 
@@ -30,16 +31,16 @@ class Hurdles(NamedTuple):
     """Of the values that remain."""
 
 
-def find_hurdles(support: Support, y: Floats, sample_weight: Floats) -> Hurdles:
-    fill_values = find_fill_values(y)
+def find_hurdles(support: Support, sample: Sample, y: Floats) -> Hurdles:
+    is_fill = at_fill_values(support.step.value(y), sample.points[:, ~sample.unordered])
+    fill_values = np.unique(y[is_fill])
     if not support.is_discrete:
         masses = np.union1d(support.point_masses, fill_values).tolist()
         # If all rows are at masses, the last takes the probability that the others leave. Their
-        # errors would swamp that of a single row, so such masses come first.
-        single = [mass for mass in masses if np.count_nonzero(y == mass) == 1]
-        return Hurdles(single + [mass for mass in masses if mass not in single], support.limits)
-    is_ordinary = ~np.isin(y, fill_values)
-    y, sample_weight = y[is_ordinary], sample_weight[is_ordinary]
+        # errors would swamp that of a lone row, so such masses come first.
+        lone = [mass for mass in masses if np.count_nonzero(y == mass) == 1]
+        return Hurdles(lone + [mass for mass in masses if mass not in lone], support.limits)
+    y, sample_weight = y[~is_fill], sample.sample_weight[~is_fill]
     values: list[float] = []
     lower, upper = support.limits
     while len(values) < MAX_HURDLES:

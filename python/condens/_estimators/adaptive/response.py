@@ -68,7 +68,7 @@ class Response:
     ) -> tuple[Self, Sample, Target]:
         """The response's side, and the rows and the target that it leaves to the members."""
         probabilities = []
-        hurdles = find_hurdles(support, y, sample.sample_weight)
+        hurdles = find_hurdles(support, sample, y)
         if not support.is_discrete:
             support = replace(support, point_masses=np.sort(hurdles.values))
         for value in hurdles.values:
