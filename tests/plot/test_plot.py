@@ -99,6 +99,12 @@ def test_a_fill_value_leaves_the_regions_in_view():
     assert 10 < bottom < top < 25
 
 
+def test_a_common_price_is_drawn_though_it_looks_like_a_fill_value():
+    rng = np.random.default_rng(0)
+    model = ConditionalKDE().fit(rng.random(300), rng.choice([0.99, 1.99, 99.99], 300))
+    assert max(bar.get_y() for bar in plot.hdr(model).patches) == 99.99
+
+
 def test_colours_are_the_densities(geyser):
     x, y = np.linspace(50, 90, 7), np.linspace(1, 5, 9)
     mesh = plot.heatmap(geyser, x, y).collections[0]

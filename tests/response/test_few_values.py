@@ -107,6 +107,11 @@ def test_a_stray_row_leaves_classes_smooth(stray, rng):
     assert not len(ConditionalKDE().fit(rng.random(len(y)), y).point_masses_)
 
 
+def test_a_standardised_rating_is_no_price_whatever_its_step(rng):
+    y = 0.9902 * (rng.binomial(4, 0.5, 200) - 2.035)
+    assert not len(ConditionalKDE().fit(rng.random(200), y).point_masses_)
+
+
 def test_a_heavy_stray_is_one_row(Estimator, rng):
     x, y = two_values((0.99, 4.99), rng)
     months = rng.integers(1, 13, len(y))

@@ -79,6 +79,12 @@ def test_a_fill_value_against_the_trend_is_one_at_any_x(rng):
     assert AdaptiveConditionalKDE().fit(x, y).point_masses_.tolist() == [-9999]
 
 
+def test_a_gentle_trend_does_not_reach_the_fill_value_of_an_unreported_year(rng):
+    x = np.repeat([2020, 2021, 2022, 2023], [60, 60, 60, 3])
+    y = np.where(x == 2023, -9999, 20 - (x - 2020) + rng.standard_normal(len(x)))
+    assert AdaptiveConditionalKDE().fit(x, y).point_masses_.tolist() == [-9999]
+
+
 def test_a_fill_value_among_half_stars_has_its_probability(rng):
     y = np.append(99999, rng.integers(1, 11, 199) / 2)
     dist = AdaptiveConditionalKDE(response="discrete").fit(rng.random(200), y).predict_dist([0.5])

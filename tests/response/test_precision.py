@@ -1,7 +1,5 @@
 """A value with a probability of its own is the same value as a float32 and as a double."""
 
-import pickle
-
 import numpy as np
 import pytest
 from condens import ConditionalKDE, Conformal
@@ -49,15 +47,12 @@ def test_conformal_intervals_cover_in_any_precisions(Estimator, response, fitted
     assert np.mean((lower <= y) & (y <= upper)) >= 0.8
 
 
-@pytest.mark.parametrize("fitted", ["float32", "float64"])
-@pytest.mark.parametrize("asked", ["float32", "float64"])
+@pytest.mark.parametrize("precision", ["float32", "float64"])
 @pytest.mark.parametrize("price", [0.99, 19.99, -19.99])
-def test_conformal_intervals_keep_to_a_likely_price(Estimator, fitted, asked, price, rng):
-    x, y = rng.random(300), np.repeat([price, 4.99], [290, 10])
-    conformal = Conformal(Estimator().fit(x, y.astype(fitted))).fit(x, y.astype(asked))
-    lower, upper = pickle.loads(pickle.dumps(conformal)).predict_interval([0.5], level=0.5)
-    assert lower <= y.astype(asked)[0] <= upper
-    assert upper - lower < 1e-5
+def test_conformal_intervals_keep_to_a_likely_price(Estimator, precision, price, rng):
+    x, y = rng.random(300), np.repeat([price, 4.99], [290, 10]).astype(precision)
+    ends = Conformal(Estimator().fit(x, y)).fit(x, y).predict_interval([0.5], level=0.5)
+    assert (np.array(ends) == y[0]).all()
 
 
 def test_a_grid_of_tenths_meets_the_steps_of_a_float32(Estimator, rng):

@@ -30,7 +30,6 @@ from condens._types import Floats, State
 SLACK = 1e-3
 # A smaller tail may underflow, or be lost beside a point mass, so it is solved for in logarithms.
 MIN_LOG_TAIL = -30.0
-FLOAT32_ERROR = float(np.finfo(np.float32).eps)
 
 
 class Conformal(Saved, BaseEstimator):
@@ -83,13 +82,13 @@ class Conformal(Saved, BaseEstimator):
             raise ValueError("X has no rows to calibrate on")
         outcomes = read_response(y, rows)[0]
         # The upper tail includes a point mass at the outcome, as the lower one does.
-        log_tails = np.minimum(dist.logcdf(outcomes), dist.logsf(np.nextafter(outcomes, -np.inf)))
-        # A tail grows as it starts further out, unless the model took the outcome for a mass that
-        # it has in the other precision. An end at that mass would miss the outcome.
-        move = 4 * ARITHMETIC_ERROR * abs(outcomes)
-        moved = np.minimum(dist.logcdf(outcomes + move), dist.logsf(outcomes - move))
-        self._margin = FLOAT32_ERROR if (moved < log_tails - SLACK).any() else 0.0
-        self.model_, self.log_tails_ = model, np.sort(log_tails)
+        tails = [dist.logcdf(outcomes), dist.logsf(np.nextafter(outcomes, -np.inf))]
+        # A mass that matches the outcome only as a float32 must not count, since an end there
+        # would miss it. Tails that start beyond the reach of `replace_alias` leave it out.
+        margin = 4 * ARITHMETIC_ERROR * abs(outcomes)
+        tails += [dist.logcdf(outcomes + margin), dist.logsf(outcomes - margin)]
+        log_tails = np.sort(np.min(tails, axis=0))
+        self.model_, self.log_tails_ = model, log_tails
         return self
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
@@ -107,12 +106,7 @@ class Conformal(Saved, BaseEstimator):
         lower, upper : ndarray of shape (m,)
             They are infinite if the model called too many calibration rows impossible.
         """
-        lower, upper = self._quantiles(X, self._threshold(level) + math.log1p(-SLACK))
-        lower = lower * (1 - self._margin * np.sign(lower))
-        upper = upper * (1 + self._margin * np.sign(upper))
-        return lower, upper
-
-    def _quantiles(self, X: Any, log_tail: float) -> tuple[Floats, Floats]:
+        log_tail = self._threshold(level) + math.log1p(-SLACK)
         dist = _predict_dist(self.model_, X)
         if log_tail >= MIN_LOG_TAIL:
             # Point masses can put both tails over one half, where the quantiles would cross.
@@ -144,14 +138,13 @@ class Conformal(Saved, BaseEstimator):
     def _save(self) -> State:
         if not hasattr(self, "log_tails_"):
             return {"model": self.model}
-        return {"model": self.model_, "log_tails": self.log_tails_, "margin": self._margin}
+        return {"model": self.model_, "log_tails": self.log_tails_}
 
     def _restore(self, state: State) -> None:
         self.model = state["model"]
         if "log_tails" in state:
             self.model_ = deepcopy(self.model)
             self.log_tails_ = state["log_tails"]
-            self._margin = state["margin"]
 
     def __sklearn_clone__(self) -> Self:
         # The usual clone would discard the model's fit.

@@ -21,7 +21,8 @@ def as_single(values: Floats | float) -> Floats:
 def replace_alias(y: Floats, alias: Floats | float, value: Floats | float) -> Floats:
     """y with `value` in place of `alias`, which is the same number in the other precision.
 
-    The double just under `alias` moves too, since a cdf there gives the left limit.
+    The double just under `alias` moves too, since a cdf there gives the left limit. So do the few
+    just above it, which a grid may have in its place.
     """
     y = np.where(y == np.nextafter(alias, -np.inf), np.nextafter(value, -np.inf), y)
     with np.errstate(over="ignore"):

@@ -11,7 +11,7 @@ import numpy as np
 from condens._bandwidth.ties import Ties
 from condens._input.training import Training
 from condens._response.whole_numbers import find_step, frequencies, looks_discrete
-from condens._types import Floats
+from condens._types import Booleans, Floats
 
 # A value is common if it repeats, and its rows or their frequencies add up to this.
 MIN_FREQUENCY = 5
@@ -32,11 +32,7 @@ def few_values(training: Training, ties: Ties, *, at_most: int) -> Floats:
     common, strays = values[is_common], ties.counts[~is_common].sum()
     if not 2 <= len(common) <= at_most or strays > MAX_STRAYS:
         return np.empty(0)
-    # Among rare classes, one may be empty.
-    are_classes = strays and _are_steps(values, [1, 2])
-    if not are_classes and _are_steps(common, [1]):
-        are_classes = not _is_discrete(training.take(np.flatnonzero(is_common[ties.of_row])))
-    if are_classes and not (_end_as_prices(common) or _end_as_prices(np.diff(common))):
+    if _look_like_classes(training, ties, is_common) and not _look_like_prices(common):
         return np.empty(0)
     if values[0] == common[0] == 0:
         return common  # Both estimators keep the mean of a few amounts among zeros.
@@ -45,15 +41,25 @@ def few_values(training: Training, ties: Ties, *, at_most: int) -> Floats:
     return values[is_common | is_far]
 
 
-def _is_discrete(training: Training) -> bool:
-    step = find_step(training)
-    return step is not None and looks_discrete(training, step)
+def _look_like_classes(training: Training, ties: Ties, is_common: Booleans) -> bool:
+    # Among rare classes, one may be empty.
+    if not is_common.all() and _are_steps(ties.values, [1, 2]):
+        return True
+    if not _are_steps(ties.values[is_common], [1]):
+        return False
+    # Values that would be discrete but for a stray row keep their probabilities.
+    common_rows = training.take(np.flatnonzero(is_common[ties.of_row]))
+    step = find_step(common_rows)
+    return step is None or not looks_discrete(common_rows, step)
 
 
-def _end_as_prices(values: Floats) -> bool:
-    """Whether each is free, or ends in nine or in 95 cents."""
-    cents = np.round(100 * values[values != 0], 1)
-    return bool(((cents % 10 == 9) | (cents % 100 == 95)).all())
+def _look_like_prices(values: Floats) -> bool:
+    """Whether they are in cents, and they or their steps (a unit price) end in nine or in 95."""
+    cents = np.round(100 * values)
+    if not np.allclose(100 * values, cents, rtol=1e-7, atol=0):
+        return False
+    endings = (own % 100 for own in (cents[cents != 0], np.diff(cents)))
+    return any(((ending % 10 == 9) | (ending == 95)).all() for ending in endings)
 
 
 def _are_steps(values: Floats, multiples: list[int]) -> bool:

@@ -7,7 +7,7 @@ few rows far from all others. So they must also look like one, and not continue 
 from __future__ import annotations
 
 import numpy as np
-from scipy.stats import spearmanr
+from scipy.stats import linregress, spearmanr
 
 from condens._bandwidth.rules import VOID, median
 from condens._input.values import MIN_RANGE
@@ -50,12 +50,24 @@ def at_fill_values(y: Floats, predictors: Floats) -> Booleans:
 
 
 def _continues_trend(x: Floats, y: Floats, is_own: Booleans, is_other: Booleans) -> bool:
-    """Whether a value's rows all lie beyond the others in x, on the side where y nears it."""
-    room = BEYOND * np.ptp(x[is_other])
-    is_above = x[is_own].min() > x[is_other].max() + room
-    is_below = x[is_own].max() < x[is_other].min() - room
-    if not (room and (is_above or is_below)):
+    """Whether a value's rows lie beyond the others in x, where the others' trend heads for it."""
+    own_x, value = x[is_own], y[is_own][0]
+    x, y = x[is_other], y[is_other]
+    room = BEYOND * np.ptp(x)
+    is_beyond = own_x.min() > x.max() + room or own_x.max() < x.min() - room
+    if not (room and is_beyond and abs(spearmanr(x, y).statistic) >= MIN_CORRELATION):
         return False
-    is_rise = is_above == (y[is_own][0] > y[is_other][0])
-    correlation = spearmanr(x[is_other], y[is_other]).statistic
-    return bool((correlation if is_rise else -correlation) >= MIN_CORRELATION)
+    # Distances from the median are in units of the others' range, and positive towards the value.
+    centre = median(y)
+    unit = np.copysign(np.ptp(y), value - centre)
+    reach = _line_at(own_x.mean(), x, (y - centre) / unit)
+    if (np.sign(y) == np.sign(value)).all():
+        log_size = min(_line_at(own_x.mean(), x, np.log(abs(y))), np.log(abs(value)))
+        reach = max(reach, (np.copysign(np.exp(log_size), value) - centre) / unit)
+    # A straight or an exponential trend must get halfway there, in orders of magnitude.
+    return bool(reach >= np.sqrt(abs(value - centre)) / np.sqrt(abs(unit)))
+
+
+def _line_at(place: float, x: Floats, y: Floats) -> float:
+    line = linregress(x, y)
+    return float(line.intercept + line.slope * place)

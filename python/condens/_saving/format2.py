@@ -41,7 +41,6 @@ def _adaptive_fit(old: State) -> State:
 UPGRADES = {
     "AdaptiveConditionalKDE": partial(_estimator, upgrade_fit=_adaptive_fit),
     "ConditionalKDE": partial(_estimator, upgrade_fit=_kernel_fit),
-    "Conformal": lambda old: {"margin": 0.0} | old,
     "Distribution": _with_step,
     "Population": lambda old: {"time_types": [None] * len(old["names"])} | old,
 }

@@ -10,12 +10,16 @@ import numpy as np
 from condens._input.scalars import read_levels
 from condens._report.axes import axes_or_new
 from condens._response.fill_values import find_fill_values
+from condens._types import Floats
 from condens.plot._response import response_scale
 from condens.plot._scales import INK, blues
 from condens.plot._sweep import Sweep
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# A far, round value that has this probability somewhere is drawn, though it squeezes the rest.
+MIN_DRAWN_PROBABILITY = 0.1
 
 
 def hdr(
@@ -29,14 +33,14 @@ def hdr(
 ) -> Axes:
     """Bars over the highest-density regions that hold the probabilities `levels`, and the mode.
 
-    A point mass that stands apart is a line, but a fill value such as -9999 is left out.
+    A point mass that stands apart is a line, but a rare fill value such as -9999 is left out.
     `condens.plot` explains the other arguments.
     """
     sweep = Sweep(model, x=x, column=column, at=at, count=24)
     scale = response_scale(sweep.portrait)
     descending = np.unique(levels)[::-1].tolist()
     regions = [sweep.dist.hdr(level) for level in descending]
-    fill_values = find_fill_values(np.vstack(regions[0]).ravel())
+    hidden = _rare_fill_values(sweep, np.vstack(regions[0]).ravel())
     ax = axes_or_new(ax)
     ax.use_sticky_edges = False
     width = (0.5 if sweep.is_discrete else 0.75) * sweep.spacing
@@ -45,7 +49,7 @@ def hdr(
     for level, rows, shade in zip(descending, regions, blues(0.3, 0.7, len(regions)), strict=True):
         places = np.repeat(sweep.places, [len(intervals) for intervals in rows])
         ends = np.vstack(rows)
-        is_shown = ~np.isin(ends, fill_values).all(axis=1)
+        is_shown = ~np.isin(ends, hidden).all(axis=1)
         places = places[is_shown]
         lower, upper = scale.places(ends[is_shown] + cell).T
         ax.bar(places, upper - lower, width, lower, color=shade, label=f"{100 * level:g}%")
@@ -57,6 +61,12 @@ def hdr(
     scale.label(ax.yaxis)
     sweep.label(ax, ax.xaxis)
     return ax
+
+
+def _rare_fill_values(sweep: Sweep, ends: Floats) -> Floats:
+    values = find_fill_values(ends)[:, None]
+    jumps = sweep.dist.cdf(values) - sweep.dist.cdf(np.nextafter(values, -np.inf))
+    return values[(jumps < MIN_DRAWN_PROBABILITY).all(axis=1), 0]
 
 
 def quantiles(
