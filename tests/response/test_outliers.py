@@ -66,6 +66,22 @@ def test_a_round_y_that_continues_a_trend_is_no_fill_value(sign, rng):
     assert model.predict([sign, 2 * sign]) == pytest.approx([1, 2], rel=0.2)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("trend", ["straight", "quadratic", "exponential", "count"])
+def test_a_trend_reaches_a_round_y_in_the_units_of_x(trend, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 3, 300)
+    noise = rng.standard_normal(300)
+    y, far_x, mean = {
+        "straight": (10 * x + noise, 1000, 10),
+        "quadratic": (x**2 + 0.2 * noise, 100, 1),
+        "exponential": (np.exp(x + 0.1 * noise), np.log(10_000), np.e),
+        "count": (rng.poisson(np.exp(x)), np.log(10_000), np.e),
+    }[trend]
+    model = AdaptiveConditionalKDE().fit(np.append(x, far_x), np.append(y, 10_000))
+    assert model.predict([1]) == pytest.approx([mean], rel=0.2)
+
+
 def test_exponential_growth_may_pass_any_size(rng):
     x = np.append(np.linspace(0, 1, 30), [1.4, 1.5])
     y = 10 ** (8 + 6 * x + rng.normal(0, 0.2, len(x)))

@@ -38,13 +38,13 @@ def find_fill_values(y: Floats) -> Floats:
     return found if len(found) <= MAX_FILL_VALUES else np.empty(0)
 
 
-def at_fill_values(y: Floats, predictors: Floats) -> Booleans:
-    """The rows that have one. `predictors` has a column for each that is ordered."""
+def at_fill_values(y: Floats, predictors: list[Floats]) -> Booleans:
+    """The rows that have one. `predictors` are the ordered ones, in their own units."""
     candidates = find_fill_values(y)
     is_other = ~np.isin(y, candidates)
     is_fill = ~is_other
     for value in candidates:
-        if any(_continues_trend(x, y, y == value, is_other) for x in predictors.T):
+        if any(_continues_trend(x, y, y == value, is_other) for x in predictors):
             is_fill &= y != value
     return is_fill
 
@@ -61,8 +61,11 @@ def _continues_trend(x: Floats, y: Floats, is_own: Booleans, is_other: Booleans)
     centre = median(y)
     unit = np.copysign(np.ptp(y), value - centre)
     reach = _line_at(own_x.mean(), x, (y - centre) / unit)
-    if (np.sign(y) == np.sign(value)).all():
-        log_size = min(_line_at(own_x.mean(), x, np.log(abs(y))), np.log(abs(value)))
+    # Growth is read from the rows of the value's sign, since zeros and noise may hide it in others.
+    signs = np.sign(y) * np.sign(value)
+    x, sizes = x[signs > 0], abs(y[signs > 0])
+    if signs.sum() > 0 and np.ptp(x):
+        log_size = min(_line_at(own_x.mean(), x, np.log(sizes)), np.log(abs(value)))
         reach = max(reach, (np.copysign(np.exp(log_size), value) - centre) / unit)
     # A straight or an exponential trend must get halfway there, in orders of magnitude.
     return bool(reach >= np.sqrt(abs(value - centre)) / np.sqrt(abs(unit)))

@@ -32,7 +32,9 @@ class Hurdles(NamedTuple):
 
 
 def find_hurdles(support: Support, sample: Sample, y: Floats) -> Hurdles:
-    is_fill = at_fill_values(support.step.value(y), sample.points[:, ~sample.unordered])
+    # A warp draws in a far x, so a trend along it would fall short of that row's y.
+    predictors = [warp.inverse(sample.points[:, j]) for j, warp in enumerate(sample.warps)]
+    is_fill = at_fill_values(support.step.value(y), predictors)
     fill_values = np.unique(y[is_fill])
     if not support.is_discrete:
         masses = np.union1d(support.point_masses, fill_values).tolist()
