@@ -39,12 +39,13 @@ def find_step(training: Training) -> Step | None:
         return None
     if frequencies(training)[y != 0].sum() < MIN_ROWS_FOR_STEP:
         return ONE if denominator == 1 else None
-    numerators = np.unique(np.round(y * denominator)).astype(np.int64)
+    scaled = np.round(y * denominator)
+    numerators = np.unique(scaled).astype(np.int64)
     numerator = math.gcd(*numerators.tolist())
     # Values such as 0.5, 1.5 and 2.5 are multiples of a half, but do not move in halves.
     if denominator > 1 and numerator not in np.diff(numerators):
         return None
-    is_single = bool((np.round(y * denominator) / denominator != y).any())
+    is_single = bool((scaled / denominator != y).any())
     return Step(numerator, denominator, is_single)
 
 
